@@ -1,11 +1,14 @@
 //! Single courses of events whose ending is part of the design, and which random seeds would not pin down.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use sluza_engine::{Engine, NewInvoice};
 use sluza_sandbox::{Operation, Rate};
 use sluza_store::{Admission, Mode};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::run::file_elsewhere;
 use crate::world::{self, CONTEXTS, World, in_virtual_time};
@@ -192,4 +195,27 @@ fn limits_are_learnt_before_the_first_send_and_again_after_a_429() {
         assert_eq!(story.after(10 * MINUTE).await, ["accepted"; 30]);
         assert_eq!(story.world.sandbox.ledger().throttled, 1);
     });
+}
+
+#[test]
+fn a_worker_that_stalls_at_any_step_keeps_to_the_limits_that_another_learnt_meanwhile() {
+    let is_done_by = |stall_at: usize| {
+        in_virtual_time(async {
+            let invoices = (0..3).map(|serial| invoice(&serial.to_string(), Mode::Online)).collect();
+            let story = Story::begin("token", &[], invoices).await;
+            let (mut worker, mut steps) = (pin!(story.engine.run()), 0..stall_at);
+            poll_fn(|context| steps.next().map_or(Poll::Ready(()), |_| worker.as_mut().poll(context))).await;
+            sleep(Duration::from_secs(MINUTE)).await;
+
+            let sent = story.calls(Operation::Send);
+            let spent = Rate { per_second: -1, per_minute: -1, per_hour: sent.max(1) as i32 };
+            story.world.sandbox.set_rate(CONTEXTS[0], "invoiceSend", spent);
+            story.world.engine("token").await.limits(CONTEXTS[0]).await.unwrap();
+            timeout(Duration::from_secs(MINUTE), worker).await.unwrap_err();
+            let outcome = (story.calls(Operation::Send), story.world.sandbox.ledger().throttled);
+            assert_eq!(outcome, (sent.max(1), 0), "stalled at step {stall_at}");
+            sent == 3
+        })
+    };
+    assert!((0..1_000).any(is_done_by));
 }

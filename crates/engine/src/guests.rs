@@ -72,13 +72,13 @@ impl Guests {
                 && token.is_some()
                 && (learnt.is_doubted || !learnt.limits.is_fresh(store.now()))
             {
+                let fetched_at = Some(store.now());
                 match self.fetch(context, &RateLimits::fetch(), &learnt.limits, token).await? {
                     Ok(rates) => {
-                        let mut limits = Limits { rates, fetched_at: Some(store.now()), ..learnt.limits.clone() };
+                        let mut limits = Limits { rates, fetched_at, ..learnt.limits.clone() };
                         limits.sizes =
                             self.fetch(context, &SessionSizes::fetch(), &limits, token).await?.unwrap_or(limits.sizes);
-                        limits.cache(store, context).await?;
-                        (learnt.limits, learnt.is_doubted) = (limits, false);
+                        (learnt.limits, learnt.is_doubted) = (limits.share(store, context).await?, false);
                     }
                     // The next caller's token may be good.
                     Err(Some(Failure::Unauthorized)) => return Ok(self.of(context, endpoint, &learnt.limits)),

@@ -1,6 +1,6 @@
 //! A context's limits: fetched from KSeF, cached in the store, and refreshed while there is work.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +10,7 @@ use sluza_store::{CachedLimits, Store, StoreError};
 
 use super::{CallError, Door};
 use crate::Pacing;
+use crate::process::lock;
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(15 * 60);
 /// The least time between two refreshes, however many reasons there are for one.
@@ -18,13 +19,15 @@ const REFRESH_THROTTLE: Duration = Duration::from_secs(30);
 const FIRST_FETCH_TRIES: u32 = 3;
 /// Longer than a full one-second window can hold a call up.
 const PERMIT_PATIENCE: Duration = Duration::from_secs(2);
+/// Limits that were read from the store longer ago than this are read again before a call leaves.
+const RECHECK_AFTER: Duration = Duration::from_secs(5);
 
 /// The default value is the built-in table.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Limits {
     pub(crate) rates: RateLimits,
     pub(crate) sizes: SessionSizes,
-    /// When KSeF reported them; `None` for the built-in table.
+    /// When KSeF was asked for them; `None` for the built-in table.
     #[serde(skip)]
     pub fetched_at: Option<Moment>,
     /// Our address as KSeF saw it then.
@@ -44,11 +47,12 @@ impl Limits {
         Some(Window::per_hour(limit).with_headroom(pacing.headroom).limit)
     }
 
-    pub(crate) async fn cache(&self, store: &Store, context: &str) -> Result<(), StoreError> {
-        let json = serde_json::to_string(self).expect("limits are plain data");
-        store
-            .cache_limits(context, CachedLimits { json, fetched_at: store.now(), egress_ip: self.egress_ip.clone() })
-            .await
+    /// Stores them unless newer ones are there, as after a stall, and returns the newest.
+    pub(crate) async fn share(self, store: &Store, context: &str) -> Result<Self, StoreError> {
+        let json = serde_json::to_string(&self).expect("limits are plain data");
+        let fetched_at = self.fetched_at.unwrap_or_default();
+        store.cache_limits(context, CachedLimits { json, fetched_at, egress_ip: self.egress_ip }).await?;
+        Self::cached(store, context).await
     }
 
     /// The limits in the store, however old, or else the built-in ones.
@@ -68,19 +72,13 @@ impl Limits {
 pub(super) struct Refresher {
     /// When this process last tried. Holding the lock makes one caller refresh for all.
     last_try: tokio::sync::Mutex<Option<Moment>>,
-    is_doubted: AtomicBool,
-}
-
-impl Refresher {
-    /// Notes that KSeF has acted as if the limits were lower than the cached ones.
-    pub(super) fn doubt(&self) {
-        self.is_doubted.store(true, Ordering::Relaxed);
-    }
+    /// When KSeF last acted as if the limits were lower than the cached ones.
+    doubted_at: Mutex<Option<Moment>>,
 }
 
 impl Door {
     pub(crate) fn doubt_limits(&self) {
-        self.limits.doubt();
+        *lock(&self.limits.doubted_at) = Some(self.process.store.now());
     }
 
     pub(crate) async fn current_limits(&self) -> Result<Limits, CallError> {
@@ -88,9 +86,9 @@ impl Door {
         let mut last_try = self.limits.last_try.lock().await;
         let cached = Limits::cached(store, self.context_id()).await?;
         let is_throttled = cached.fetched_at.max(*last_try).is_some_and(|at| store.now().since(at) < REFRESH_THROTTLE);
+        let is_doubted = *lock(&self.limits.doubted_at) > cached.fetched_at;
         // A process that has just started checks too, since limits may have changed while nothing ran.
-        let is_wanted =
-            last_try.is_none() || self.limits.is_doubted.load(Ordering::Relaxed) || !cached.is_fresh(store.now());
+        let is_wanted = last_try.is_none() || is_doubted || !cached.is_fresh(store.now());
         if !is_wanted || is_throttled {
             last_try.get_or_insert(cached.fetched_at.unwrap_or_default());
             return Ok(cached);
@@ -105,23 +103,35 @@ impl Door {
             }
         }
         *last_try = Some(store.now());
-        let Some(rates) = fetched else { return Ok(cached) };
+        let Some((rates, asked_at)) = fetched else { return Ok(cached) };
 
-        self.limits.is_doubted.store(false, Ordering::Relaxed);
-        let mut limits = Limits { rates, fetched_at: *last_try, egress_ip: self.login.egress_ip(), ..cached };
-        limits.sizes = self.call_once(&SessionSizes::fetch(), &limits).await?.unwrap_or(limits.sizes);
-        limits.cache(store, self.context_id()).await?;
-        Ok(limits)
+        let mut limits = Limits { rates, fetched_at: Some(asked_at), egress_ip: self.login.egress_ip(), ..cached };
+        if let Some((sizes, _)) = self.call_once(&SessionSizes::fetch(), &limits).await? {
+            limits.sizes = sizes;
+        }
+        Ok(limits.share(store, self.context_id()).await?)
+    }
+
+    /// Whether newer limits than `limits` were stored during a login or a stall that began at `since`.
+    pub(super) async fn are_outdated(&self, limits: &Limits, since: Moment) -> Result<bool, StoreError> {
+        let store = &self.process.store;
+        Ok(store.now().since(since) > RECHECK_AFTER
+            && Limits::cached(store, self.context_id()).await?.fetched_at > limits.fetched_at)
     }
 
     /// One try that does not sit out a pause, since the context's other calls are waiting behind it.
-    async fn call_once<T>(&self, call: &Call<T>, limits: &Limits) -> Result<Option<T>, CallError> {
+    /// The reply comes with the moment at which it was asked for.
+    async fn call_once<T>(&self, call: &Call<T>, limits: &Limits) -> Result<Option<(T, Moment)>, CallError> {
+        let store = &self.process.store;
         loop {
             self.pass_breaker(call.operation().group()).await?;
             let token = self.access_token().await?;
             match self.try_permit(call.operation(), limits, Some(token)).await? {
-                Ok(pass) => return Ok(pass.spend(call).await.and_then(Result::ok)),
-                Err(wait) if wait.until.since(self.process.store.now()) < PERMIT_PATIENCE => self.wait(wait).await?,
+                Ok(pass) => {
+                    let asked_at = store.now();
+                    return Ok(pass.spend(call).await.and_then(Result::ok).map(|reply| (reply, asked_at)));
+                }
+                Err(wait) if wait.until.since(store.now()) < PERMIT_PATIENCE => self.wait(wait).await?,
                 Err(_) => return Ok(None),
             }
         }

@@ -141,9 +141,11 @@ impl Door {
         // A wait can outlast a token and the limits, so both are looked at again after each.
         loop {
             self.pass_breaker(operation.group()).await?;
+            let began = self.process.store.now();
             let limits = self.current_limits().await?;
             let token = self.access_token().await?;
             match self.try_permit(operation, &limits, Some(token)).await? {
+                Ok(pass) if self.are_outdated(&limits, began).await? => pass.refund().await,
                 Ok(pass) => return Ok(pass),
                 Err(wait) => self.wait(wait).await?,
             }

@@ -154,7 +154,7 @@ impl Pass<'_> {
                 let length = process.pauses.begin(key, *retry_after, process.timing());
                 tracing::warn!(key, seconds = length.as_secs(), "KSeF answered 429; every worker pauses this key");
                 process.count(context, Event::Paused);
-                self.door.limits.doubt();
+                self.door.doubt_limits();
                 tolerate(process.pauses.save(&process.store).await);
             }
             _ => {}
