@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::conditions::Conditions;
+use crate::conditions::{Conditions, Order};
 use crate::error::Result;
 use crate::invoices::records;
 use crate::locks::Lock;
@@ -126,7 +126,7 @@ impl Store {
             let (mut conditions, mut changes) = (Conditions::default(), Vec::new());
             conditions.add("seq > ?", &[&cursor]);
             for conditions in conditions.by_index_of_context("context", contexts.as_deref()) {
-                changes.extend(conditions.select(db, SELECT_CHANGE, "seq", limit, read_change)?);
+                changes.extend(conditions.select(db, SELECT_CHANGE, Order::Rising(&["seq"]), limit, read_change)?);
                 changes.sort_by_key(|change| change.cursor);
                 changes.truncate(limit);
             }

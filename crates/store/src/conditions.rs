@@ -19,6 +19,13 @@ impl Param for Part {
     }
 }
 
+/// The columns that rows are sorted by, all in one direction.
+#[derive(Clone, Copy)]
+pub(crate) enum Order {
+    Rising(&'static [&'static str]),
+    Falling(&'static [&'static str]),
+}
+
 /// A `WHERE` clause. Leaving a term out, rather than passing it a
 /// NULL, lets the database choose an index for those that remain.
 #[derive(Clone, Default)]
@@ -52,15 +59,18 @@ impl<'a> Conditions<'a> {
         &self,
         db: &Db<'_>,
         select: &str,
-        order: &str,
+        order: Order,
         limit: usize,
         read: impl Fn(&mut Row<'_>) -> Result<T>,
     ) -> Result<Vec<T>> {
         let (terms, last) = (self.terms.join(" AND "), self.params.len() + 1);
         let params: Vec<&dyn Param> = self.params.iter().copied().chain([&limit as &dyn Param]).collect();
-        let direction = if order.ends_with("DESC") { "DESC" } else { "ASC" };
-        let leading = self.leading.map(|column| format!("{column} {direction}, ")).unwrap_or_default();
-        db.all(&format!("{select} WHERE {terms} ORDER BY {leading}{order} LIMIT ?{last}"), &params, read)
+        let (columns, direction) = match order {
+            Order::Rising(columns) => (columns, "ASC"),
+            Order::Falling(columns) => (columns, "DESC"),
+        };
+        let keys: Vec<String> = self.leading.iter().chain(columns).map(|key| format!("{key} {direction}")).collect();
+        db.all(&format!("{select} WHERE {terms} ORDER BY {} LIMIT ?{last}", keys.join(", ")), &params, read)
     }
 
     /// The number of matching rows, counted no further than `limit`.

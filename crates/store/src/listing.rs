@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::conditions::{Conditions, Part};
+use crate::conditions::{Conditions, Order, Part};
 use crate::error::Result;
 use crate::invoices::SELECT_INVOICE;
 use crate::{InvoiceKey, InvoiceRecord, State, Store};
@@ -79,8 +79,8 @@ impl Store {
         let filter = filter.clone();
         self.read(move |db, _| {
             let (follows, order) = match page.is_newest_first {
-                true => ("(created_at, seq) < (?, ?)", "created_at DESC, seq DESC"),
-                false => ("(created_at, seq) > (?, ?)", "created_at, seq"),
+                true => ("(created_at, seq) < (?, ?)", Order::Falling(&["created_at", "seq"])),
+                false => ("(created_at, seq) > (?, ?)", Order::Rising(&["created_at", "seq"])),
             };
             let mut found = Vec::new();
             for mut conditions in filter.conditions() {

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use sluza_invoice::{Form, Hash, Invoice, deadline};
 
 use crate::changes::{ChangeKind, note_changes};
-use crate::conditions::Conditions;
+use crate::conditions::{Conditions, Order};
 use crate::contexts::announce_work;
 use crate::deadlines::{NEVER, outages};
 use crate::error::Result;
@@ -111,8 +111,9 @@ impl Store {
             conditions
                 .add("due_at <= ? AND (SELECT state FROM invoices WHERE seq = invoice) = ?", &[&now.steady, &state]);
             conditions.add_one_of("context || ''", &contexts);
-            conditions
-                .select(db, "SELECT context, source_id FROM sources", "due_at", 1, |row| Ok((row.take()?, row.take()?)))
+            conditions.select(db, "SELECT context, source_id FROM sources", Order::Rising(&["due_at"]), 1, |row| {
+                Ok((row.take()?, row.take()?))
+            })
         });
         let Some((context, source_id)): Option<(String, String)> = due.await?.pop() else { return Ok(None) };
         let sql = "UPDATE sources SET due_at = ?4 WHERE context = ?1 AND source_id = ?2 AND due_at <= ?3";

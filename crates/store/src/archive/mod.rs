@@ -13,7 +13,7 @@ use strum::VariantArray;
 pub use self::cursors::{Cursor, RunningExport};
 pub use self::search::ArchiveFilter;
 use crate::Store;
-use crate::conditions::Conditions;
+use crate::conditions::{Conditions, Order};
 use crate::error::Result;
 use crate::locks::Lock;
 use crate::sql::{Db, Row, stored_as, stored_by_name};
@@ -208,7 +208,10 @@ impl Store {
             let (mut conditions, mut found) = (Conditions::default(), Vec::new());
             conditions.add("p.seq > ?", &[&cursor]);
             for conditions in conditions.by_index_of_context("p.context", contexts.as_deref()) {
-                found.extend(conditions.select(db, &select, "p.seq", limit, |row| Ok((row.take()?, read(row)?)))?);
+                found.extend(
+                    conditions
+                        .select(db, &select, Order::Rising(&["p.seq"]), limit, |row| Ok((row.take()?, read(row)?)))?,
+                );
                 found.sort_by_key(|(cursor, _): &(i64, Archived)| *cursor);
                 found.truncate(limit);
             }

@@ -8,7 +8,7 @@ use sluza_invoice::{Amount, Nip};
 
 use super::{Archived, COLUMNS, Role, read};
 use crate::Store;
-use crate::conditions::{Conditions, Part};
+use crate::conditions::{Conditions, Order, Part};
 use crate::error::Result;
 use crate::sql::{Db, Param};
 
@@ -109,7 +109,13 @@ fn search(db: &Db<'_>, filter: &ArchiveFilter, after: Option<(Date, i64)>, limit
         }
         None => conditions.add(BY_DATE, &[]),
     }
-    conditions.select(db, &format!("SELECT {COLUMNS} FROM archive a"), "issued_on DESC, seq DESC", limit, read)
+    conditions.select(
+        db,
+        &format!("SELECT {COLUMNS} FROM archive a"),
+        Order::Falling(&["issued_on", "seq"]),
+        limit,
+        read,
+    )
 }
 
 impl Store {
