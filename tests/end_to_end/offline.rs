@@ -20,8 +20,12 @@ fn office_with_certificate(ksef: &Ksef, more: &str) -> Office {
 }
 
 fn decode(office: &Office, image: &str) -> Vec<String> {
-    let ran =
-        Ran::from(office.program("zbarimg").args(["--quiet", "--raw", "--nodbus", image]).output().unwrap()).exits(0);
+    // ZBar now and then sees a linear barcode in the modules of a QR code.
+    let only_qr = ["-Sdisable", "-Sqrcode.enable"];
+    let ran = Ran::from(
+        office.program("zbarimg").args(only_qr).args(["--quiet", "--raw", "--nodbus", image]).output().unwrap(),
+    )
+    .exits(0);
     let mut links: Vec<String> = ran.stdout.lines().map(str::to_owned).collect();
     links.sort();
     links
