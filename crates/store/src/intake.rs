@@ -33,14 +33,15 @@ impl Store {
         let locks = |new: &Submission| [Lock::of(&new.envelope.context), Lock::of(new.invoice.seller.as_str())];
         let locks: BTreeSet<Lock> = submissions.iter().flat_map(locks).collect();
         self.write(locks, move |db, now| {
-            let outages = outages(db, now)?;
+            let outages = &outages(db, now)?;
             let mut admissions: Vec<Option<Admission>> = vec![None; submissions.len()];
             // Bytes that were rejected before go last, so that a mended copy beside them gets the number.
             for may_revive in [false, true] {
+                let round = Round { db, now, outages, may_revive };
                 for (submission, admission) in
                     submissions.iter().zip(&mut admissions).filter(|(_, done)| done.is_none())
                 {
-                    *admission = admit_once(db, now, &outages, submission, may_revive)?;
+                    *admission = round.admit_once(submission)?;
                 }
             }
             let admissions: Vec<Admission> = admissions.into_iter().flatten().collect();
@@ -53,96 +54,100 @@ impl Store {
     }
 }
 
-/// Admits the submission unless its idempotency key is known.
-fn admit_once(
-    db: &Db<'_>,
+/// One pass over a transaction's submissions. Those that it gives no admission are left to the next.
+#[derive(Clone, Copy)]
+struct Round<'a> {
+    db: &'a Db<'a>,
     now: Now,
-    outages: &[Outage],
-    submission: &Submission,
+    outages: &'a [Outage],
+    /// Whether bytes that were rejected or cancelled may take their number again.
     may_revive: bool,
-) -> Result<Option<Admission>> {
-    let Submission { envelope: Envelope { context, idempotency_key, replaces, .. }, invoice, .. } = submission;
-    let Some(key) = idempotency_key else { return admit(db, now, outages, submission, may_revive) };
-    let keyed =
-        format!("{SELECT_INVOICE} WHERE seq = (SELECT invoice FROM idempotency_keys WHERE context = ?1 AND name = ?2)");
-    // A technical correction may come under its original's key, and takes it over.
-    let is_replaced =
-        |first: &InvoiceRecord| replaces.is_some() && first.state.frees_number() && first.hash != invoice.hash;
-    if let Some(first) =
-        db.first(&keyed, &[context, key], InvoiceRecord::read)?.filter(|first| !is_replaced(first)).map(Box::new)
-    {
-        let is_namesake = (&first.number, &first.kind, first.seller.as_str())
-            == (&invoice.number, &invoice.kind, invoice.seller.as_str());
-        return Ok(Some(match is_namesake {
-            true if first.hash == invoice.hash => Admission::Known(take_offline(db, now, submission, *first)?),
-            true => Admission::Known(first),
-            false => Admission::KeyTaken(first),
-        }));
-    }
-    let admission = admit(db, now, outages, submission, may_revive)?;
-    if let Some(Admission::Queued(stored) | Admission::Known(stored)) = &admission {
-        let sql = "INSERT INTO idempotency_keys (context, name, invoice) VALUES (?1, ?2, ?3)
-                   ON CONFLICT (context, name) DO UPDATE SET invoice = ?3";
-        db.queue(sql, &[context, key, &stored.key])?;
-    }
-    Ok(admission)
 }
 
-fn admit(
-    db: &Db<'_>,
-    now: Now,
-    outages: &[Outage],
-    submission: &Submission,
-    may_revive: bool,
-) -> Result<Option<Admission>> {
-    let Submission { envelope, invoice, .. } = submission;
-    let namesakes = db.all(
-        &format!("{SELECT_INVOICE} WHERE number = ?1 AND seller = ?2 AND kind = ?3 AND issuer = ?4"),
-        &[&invoice.number, &invoice.seller.as_str(), &invoice.kind, &invoice.issuer.as_str()],
-        InvoiceRecord::read,
-    )?;
-    let namesakes = namesakes.into_iter().filter(|other| !other.is_draft());
-    let (freed, mut holders): (Vec<_>, Vec<_>) = namesakes.partition(|other| other.state.frees_number());
-    let original = match &envelope.replaces {
-        None => None,
-        Some(named) => match replacing::original(db, named, submission, holders.last())? {
-            Ok(original) => Some(original),
-            Err(reason) => return Ok(Some(Admission::Refused(reason))),
-        },
-    };
-    if holders.is_empty() && original.is_none() {
-        holders.extend(replacing::obstacle(db, &freed, submission)?);
+impl Round<'_> {
+    /// Admits the submission unless its idempotency key is known.
+    fn admit_once(self, submission: &Submission) -> Result<Option<Admission>> {
+        let Self { db, now, .. } = self;
+        let Submission { envelope: Envelope { context, idempotency_key, replaces, .. }, invoice, .. } = submission;
+        let Some(key) = idempotency_key else { return self.admit(submission) };
+        let keyed = format!(
+            "{SELECT_INVOICE} WHERE seq = (SELECT invoice FROM idempotency_keys WHERE context = ?1 AND name = ?2)"
+        );
+        // A technical correction may come under its original's key, and takes it over.
+        let is_replaced =
+            |first: &InvoiceRecord| replaces.is_some() && first.state.frees_number() && first.hash != invoice.hash;
+        if let Some(first) =
+            db.first(&keyed, &[context, key], InvoiceRecord::read)?.filter(|first| !is_replaced(first)).map(Box::new)
+        {
+            let is_namesake = (&first.number, &first.kind, first.seller.as_str())
+                == (&invoice.number, &invoice.kind, invoice.seller.as_str());
+            return Ok(Some(match is_namesake {
+                true if first.hash == invoice.hash => Admission::Known(take_offline(db, now, submission, *first)?),
+                true => Admission::Known(first),
+                false => Admission::KeyTaken(first),
+            }));
+        }
+        let admission = self.admit(submission)?;
+        if let Some(Admission::Queued(stored) | Admission::Known(stored)) = &admission {
+            let sql = "INSERT INTO idempotency_keys (context, name, invoice) VALUES (?1, ?2, ?3)
+                       ON CONFLICT (context, name) DO UPDATE SET invoice = ?3";
+            db.queue(sql, &[context, key, &stored.key])?;
+        }
+        Ok(admission)
     }
-    let earlier = freed.into_iter().find(|other| other.hash == invoice.hash && envelope.reaches(other));
-    let (replaces, handed_at) = original.map_or((None, now.wall), |original| (Some(original.id), original.created_at));
-    Ok(Some(match (holders.pop(), earlier) {
-        (None, None) => {
-            let deadline = deadline(invoice.issued_on, handed_at, outages).unwrap_or(NEVER);
-            Admission::Queued(Box::new(insert(db, now, submission, deadline, replaces)?))
+
+    fn admit(self, submission: &Submission) -> Result<Option<Admission>> {
+        let Self { db, now, outages, may_revive } = self;
+        let Submission { envelope, invoice, .. } = submission;
+        let namesakes = db.all(
+            &format!("{SELECT_INVOICE} WHERE number = ?1 AND seller = ?2 AND kind = ?3 AND issuer = ?4"),
+            &[&invoice.number, &invoice.seller.as_str(), &invoice.kind, &invoice.issuer.as_str()],
+            InvoiceRecord::read,
+        )?;
+        let namesakes = namesakes.into_iter().filter(|other| !other.is_draft());
+        let (freed, mut holders): (Vec<_>, Vec<_>) = namesakes.partition(|other| other.state.frees_number());
+        let original = match &envelope.replaces {
+            None => None,
+            Some(named) => match replacing::original(db, named, submission, holders.last())? {
+                Ok(original) => Some(original),
+                Err(reason) => return Ok(Some(Admission::Refused(reason))),
+            },
+        };
+        if holders.is_empty() && original.is_none() {
+            holders.extend(replacing::obstacle(db, &freed, submission)?);
         }
-        (None, Some(_)) if !may_revive => return Ok(None),
-        // The bytes return to their old row, so that no session ever sees one hash from two attempts.
-        (None, Some(earlier)) => {
-            db.queue("UPDATE invoices SET released = 0, state = 'blocked' WHERE seq = ?1", &[&earlier.key])?;
-            if replaces.is_some() {
-                db.queue(
-                    "UPDATE invoices SET replaces = ?2, is_offline = 1 WHERE seq = ?1",
-                    &[&earlier.key, &replaces],
-                )?;
+        let earlier = freed.into_iter().find(|other| other.hash == invoice.hash && envelope.reaches(other));
+        let (replaces, handed_at) =
+            original.map_or((None, now.wall), |original| (Some(original.id), original.created_at));
+        Ok(Some(match (holders.pop(), earlier) {
+            (None, None) => {
+                let deadline = deadline(invoice.issued_on, handed_at, outages).unwrap_or(NEVER);
+                Admission::Queued(Box::new(insert(db, now, submission, deadline, replaces)?))
             }
-            redirect(db, envelope, &earlier)?;
-            resume(db, now, earlier.key, None)?;
-            Admission::Queued(take_offline(db, now, submission, reread(db, earlier)?)?)
-        }
-        (Some(holder), _) if holder.hash != invoice.hash => Admission::Conflict {
-            only_creation_time_differs: differs_only_in_creation_time(&document(db, holder.key)?, &invoice.bytes),
-            holder: Box::new(holder),
-        },
-        (Some(holder), _) if envelope.reaches(&holder) => {
-            Admission::Known(take_offline(db, now, submission, readmit(db, now, envelope, holder)?)?)
-        }
-        (Some(holder), _) => Admission::Known(Box::new(holder)),
-    }))
+            (None, Some(_)) if !may_revive => return Ok(None),
+            // The bytes return to their old row, so that no session ever sees one hash from two attempts.
+            (None, Some(earlier)) => {
+                db.queue("UPDATE invoices SET released = 0, state = 'blocked' WHERE seq = ?1", &[&earlier.key])?;
+                if replaces.is_some() {
+                    db.queue(
+                        "UPDATE invoices SET replaces = ?2, is_offline = 1 WHERE seq = ?1",
+                        &[&earlier.key, &replaces],
+                    )?;
+                }
+                redirect(db, envelope, &earlier)?;
+                resume(db, now, earlier.key, None)?;
+                Admission::Queued(take_offline(db, now, submission, reread(db, earlier)?)?)
+            }
+            (Some(holder), _) if holder.hash != invoice.hash => Admission::Conflict {
+                only_creation_time_differs: differs_only_in_creation_time(&document(db, holder.key)?, &invoice.bytes),
+                holder: Box::new(holder),
+            },
+            (Some(holder), _) if envelope.reaches(&holder) => {
+                Admission::Known(take_offline(db, now, submission, readmit(db, now, envelope, holder)?)?)
+            }
+            (Some(holder), _) => Admission::Known(Box::new(holder)),
+        }))
+    }
 }
 
 /// Issues a stored invoice offline if its bytes have come again with that request.
@@ -203,8 +208,8 @@ fn insert(
         (envelope, envelope.lane());
     let key: InvoiceKey = db.insert(
         "INSERT INTO invoices (id, context, source_id, file, hash, size, form, seller, kind, number, issued_on,
-             is_correction, online_only, batch_only, awaited, created_at, state, ready_at, last_attempt, issuer, qr_invoice,
-                               is_offline, qr_certificate, deadline, replaces)
+             is_correction, online_only, batch_only, awaited, created_at, state, ready_at, last_attempt, issuer,
+             qr_invoice, is_offline, qr_certificate, deadline, replaces)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, 'queued', ?17, ?18, ?19, ?20,
                  ?21, ?22, ?23, ?24)",
         &[
@@ -227,7 +232,13 @@ fn insert(
             &now.steady,
             &MAX_ATTEMPTS,
             &invoice.issuer.as_str(),
-            qr_invoice, &envelope.is_offline, qr_certificate, &deadline, &replaces, ], )?;
+            qr_invoice,
+            &envelope.is_offline,
+            qr_certificate,
+            &deadline,
+            &replaces,
+        ],
+    )?;
     store_document(db, key, invoice)?;
     note_changes(db, now, envelope.is_offline.then_some((key, ChangeKind::IssuedOffline)), None)?;
     Ok(InvoiceRecord {

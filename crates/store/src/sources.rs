@@ -15,6 +15,8 @@ use crate::intake::store_document;
 use crate::invoices::{DRAFT, SELECT_INVOICE, records};
 use crate::locks::Lock;
 use crate::resuming::cancel;
+use crate::sql::Db;
+use crate::store::Now;
 use crate::transitions::{InvoiceChange, change_invoices};
 use crate::{InvoiceKey, InvoiceRecord, MAX_ATTEMPTS, Reason, Schedule, State, Store};
 
@@ -48,42 +50,67 @@ pub enum Converted {
     Blocked(Reason),
 }
 
+fn insert_draft(db: &Db<'_>, now: Now, new: &NewSource) -> Result<InvoiceKey> {
+    let NewSource { id, context, source_id, number, issued_on, json, .. } = new;
+    let deadline = deadline(*issued_on, now.wall, &outages(db, now)?).unwrap_or(NEVER);
+    let key = db.insert(
+        "INSERT INTO invoices (id, context, source_id, hash, size, form, seller, issuer, kind, number, released,
+             issued_on, is_correction, online_only, batch_only, awaited, created_at, state, ready_at, last_attempt,
+             qr_invoice, deadline)
+         VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?6, ?7, ?8, -1, ?9, 0, 0, 0, 0, ?10, 'waiting', ?11, ?12, '', ?13)",
+        &[
+            id,
+            context,
+            source_id,
+            &Hash::of(json),
+            &Form::Fa3,
+            &context.get(..10),
+            &DRAFT,
+            number,
+            issued_on,
+            &now.wall,
+            &now.steady,
+            &MAX_ATTEMPTS,
+            &deadline,
+        ],
+    )?;
+    db.queue("UPDATE invoices SET released = seq WHERE seq = ?1", &[&key])?;
+    let sql = "INSERT INTO sources (invoice, context, source_id, json, due_at) VALUES (?1, ?2, ?3, ?4, ?5)";
+    db.queue(sql, &[&key, context, source_id, json, &now.steady])?;
+    Ok(key)
+}
+
+fn holder_of_number(db: &Db<'_>, invoice: &Invoice) -> Result<Option<InvoiceRecord>> {
+    let sql =
+        format!("{SELECT_INVOICE} WHERE number = ?1 AND seller = ?2 AND kind = ?3 AND issuer = ?2 AND released = 0");
+    db.first(&sql, &[&invoice.number, &invoice.seller.as_str(), &invoice.kind], InvoiceRecord::read)
+}
+
+/// Gives a draft its bytes and its number.
+fn queue_draft(db: &Db<'_>, now: Now, key: InvoiceKey, invoice: &Invoice, qr_invoice: &str) -> Result<()> {
+    let Invoice { number, kind, hash, bytes, corrects, .. } = invoice;
+    db.queue(
+        "UPDATE invoices SET state = 'queued', released = 0, reason_code = NULL, reason = NULL, number = ?2, kind = ?3,
+             hash = ?4, size = ?5, is_correction = ?6, ready_at = ?7, qr_invoice = ?8
+         WHERE seq = ?1",
+        &[&key, number, kind, hash, &bytes.len(), &!corrects.is_empty(), &now.steady, &qr_invoice],
+    )?;
+    store_document(db, key, invoice)
+}
+
 impl Store {
     /// Keeps the object unless it is known. One that is void is cancelled, unless KSeF has it or may have it.
     pub async fn add_source(&self, new: NewSource) -> Result<InvoiceRecord> {
         self.write([Lock::of(&new.context)], move |db, now| {
-            let NewSource { id, context, source_id, number, issued_on, json, is_void } = &new;
+            let NewSource { context, source_id, is_void, .. } = &new;
             let known = "SELECT invoice FROM sources WHERE context = ?1 AND source_id = ?2";
             let key: InvoiceKey = match db.scalar(known, &[context, source_id])? {
                 Some(key) => key,
-                None => {
-                    let key = db.insert(
-                        "INSERT INTO invoices (id, context, source_id, hash, size, form, seller, issuer, kind, number,
-                             released, issued_on, is_correction, online_only, batch_only, awaited, created_at, state,
-                             ready_at, last_attempt, qr_invoice, deadline)
-                         VALUES (?1, ?2, ?3, ?4, 1, ?5, ?6, ?6, ?7, ?8, -1, ?9, 0, 0, 0, 0, ?10, 'waiting', ?11, ?12, '', ?13)",
-                        &[
-                            id,
-                            context,
-                            source_id,
-                            &Hash::of(json),
-                            &Form::Fa3,
-                            &context.get(..10),
-                            &DRAFT,
-                            number,
-                            issued_on,
-                            &now.wall,
-                            &now.steady,
-                            &MAX_ATTEMPTS, &deadline(*issued_on, now.wall, &outages(db, now)?).unwrap_or(NEVER),
-                        ],
-                    )?;
-                    db.queue("UPDATE invoices SET released = seq WHERE seq = ?1", &[&key])?;
-                    let sql = "INSERT INTO sources (invoice, context, source_id, json, due_at) VALUES (?1, ?2, ?3, ?4, ?5)";
-                    db.queue(sql, &[&key, context, source_id, json, &now.steady]).map(|()| key)?
-                }
+                None => insert_draft(db, now, &new)?,
             };
             if *is_void {
-                db.queue("UPDATE sources SET voided_at = coalesce(voided_at, ?2) WHERE invoice = ?1", &[&key, &now.wall])?;
+                let sql = "UPDATE sources SET voided_at = coalesce(voided_at, ?2) WHERE invoice = ?1";
+                db.queue(sql, &[&key, &now.wall])?;
                 cancel(db, now, key, context, Some("Stripe"))?;
             }
             Ok(records(db, &[key])?.remove(0))
@@ -135,43 +162,30 @@ impl Store {
                 let sql = "UPDATE invoices SET state = ?2, reason_code = ?3, reason = ?4 WHERE seq = ?1";
                 db.queue(sql, &[&key, &state, code, text])
             };
-            let next = match converted {
-                Converted::Waiting(reason, next) => explain(State::Waiting, &reason).map(|()| Some(next))?,
+            let refusal = match converted {
+                Converted::Waiting(reason, next) => {
+                    explain(State::Waiting, &reason)?;
+                    return schedule(db, key, Some(next));
+                }
                 Converted::Skipped(reason) => {
                     explain(State::Skipped, &reason)?;
-                    note_changes(db, now, [(key, ChangeKind::Skipped)], None).map(|()| None)?
+                    note_changes(db, now, [(key, ChangeKind::Skipped)], None)?;
+                    return schedule(db, key, None);
                 }
-                Converted::Blocked(reason) => change_invoices(db, now, [(key, None, &InvoiceChange::Block(reason))]).map(|()| None)?,
-                Converted::Queued(invoice, qr_invoice) => {
-                    let sql = format!("{SELECT_INVOICE} WHERE number = ?1 AND seller = ?2 AND kind = ?3 AND issuer = ?2 AND released = 0");
-                    let names = [&invoice.number, &invoice.seller.to_string(), &invoice.kind];
-                    if let Some(holder) = db.first(&sql, &[names[0], names[1], names[2]], InvoiceRecord::read)? {
-                        let text = format!("invoice {} holds this number; cancel one of the two", holder.id);
-                        let change = InvoiceChange::Block(Reason::new("number_conflict", text));
-                        change_invoices(db, now, [(key, None, &change)]).map(|()| None)?
-                    } else {
-                        db.queue(
-                            "UPDATE invoices SET state = 'queued', released = 0, reason_code = NULL, reason = NULL,
-                                 number = ?2, kind = ?3, hash = ?4, size = ?5, is_correction = ?6, ready_at = ?7, qr_invoice = ?8
-                             WHERE seq = ?1",
-                            &[
-                                &key,
-                                &invoice.number,
-                                &invoice.kind,
-                                &invoice.hash,
-                                &invoice.bytes.len(),
-                                &!invoice.corrects.is_empty(),
-                                &now.steady,
-                                &qr_invoice,
-                            ],
-                        )?;
-                        store_document(db, key, &invoice)?;
-                        announce_work(db, &context)?;
-                        Some(Schedule { due_at: now.steady, waited: Duration::ZERO })
+                Converted::Blocked(reason) => reason,
+                Converted::Queued(invoice, qr_invoice) => match holder_of_number(db, &invoice)? {
+                    Some(InvoiceRecord { id, .. }) => {
+                        Reason::new("number_conflict", format!("invoice {id} holds this number; cancel one of the two"))
                     }
-                }
+                    None => {
+                        queue_draft(db, now, key, &invoice, &qr_invoice)?;
+                        announce_work(db, &context)?;
+                        return schedule(db, key, Some(Schedule { due_at: now.steady, waited: Duration::ZERO }));
+                    }
+                },
             };
-            schedule(db, key, next)
+            change_invoices(db, now, [(key, None, &InvoiceChange::Block(refusal))])?;
+            schedule(db, key, None)
         })
         .await
     }
