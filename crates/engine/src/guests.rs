@@ -9,7 +9,7 @@ use sluza_ksef::{CALL_TIMEOUT, Call, Endpoint, Failure, Group, Notices, RateLimi
 use sluza_limiter::{Ageing, Decision, Moment, Permit, Store as _};
 use sluza_store::{PacedCaller, StoreError};
 
-use crate::door::Quota;
+use crate::door::{PERMIT_PATIENCE, Quota, REFRESH_THROTTLE};
 use crate::meter::Called;
 use crate::process::{Process, lock};
 use crate::{Engine, Limits};
@@ -18,10 +18,7 @@ use crate::{Engine, Limits};
 pub const UNKNOWN_CONTEXT: &str = "unknown";
 /// Such calls may belong to a context that others are using too.
 const UNKNOWN_HEADROOM: f64 = 0.5;
-const REFRESH_THROTTLE: Duration = Duration::from_secs(30);
 const REREAD_AFTER: Duration = Duration::from_secs(1);
-/// Longer than a full one-second window can hold a call up.
-const PERMIT_PATIENCE: Duration = Duration::from_secs(2);
 const MAX_CONTEXTS: usize = 10_000;
 
 pub struct Guests {
@@ -137,8 +134,7 @@ impl Guests {
         meter.add_call(Called { at: store.now(), context, egress_ip: None, group: own.group, failure });
         notices.warnings.iter().for_each(|warning| meter.add_notice(context, warning));
         let Some(Failure::Throttled { retry_after }) = failure else { return Ok(()) };
-        let length = pauses.begin(&own.key, *retry_after, self.process.timing());
-        tracing::warn!(key = own.key, seconds = length.as_secs(), "KSeF answered 429; every worker pauses this key");
+        pauses.begin(&own.key, *retry_after, self.process.timing());
         if let Ok(mut learnt) = self.learnt(context).try_lock() {
             learnt.is_doubted = true;
         }

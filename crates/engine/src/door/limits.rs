@@ -14,11 +14,11 @@ use crate::process::lock;
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(15 * 60);
 /// The least time between two refreshes, however many reasons there are for one.
-const REFRESH_THROTTLE: Duration = Duration::from_secs(30);
+pub(crate) const REFRESH_THROTTLE: Duration = Duration::from_secs(30);
 /// How often a first fetch is tried before the built-in table serves.
 const FIRST_FETCH_TRIES: u32 = 3;
 /// Longer than a full one-second window can hold a call up.
-const PERMIT_PATIENCE: Duration = Duration::from_secs(2);
+pub(crate) const PERMIT_PATIENCE: Duration = Duration::from_secs(2);
 /// Limits that were read from the store longer ago than this are read again before a call leaves.
 const RECHECK_AFTER: Duration = Duration::from_secs(5);
 

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use breaker::Breaker;
 pub use limits::Limits;
+pub(crate) use limits::{PERMIT_PATIENCE, REFRESH_THROTTLE};
 pub(crate) use pauses::Pauses;
 pub(crate) use permits::Pass;
 pub use quota::{GroupUsage, Quota, WindowUsage, quota_report};

@@ -40,6 +40,7 @@ impl Pauses {
         let length = retry_after.unwrap_or(pause.guess) + jitter;
         pause.until = pause.until.max(timing.now + length);
         pause.is_saved = false;
+        tracing::warn!(key, seconds = length.as_secs(), "KSeF answered 429; every worker pauses this key");
         length
     }
 

@@ -150,9 +150,7 @@ impl Pass<'_> {
             Some(Failure::NotSent(_)) => return self.refund().await,
             Some(Failure::Unauthorized) => self.door.login.forget(self.token.as_ref()),
             Some(Failure::Throttled { retry_after }) => {
-                let key = &self.quotas[0].key;
-                let length = process.pauses.begin(key, *retry_after, process.timing());
-                tracing::warn!(key, seconds = length.as_secs(), "KSeF answered 429; every worker pauses this key");
+                process.pauses.begin(&self.quotas[0].key, *retry_after, process.timing());
                 process.count(context, Event::Paused);
                 self.door.doubt_limits();
                 tolerate(process.pauses.save(&process.store).await);
