@@ -59,7 +59,8 @@ async fn latency(client: &reqwest::Client) {
     let ([straight, through], [slow, slow_through]) =
         (times.each_ref().map(|all| all[CALLS / 2]), times.each_ref().map(|all| all[CALLS * 99 / 100]));
     println!(
-        "\nMedian of {CALLS} calls: {straight:.2} ms straight, {through:.2} ms through the proxy; p99 {slow:.2} and {slow_through:.2} ms"
+        "\nMedian of {CALLS} calls: {straight:.2} ms straight, {through:.2} ms through the proxy; \
+         p99 {slow:.2} and {slow_through:.2} ms"
     );
 }
 

@@ -57,7 +57,9 @@ impl Watch {
         let bar = terminal::progress_bar(self.unsettled.len());
         let watch = async {
             let early = tokio::select! {
-                followed = self.follow(engine, &bar) => followed.err().map(|error| (Exit::Unusable, format!("error: {error}"))),
+                followed = self.follow(engine, &bar) => {
+                    followed.err().map(|error| (Exit::Unusable, format!("error: {error}")))
+                }
                 () = sleep(timeout.unwrap_or(Duration::MAX)) => Some((Exit::Pending, "The time is up".to_owned())),
                 () = interrupted => Some((Exit::Pending, "Stopping".to_owned())),
             };

@@ -22,7 +22,8 @@ fn measure(arguments: impl Fn(&str) -> Vec<String>, check: impl Fn(&std::path::P
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let today = jiff::Timestamp::now().strftime("%Y-%m-01");
     let settings = format!(
-        "[ksef]\nenvironment = 'test'\nbase_url = '{url}'\n[sync]\nsince = {today}\n[[contexts]]\nnip = {BUYER}\ntoken_env = 'TOKEN'"
+        "[ksef]\nenvironment = 'test'\nbase_url = '{url}'\n[sync]\nsince = {today}\n\
+         [[contexts]]\nnip = {BUYER}\ntoken_env = 'TOKEN'"
     );
     std::fs::write(folder.path().join("sluza.toml"), settings).unwrap();
     std::thread::sleep(Duration::from_secs(1));

@@ -24,7 +24,8 @@ fn measure(folder: &Path, count: usize, arguments: impl Fn(&str) -> Vec<String>)
     let (_sandbox, url) = sandbox_process(&[]);
     let scratch = tempfile::tempdir_in(folder).unwrap();
     let settings = format!(
-        "[ksef]\nenvironment = 'test'\nxsd_check = false\nbase_url = '{url}'\n[[contexts]]\nnip = '{}'\ntoken_env = 'TOKEN'",
+        "[ksef]\nenvironment = 'test'\nxsd_check = false\nbase_url = '{url}'\n\
+         [[contexts]]\nnip = '{}'\ntoken_env = 'TOKEN'",
         CONTEXTS[0]
     );
     std::fs::write(scratch.path().join("sluza.toml"), settings).unwrap();
@@ -50,7 +51,8 @@ fn report(name: &str, folder: &Path, count: usize, arguments: impl Fn(&str) -> V
     costs.sort_by(|one, other| one.cpu_seconds.total_cmp(&other.cpu_seconds));
     let Cost { cpu_seconds, wall_seconds, megabytes, limited_calls } = costs[ROUNDS / 2];
     println!(
-        "  {name:<7}{count:>7} files: {cpu_seconds:.2} CPU-s, {wall_seconds:.1} s, {megabytes:.0} MB, {limited_calls} limited calls"
+        "  {name:<7}{count:>7} files: {cpu_seconds:.2} CPU-s, {wall_seconds:.1} s, {megabytes:.0} MB, \
+         {limited_calls} limited calls"
     );
 }
 

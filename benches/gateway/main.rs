@@ -71,7 +71,8 @@ fn cost(bench: &Bench, signer: &Signer) {
     const SECONDS: u64 = 4;
     const FRESH_TOKENS: usize = 90_000;
     println!(
-        "\nCPU for each request; median of {ROUNDS} interleaved runs of {SECONDS} s, 32 connections, {TOKENS} tokens and customers"
+        "\nCPU for each request; median of {ROUNDS} interleaved runs of {SECONDS} s, \
+         32 connections, {TOKENS} tokens and customers"
     );
     bench.write("fresh", tokens(signer, FRESH_TOKENS).join("\n"));
     let redis = Redis::start(free_port());

@@ -107,7 +107,8 @@ impl Bench {
         Proxy::start(&self.folder, "0", &["haproxy", "-db", "-f"], |port| {
             format!(
                 "global\n nbthread 1\n maxconn 1000
-                 defaults\n mode http\n timeout connect 5s\n timeout client 60s\n timeout server 60s\n http-reuse always\n option forwardfor
+                 defaults\n mode http\n http-reuse always\n option forwardfor
+                  timeout connect 5s\n timeout client 60s\n timeout server 60s
                  frontend api\n bind 127.0.0.1:{port}
                   stick-table type string len 36 size 100k expire 5m store gpc0_rate(60s)
                   http-request set-var(txn.token) http_auth_bearer
@@ -115,7 +116,8 @@ impl Bench {
                   http-request deny status 401 unless {{ var(txn.token),jwt_payload_query('$.iss') -m str {ISSUER} }}
                   http-request deny status 401 unless {{ var(txn.token),jwt_payload_query('$.aud') -m str api }}
                   http-request set-var(txn.now) date()
-                  http-request deny status 401 unless {{ var(txn.token),jwt_payload_query('$.exp','int'),sub(txn.now) gt 0 }}
+                  http-request deny status 401 unless \
+                  {{ var(txn.token),jwt_payload_query('$.exp','int'),sub(txn.now) gt 0 }}
                   http-request track-sc0 req.hdr({HEADER})
                   http-request deny status 429 if {{ sc_gpc0_rate(0) ge 500 }}
                   http-request sc-inc-gpc0(0)

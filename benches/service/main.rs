@@ -41,7 +41,8 @@ fn office(ksef: &str, store: &str, contexts: usize) -> TempDir {
     let contexts: String = (0..contexts).map(|serial| format!("[[contexts]]\nnip = {}\n", nip(serial))).collect();
     let settings = format!(
         "{store}\n[ksef]\nenvironment = 'test'\nxsd_check = false\nbase_url = '{ksef}'\n\
-         [sync]\nscheduled = false\n[server]\ncalls_per_minute = 10000000\n[credentials]\ntoken_env = 'TOKEN'\n{contexts}"
+         [sync]\nscheduled = false\n[server]\ncalls_per_minute = 10000000\n\
+         [credentials]\ntoken_env = 'TOKEN'\n{contexts}"
     );
     let folder = scratch();
     std::fs::write(folder.path().join("sluza.toml"), settings).unwrap();

@@ -76,7 +76,8 @@ fn show(key: &ApiKey, as_json: bool) -> io::Result<()> {
     let ApiKey { name, contexts, is_read_only, created_at, revoked_at, .. } = key;
     if as_json {
         let row = json!({
-            "name": name, "contexts": contexts, "read_only": is_read_only, "created_at": created_at, "revoked_at": revoked_at,
+            "name": name, "contexts": contexts, "read_only": is_read_only,
+            "created_at": created_at, "revoked_at": revoked_at,
         });
         return write_json(&mut io::stdout(), &row);
     }

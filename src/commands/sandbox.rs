@@ -41,7 +41,8 @@ fn after_help() -> String {
     let effects: String =
         Effect::VARIANTS.iter().map(|effect| format!("  {:<20}{}\n", effect.to_string(), effect.meaning())).collect();
     format!(
-        "Effects:\n{effects}\nExample:\n  sluza sandbox --fault lose_reply,on=send,rate=0.1 --fault throttle,times=1,seconds=30"
+        "Effects:\n{effects}\nExample:\n  \
+         sluza sandbox --fault lose_reply,on=send,rate=0.1 --fault throttle,times=1,seconds=30"
     )
 }
 

@@ -41,7 +41,8 @@ fn rsa_and_p256_log_in_from_every_common_file_format() {
     ksef.sandbox.set_rate(NIP, "sessionList", sluza_sandbox::Rate { per_second: -1, per_minute: -1, per_hour: -1 });
     for key in ["rsa:2048", "ec -pkeyopt ec_paramgen_curve:P-256"] {
         let make = format!(
-            "req -x509 -newkey {key} -nodes -keyout a.key -out a.crt -days 700 -utf8 -subj /CN=Żegluga&Syn/serialNumber=TINPL-{NIP}"
+            "req -x509 -newkey {key} -nodes -keyout a.key -out a.crt -days 700 -utf8 \
+             -subj /CN=Żegluga&Syn/serialNumber=TINPL-{NIP}"
         );
         openssl(
             &office,
@@ -53,7 +54,8 @@ fn rsa_and_p256_log_in_from_every_common_file_format() {
                 "pkcs8 -topk8 -in a.key -passout env:KSEF_TOKEN -out aes.key",
                 "pkcs8 -topk8 -in a.key -passout env:KSEF_TOKEN -v2 des3 -v2prf hmacWithSHA1 -outform DER -out des.key",
                 "pkcs12 -export -in a.crt -inkey a.key -passout env:KSEF_TOKEN -out new.p12",
-                "pkcs12 -export -in a.crt -inkey a.key -passout env:KSEF_TOKEN -certpbe PBE-SHA1-3DES -keypbe PBE-SHA1-3DES -macalg sha1 -out old.pfx",
+                "pkcs12 -export -in a.crt -inkey a.key -passout env:KSEF_TOKEN \
+                 -certpbe PBE-SHA1-3DES -keypbe PBE-SHA1-3DES -macalg sha1 -out old.pfx",
                 "pkcs12 -in new.p12 -passin env:KSEF_TOKEN -nodes -out both.pem",
             ],
         );

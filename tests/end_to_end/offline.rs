@@ -45,7 +45,8 @@ fn with_no_network_or_login_both_codes_are_made_and_others_can_read_and_verify_t
         office.run("send --offline 1.xml").exits(2).says("needs offline_certificate");
         office.add_settings(CERTIFICATE);
         let make = format!(
-            "req -x509 -newkey {key} -nodes -keyout offline.key -out offline.crt -days 700 -subj /CN=x -set_serial 0x1F20A5D352AE590"
+            "req -x509 -newkey {key} -nodes -keyout offline.key -out offline.crt -days 700 \
+             -subj /CN=x -set_serial 0x1F20A5D352AE590"
         );
         openssl(
             &office,

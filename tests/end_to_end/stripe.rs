@@ -117,7 +117,8 @@ fn signed_events_in_any_order_end_in_accepted_invoices_and_write_backs() {
     deliver(&node, "credit_note.created", &note);
     deliver(&node, "invoice.finalized", &invoice);
     // Friday's table is missing, and Thursday's must not stand in for it.
-    let table = |days: &[(&str, f64)]| json!({ "rates": days.iter().map(|(day, mid)| json!({ "effectiveDate": day, "mid": mid })).collect::<Vec<_>>() });
+    let rate = |(day, mid): &(&str, f64)| json!({ "effectiveDate": day, "mid": mid });
+    let table = |days: &[(&str, f64)]| json!({ "rates": days.iter().map(rate).collect::<Vec<_>>() });
     let publish =
         |table: Value| outside.lock().unwrap().answers.insert("/api/exchangerates/rates/a/eur/".into(), table);
     publish(table(&[("2026-10-29", 4.1)]));

@@ -119,7 +119,8 @@ fn a_zip_gives_only_the_bytes_that_were_packed() {
 fn a_package_of_an_export_is_read_whole_or_not_at_all() {
     let row = json!({
         "ksefNumber": "5265877635-20260202-1", "invoiceHash": sluza_invoice::Hash::of(INVOICES[0]).to_string(),
-        "issueDate": "2026-02-02", "grossAmount": 1.5, "seller": { "nip": "5265877635" }, "buyer": { "identifier": { "value": "1" } },
+        "issueDate": "2026-02-02", "grossAmount": 1.5,
+        "seller": { "nip": "5265877635" }, "buyer": { "identifier": { "value": "1" } },
     });
     fuzz(|rng| {
         let index = mutations::of_json(rng, &json!({ "invoices": [row] })).to_string();

@@ -119,7 +119,10 @@ fn is_undisturbed(history: &History, process: usize, from: Timestamp, length: Du
 }
 
 fn was_delayed_after_its_check(history: &History, call: &CallRecord, sent: &Sent) -> bool {
-    let is_its_stall = |(victim, at, mishap): &(usize, Timestamp, Mishap)| matches!(mishap, Mishap::Stall(length) if *victim == sent.process && *length <= PERMIT_DEADLINE && (*at..=*at + *length).contains(&sent.at));
+    let is_its_stall = |(victim, at, mishap): &(usize, Timestamp, Mishap)| {
+        let Mishap::Stall(length) = *mishap else { return false };
+        *victim == sent.process && length <= PERMIT_DEADLINE && (*at..=*at + length).contains(&sent.at)
+    };
     call.is_late || history.log.mishaps.iter().any(is_its_stall)
 }
 

@@ -225,7 +225,12 @@ fn an_ordinary_invoice_that_slips_gets_a_deadline_which_follows_announcements_an
         skip(24).await;
         assert_eq!(story.alerts().await, ["deadline_missed"]);
 
-        let message = |kind: &str, start: &str, end: Option<&str>| json!({ "id": kind, "eventId": 7, "category": "FAILURE", "type": kind, "start": at(start), "end": end.map(at), "version": 1 });
+        let message = |kind: &str, start: &str, end: Option<&str>| {
+            json!({
+                "id": kind, "eventId": 7, "category": "FAILURE", "type": kind, "start": at(start), "end": end.map(at),
+                "version": 1,
+            })
+        };
         let (began, unknown) = (message("FAILURE_START", "2026-12-01 23:00", None), json!({ "category": "NEW" }));
         announce(Some(json!([unknown, began])));
         assert_eq!((deadline(MINUTE).await, story.alerts().await), (Some(14), vec![]));

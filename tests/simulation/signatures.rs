@@ -59,7 +59,8 @@ fn the_sandbox_refuses_a_request_that_was_tampered_with() {
             .handle(Request::post("/v2/auth/xades-signature").body(Bytes::from(body)).unwrap(), OUR_IP)
             .reply
             .unwrap();
-        serde_json::from_slice::<serde_json::Value>(reply.body()).unwrap()["exception"]["exceptionDetailList"][0]["exceptionCode"].clone()
+        let body: serde_json::Value = serde_json::from_slice(reply.body()).unwrap();
+        body["exception"]["exceptionDetailList"][0]["exceptionCode"].clone()
     };
     assert_eq!(TAMPERING.map(|(from, to)| refusal(request.replace(from, to))), [9105; 3]);
     assert_eq!(refusal(request), 21111, "the signature is good, but its challenge is used");

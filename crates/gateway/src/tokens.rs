@@ -47,7 +47,7 @@ fn unix_now() -> f64 {
 }
 
 impl Tokens {
-    /// Keys that `previous` fetched from the same place are kept. Verified tokens are not, as the rules may have changed.
+    /// Keeps the keys that `previous` fetched from the same place, but not its tokens: the rules may have changed.
     pub(crate) fn new(
         settings: &Settings,
         previous: Option<&Tokens>,

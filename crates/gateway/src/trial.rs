@@ -139,7 +139,8 @@ impl Authority {
 
     /// The claims of a token that is good for a day.
     pub fn claims(&self, subject: &str) -> Value {
-        json!({ "iss": self.issuer, "sub": subject, "aud": AUDIENCE, "exp": jiff::Timestamp::now().as_second() + 86_400 })
+        let tomorrow = jiff::Timestamp::now().as_second() + 86_400;
+        json!({ "iss": self.issuer, "sub": subject, "aud": AUDIENCE, "exp": tomorrow })
     }
 }
 

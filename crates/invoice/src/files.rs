@@ -124,7 +124,8 @@ impl<R: Read + Seek> Zip<R> {
         let mut archive = ZipArchive::new(file).map_err(unreadable)?;
         let too_large = || {
             let message = format!(
-                "a ZIP may hold {max_entries} files and unpack to {MAX_ZIP_UNPACKED_BYTES} bytes; split it, or send a folder"
+                "a ZIP may hold {max_entries} files and unpack to {MAX_ZIP_UNPACKED_BYTES} bytes; \
+                 split it, or send a folder"
             );
             Finding::new(Code::TooLarge, message)
         };

@@ -33,7 +33,8 @@ impl Sample<'_> {
             None => "<RodzajFaktury>VAT</RodzajFaktury>".to_owned(),
             Some(original) => format!(
                 "<RodzajFaktury>KOR</RodzajFaktury>\n<DaneFaKorygowanej><DataWystFaKorygowanej>{issued_on}\
-                 </DataWystFaKorygowanej><NrFaKorygowanej>{original}</NrFaKorygowanej><NrKSeFN>1</NrKSeFN></DaneFaKorygowanej>"
+                 </DataWystFaKorygowanej><NrFaKorygowanej>{original}</NrFaKorygowanej>\
+                 <NrKSeFN>1</NrKSeFN></DaneFaKorygowanej>"
             ),
         };
         format!(

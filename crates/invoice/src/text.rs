@@ -28,13 +28,18 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Text<'_>, Finding> {
     }
     if has_errors {
         let message = format!(
-            "the file should be {}, but has bytes that are not; if it is in windows-1250, declare that or save it as UTF-8",
+            "the file should be {}, but has bytes that are not; \
+             if it is in windows-1250, declare that or save it as UTF-8",
             encoding.name()
         );
         return Err(wrong(message).at(&*text, text.find('\u{fffd}').unwrap_or(0)));
     }
     if encoding != UTF_8 && encoding == declared && !bytes.is_ascii() && str::from_utf8(bytes).is_ok() {
-        return Err(wrong(format!("the file declares {label}, but its bytes are valid UTF-8, so Polish letters would be garbled; correct the declaration")).on_line(1));
+        let message = format!(
+            "the file declares {label}, but its bytes are valid UTF-8, so Polish letters would be garbled; \
+             correct the declaration"
+        );
+        return Err(wrong(message).on_line(1));
     }
     // ASCII and Latin-1 are both read as this one.
     if encoding == WINDOWS_1252 && !bytes.is_ascii() {

@@ -180,7 +180,8 @@ mod tests {
     fn both_error_formats_give_the_same_refusal() {
         let refused = Failure::Refused(Refusal { codes: vec![ErrorCode(21180)], description: "21180 Zła".into() });
         for body in [
-            r#"{"exception":{"exceptionDetailList":[{"exceptionCode":21180,"exceptionDescription":"Zła","details":["x"]}]}}"#,
+            r#"{"exception":{"exceptionDetailList":[
+                {"exceptionCode":21180,"exceptionDescription":"Zła","details":["x"]}]}}"#,
             r#"{"status":400,"detail":"d","errors":[{"code":21180,"description":"Zła","details":null}],"new":1}"#,
         ] {
             assert_eq!(read(400, "", body), refused);

@@ -67,7 +67,9 @@ impl Package {
     }
 
     pub(crate) fn declaration(&self) -> Value {
-        let describe = |(part, ordinal): (&Bytes, usize)| json!({ "ordinalNumber": ordinal, "fileSize": part.len(), "fileHash": Digest::of(part) });
+        let describe = |(part, ordinal): (&Bytes, usize)| -> Value {
+            json!({ "ordinalNumber": ordinal, "fileSize": part.len(), "fileHash": Digest::of(part) })
+        };
         json!({
             "fileSize": self.size,
             "fileHash": self.digest,

@@ -19,7 +19,8 @@ const SHA256: &str = "http://www.w3.org/2001/04/xmlenc#sha256";
 fn digest_of(bytes: impl AsRef<[u8]>, namespace: &str) -> String {
     let digest = String::from(Digest::of(bytes.as_ref()));
     format!(
-        r#"<ds:DigestMethod{namespace} Algorithm="{SHA256}"></ds:DigestMethod><ds:DigestValue{namespace}>{digest}</ds:DigestValue>"#
+        "<ds:DigestMethod{namespace} Algorithm=\"{SHA256}\"></ds:DigestMethod>\
+         <ds:DigestValue{namespace}>{digest}</ds:DigestValue>"
     )
 }
 
@@ -33,7 +34,8 @@ pub(crate) fn signed_request(
     let subject = if certificate.names_its_holder { "certificateSubject" } else { "certificateFingerprint" };
     let request = format!(
         "<AuthTokenRequest xmlns=\"http://ksef.mf.gov.pl/auth/token/2.1\"><Challenge>{}</Challenge>\
-         <ContextIdentifier><{kind}>{}</{kind}></ContextIdentifier><SubjectIdentifierType>{subject}</SubjectIdentifierType>",
+         <ContextIdentifier><{kind}>{}</{kind}></ContextIdentifier>\
+         <SubjectIdentifierType>{subject}</SubjectIdentifierType>",
         partial_escape(challenge),
         partial_escape(context.value()),
     );
@@ -51,7 +53,8 @@ pub(crate) fn signed_request(
     let signed_info = format!(
         "<ds:SignedInfo {DS}><ds:CanonicalizationMethod Algorithm=\"{EXCLUSIVE}\"></ds:CanonicalizationMethod>\
          <ds:SignatureMethod Algorithm=\"{}\"></ds:SignatureMethod><ds:Reference URI=\"\"><ds:Transforms>\
-         <ds:Transform Algorithm=\"http://www.w3.org/2000/09/xmldsig#enveloped-signature\"></ds:Transform>{canonical}</ds:Transforms>{}</ds:Reference>\
+         <ds:Transform Algorithm=\"http://www.w3.org/2000/09/xmldsig#enveloped-signature\"></ds:Transform>\
+         {canonical}</ds:Transforms>{}</ds:Reference>\
          <ds:Reference Type=\"http://uri.etsi.org/01903#SignedProperties\" URI=\"#SignedProperties\">\
          <ds:Transforms>{canonical}</ds:Transforms>{}</ds:Reference></ds:SignedInfo>",
         certificate.signature_method(),
@@ -60,8 +63,10 @@ pub(crate) fn signed_request(
     );
     format!(
         "<?xml version=\"1.0\" encoding=\"utf-8\"?>{request}<ds:Signature {DS} Id=\"Signature\">{signed_info}\
-         <ds:SignatureValue>{}</ds:SignatureValue><ds:KeyInfo><ds:X509Data><ds:X509Certificate>{}</ds:X509Certificate></ds:X509Data></ds:KeyInfo>\
-         <ds:Object><xades:QualifyingProperties {XADES} Target=\"#Signature\">{properties}</xades:QualifyingProperties></ds:Object>\
+         <ds:SignatureValue>{}</ds:SignatureValue>\
+         <ds:KeyInfo><ds:X509Data><ds:X509Certificate>{}</ds:X509Certificate></ds:X509Data></ds:KeyInfo>\
+         <ds:Object><xades:QualifyingProperties {XADES} Target=\"#Signature\">{properties}\
+         </xades:QualifyingProperties></ds:Object>\
          </ds:Signature></AuthTokenRequest>",
         BASE64_STANDARD.encode(certificate.sign(signed_info.as_bytes())),
         BASE64_STANDARD.encode(&certificate.der),

@@ -1,6 +1,7 @@
 //! Logins: challenges, KSeF tokens, and the bearer tokens that follow.
 //!
-//! Any KSeF token or certificate opens any context, unless it or its common name starts with one of the words in [`rights_of`].
+//! Any KSeF token or certificate opens any context, unless it or its common name starts with one of the words in
+//! [`rights_of`].
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -76,7 +77,10 @@ impl World {
         let challenge = self.new_reference("CR");
         let issued_at = Timestamp::from_millisecond(self.now.as_millisecond()).unwrap_or(self.now);
         self.logins.challenges.insert(challenge.clone(), issued_at);
-        let body = json!({ "challenge": challenge, "timestamp": issued_at, "timestampMs": issued_at.as_millisecond(), "clientIp": call.ip });
+        let body = json!({
+            "challenge": challenge, "timestamp": issued_at, "timestampMs": issued_at.as_millisecond(),
+            "clientIp": call.ip,
+        });
         json_reply(200, &body)
     }
 

@@ -75,7 +75,8 @@ impl World {
         let session = &self.sessions[index];
         let upload = |ordinal: usize| {
             let url = self.link(call, &format!("{}/parts/{ordinal}", session.reference), session.valid_until);
-            json!({ "ordinalNumber": ordinal, "method": "PUT", "url": url, "headers": { "x-ms-blob-type": "BlockBlob" } })
+            let headers = json!({ "x-ms-blob-type": "BlockBlob" });
+            json!({ "ordinalNumber": ordinal, "method": "PUT", "url": url, "headers": headers })
         };
         let uploads: Vec<_> = (1..=count).map(upload).collect();
         Ok(json_reply(201, &json!({ "referenceNumber": session.reference, "partUploadRequests": uploads })))

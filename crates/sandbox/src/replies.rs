@@ -119,7 +119,8 @@ impl Problem {
             }
             Self::Unauthorized => details(401, "Unauthorized", "A valid token is needed.", json!({})),
             Self::MissingPermission(permission) => {
-                let more = json!({ "reasonCode": "missing-permissions", "security": { "requiredAnyOfPermissions": [permission] } });
+                let security = json!({ "requiredAnyOfPermissions": [permission] });
+                let more = json!({ "reasonCode": "missing-permissions", "security": security });
                 details(403, "Forbidden", &format!("The permission {permission} is needed."), more)
             }
             Self::NotYours => details(

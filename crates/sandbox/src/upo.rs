@@ -40,8 +40,10 @@ impl World {
         let accepted: Vec<usize> = self.accepted_in(session).collect();
         let (documents, first) = (accepted.chunks(DOCUMENTS_PER_PAGE).nth(page)?, page * DOCUMENTS_PER_PAGE + 1);
         let paging = format!(
-            "<OpisPotwierdzenia><Strona>{}</Strona><LiczbaStron>{}</LiczbaStron><ZakresDokumentowOd>{first}</ZakresDokumentowOd>\
-             <ZakresDokumentowDo>{}</ZakresDokumentowDo><CalkowitaLiczbaDokumentow>{}</CalkowitaLiczbaDokumentow></OpisPotwierdzenia>\n",
+            "<OpisPotwierdzenia><Strona>{}</Strona><LiczbaStron>{}</LiczbaStron>\
+             <ZakresDokumentowOd>{first}</ZakresDokumentowOd>\
+             <ZakresDokumentowDo>{}</ZakresDokumentowDo>\
+             <CalkowitaLiczbaDokumentow>{}</CalkowitaLiczbaDokumentow></OpisPotwierdzenia>\n",
             page + 1,
             pages.len(),
             first + documents.len() - 1,
@@ -77,9 +79,11 @@ impl World {
             let ksef_number = submission.ksef_number.as_deref().unwrap_or_default();
             let _ = writeln!(
                 xml,
-                "<Dokument>\n<NipSprzedawcy>{ksef_number:.10}</NipSprzedawcy>\n<NumerKSeFDokumentu>{ksef_number}</NumerKSeFDokumentu>\n\
+                "<Dokument>\n<NipSprzedawcy>{ksef_number:.10}</NipSprzedawcy>\n\
+                 <NumerKSeFDokumentu>{ksef_number}</NumerKSeFDokumentu>\n\
                  <NumerFaktury>{}</NumerFaktury>\n<DataWystawieniaFaktury>{}</DataWystawieniaFaktury>\n\
-                 <DataPrzeslaniaDokumentu>{:.3}</DataPrzeslaniaDokumentu>\n<DataNadaniaNumeruKSeF>{:.3}</DataNadaniaNumeruKSeF>\n\
+                 <DataPrzeslaniaDokumentu>{:.3}</DataPrzeslaniaDokumentu>\n\
+                 <DataNadaniaNumeruKSeF>{:.3}</DataNadaniaNumeruKSeF>\n\
                  <SkrotDokumentu>{}</SkrotDokumentu>\n<TrybWysylki>{}</TrybWysylki>\n</Dokument>",
                 escape(submission.number.as_deref().unwrap_or_default()),
                 submission.issued_on.unwrap_or_default(),

@@ -185,7 +185,8 @@ impl Report {
             }
             State::Rejected | State::Cancelled => "That has freed the number, so send this file again",
             _ if only_creation_time_differs => {
-                "Only DataWytworzeniaFa differs, so this is the same invoice exported again: do not issue it a second time"
+                "Only DataWytworzeniaFa differs, so this is the same invoice exported again: \
+                 do not issue it a second time"
             }
             State::Queued | State::Blocked if !holder.is_offline => {
                 "It is not filed yet: `sluza retry` files it, and `sluza cancel` frees its number"

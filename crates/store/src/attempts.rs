@@ -131,10 +131,11 @@ pub struct AttemptRecord {
 }
 
 const SELECT_OPEN: &str = "SELECT a.invoice, a.number, a.session,
-    (SELECT reference FROM sessions WHERE seq = a.session), a.outcome, a.reference, a.original_number, a.original_session,
-    a.due_at, a.waited, i.id, i.hash, i.seller,
-           i.is_offline, (SELECT hash FROM invoices WHERE id = i.replaces), i.state, i.last_attempt - a.number, i.throttled, i.waited, i.ksef_number,
-    i.ksef_session FROM attempts a JOIN invoices i ON i.seq = a.invoice WHERE a.due_at IS NOT NULL";
+    (SELECT reference FROM sessions WHERE seq = a.session), a.outcome, a.reference, a.original_number,
+    a.original_session, a.due_at, a.waited, i.id, i.hash, i.seller, i.is_offline,
+    (SELECT hash FROM invoices WHERE id = i.replaces), i.state, i.last_attempt - a.number, i.throttled, i.waited,
+    i.ksef_number, i.ksef_session
+    FROM attempts a JOIN invoices i ON i.seq = a.invoice WHERE a.due_at IS NOT NULL";
 
 fn read_open(row: &mut Row<'_>) -> Result<OpenAttempt> {
     Ok(OpenAttempt {
@@ -167,10 +168,10 @@ pub(crate) fn open_attempt(db: &Db<'_>, invoice: InvoiceKey) -> Result<Option<Op
 fn change_attempt(db: &Db<'_>, now: Now, step: &Step) -> Result<()> {
     let Step { attempt, .. } = step;
     db.queue(
-        "UPDATE attempts SET outcome = ?5, due_at = ?6, waited = ?7, updated_at = ?8, reference = coalesce(?9, reference),
-             status = coalesce(?10, status), detail = coalesce(?11, detail), trace_id = coalesce(?12, trace_id),
-             original_number = coalesce(?13, original_number), original_session = coalesce(?14, original_session),
-             throttled = throttled + ?15
+        "UPDATE attempts SET outcome = ?5, due_at = ?6, waited = ?7, updated_at = ?8,
+             reference = coalesce(?9, reference), status = coalesce(?10, status), detail = coalesce(?11, detail),
+             trace_id = coalesce(?12, trace_id), original_number = coalesce(?13, original_number),
+             original_session = coalesce(?14, original_session), throttled = throttled + ?15
          WHERE invoice = ?1 AND number = ?2 AND session = ?3 AND outcome = ?4 AND due_at IS NOT NULL",
         &[
             &attempt.invoice,
@@ -187,7 +188,9 @@ fn change_attempt(db: &Db<'_>, now: Now, step: &Step) -> Result<()> {
             &step.trace_id,
             &step.original.ksef_number,
             &step.original.session,
-            &step.was_throttled, ], )
+            &step.was_throttled,
+        ],
+    )
 }
 
 pub(crate) fn apply(db: &Db<'_>, now: Now, steps: &[Step]) -> Result<()> {
@@ -232,8 +235,8 @@ impl Store {
     pub async fn attempts(&self, invoice: InvoiceKey) -> Result<Vec<AttemptRecord>> {
         self.read(move |db, _| {
             db.all(
-                "SELECT a.number, s.context, s.kind, s.reference, a.reference, a.outcome, a.status, a.detail, a.trace_id,
-                     a.throttled, a.started_at, a.updated_at
+                "SELECT a.number, s.context, s.kind, s.reference, a.reference, a.outcome, a.status, a.detail,
+                     a.trace_id, a.throttled, a.started_at, a.updated_at
                  FROM attempts a JOIN sessions s ON s.seq = a.session WHERE a.invoice = ?1 ORDER BY a.number",
                 &[&invoice],
                 |row| {

@@ -80,7 +80,8 @@ impl Store {
         self.write([Lock::HOUSEKEEPING], move |db, now| {
             db.all(
                 &format!(
-                    "UPDATE deliveries SET due_at = ?4, tries = tries + 1 WHERE seq IN ({due}) RETURNING event_id, body, tries"
+                    "UPDATE deliveries SET due_at = ?4, tries = tries + 1 WHERE seq IN ({due})
+                     RETURNING event_id, body, tries"
                 ),
                 &[&written, &now.steady, &limit, &(now.steady + term)],
                 |row| Ok(Delivery { event_id: row.take()?, body: row.take()?, tries: row.take()? }),

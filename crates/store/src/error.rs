@@ -13,7 +13,8 @@ pub enum StoreError {
     #[error("another process has taken over this context")]
     LeaseLost,
     #[error(
-        "this store holds invoices for the {stored} environment, not {wanted}; give each environment a data_dir or database of its own"
+        "this store holds invoices for the {stored} environment, not {wanted}; \
+         give each environment a data_dir or database of its own"
     )]
     OtherEnvironment { stored: String, wanted: String },
     #[error("this store has format {stored}, but this version of Sluza reads up to {known}; upgrade Sluza")]

@@ -105,7 +105,8 @@ pub(crate) const SELECT_INVOICE: &str =
     "SELECT seq, id, context, source_id, file, hash, seller, kind, number, issued_on, created_at,
     state, reason_code, reason, ksef_number, ksef_session, accepted_at, has_upo, qr_invoice,
     is_offline, qr_certificate, deadline, filed_offline, replaces,
-    CASE WHEN is_offline = 1 THEN (SELECT r.id FROM invoices r WHERE r.replaces = invoices.id ORDER BY r.seq DESC LIMIT 1) END
+    CASE WHEN is_offline = 1
+        THEN (SELECT r.id FROM invoices r WHERE r.replaces = invoices.id ORDER BY r.seq DESC LIMIT 1) END
     FROM invoices";
 
 impl InvoiceRecord {

@@ -10,7 +10,8 @@ use crate::{InvoiceKey, InvoiceRecord, Lease, SessionId, Store};
 
 /// The members of ordinary batches that have no session at KSeF.
 const UNOPENED: &str = "FROM attempts a JOIN sessions s ON s.seq = a.session
-    WHERE s.phase <> 'done' AND s.phase = 'packing' AND s.is_offline = 0 AND a.outcome = 'packed' AND a.due_at IS NOT NULL";
+    WHERE s.phase <> 'done' AND s.phase = 'packing' AND s.is_offline = 0
+    AND a.outcome = 'packed' AND a.due_at IS NOT NULL";
 
 /// KSeF has given the invoice no status but those that say nothing about it.
 const NEVER_JUDGED: &str =

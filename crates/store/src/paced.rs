@@ -49,13 +49,14 @@ impl Store {
     /// Notes that the caller is active, and forgets those that have long been silent, with their counters.
     pub async fn see_paced_caller(&self, PacedCaller { name, quota }: PacedCaller) -> Result<()> {
         self.write([Lock::HOUSEKEEPING], move |db, now| {
-            let silent = "FROM paced_callers WHERE seen_at < ?1";
-            db.queue(&format!("DELETE FROM quotas WHERE name IN (SELECT quota_key {silent})"), &[&(now.steady - MEMORY)])?;
-            db.queue(&format!("DELETE {silent}"), &[&(now.steady - MEMORY)])?;
+            let (silent, since) = ("FROM paced_callers WHERE seen_at < ?1", now.steady - MEMORY);
+            db.queue(&format!("DELETE FROM quotas WHERE name IN (SELECT quota_key {silent})"), &[&since])?;
+            db.queue(&format!("DELETE {silent}"), &[&since])?;
             let quota = quota.as_ref();
             db.queue(
-                "INSERT INTO paced_callers (name, quota_key, quota_limit, budget, period, seen_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-                 ON CONFLICT (name) DO UPDATE SET quota_key = ?2, quota_limit = ?3, budget = ?4, period = ?5, seen_at = ?6",
+                "INSERT INTO paced_callers (name, quota_key, quota_limit, budget, period, seen_at)
+                 VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (name) DO UPDATE
+                 SET quota_key = ?2, quota_limit = ?3, budget = ?4, period = ?5, seen_at = ?6",
                 &[
                     &name,
                     &quota.map(|quota| quota.key.as_str()),

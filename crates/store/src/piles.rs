@@ -64,7 +64,8 @@ const REJECTED: &str = "SELECT context, 'rejected', reason_code, count(*), min(c
 const UNDER_WAY: &str = "SELECT s.context,
     CASE WHEN a.outcome = 'accepted' THEN 'download'
          WHEN a.outcome = 'unknown' OR (a.outcome = 'packed' AND s.phase = 'closing' AND s.waited > 0) THEN 'unknown'
-         WHEN a.outcome = 'in_flight' OR (a.outcome = 'packed' AND s.phase IN ('packing', 'open', 'closing')) THEN 'send'
+         WHEN a.outcome = 'in_flight' OR (a.outcome = 'packed' AND s.phase IN ('packing', 'open', 'closing'))
+             THEN 'send'
          ELSE 'status' END,
     NULL, a.amount, a.oldest
     FROM (SELECT session, outcome, count(*) AS amount, min(started_at) AS oldest FROM attempts

@@ -41,7 +41,8 @@ impl Lane {
         format!(
             "FROM invoices i WHERE i.state = 'queued' AND i.context = ?1 AND i.form = ?2 AND i.online_only = ?3
              AND i.is_offline = {is_offline}
-             AND (i.is_correction = 0 OR NOT EXISTS ({ORIGINALS} AND (o.state IN ('queued', 'submitting', 'blocked') OR {UNREPLACED})))"
+             AND (i.is_correction = 0
+                 OR NOT EXISTS ({ORIGINALS} AND (o.state IN ('queued', 'submitting', 'blocked') OR {UNREPLACED})))"
         )
     }
 
@@ -123,15 +124,19 @@ impl Store {
     /// Moves a lane's first ready invoices into a new batch, which KSeF knows nothing of yet.
     pub async fn claim_batch(&self, lease: &Lease, claim: BatchClaim) -> Result<()> {
         self.write_under(lease, move |db, now, context| {
-            let ready: Vec<(InvoiceKey, usize)> = db.all(
-                &format!("SELECT i.seq, i.size {} {} LIMIT ?5", claim.lane.invoices(), claim.lane.ready_in_order()), &[&context, &claim.lane.form, &false, &now.steady, &claim.max_invoices],
-                |row| Ok((row.take()?, row.take()?)),
-            )?;
+            let BatchClaim { lane, max_invoices, secret, .. } = &claim;
+            let sql = format!("SELECT i.seq, i.size {} {} LIMIT ?5", lane.invoices(), lane.ready_in_order());
+            let ready: Vec<(InvoiceKey, usize)> =
+                db.all(&sql, &[&context, &lane.form, &false, &now.steady, max_invoices], |row| {
+                    Ok((row.take()?, row.take()?))
+                })?;
             if ready.is_empty() {
                 return Ok(());
             }
             let session = db.insert(
-                "INSERT INTO sessions (context, kind, form, phase, secret, opened_at, due_at, is_offline) VALUES (?1, 'batch', ?2, 'packing', ?3, ?4, ?4, ?5)", &[&context, &claim.lane.form, &claim.secret, &now.steady, &claim.lane.is_offline],
+                "INSERT INTO sessions (context, kind, form, phase, secret, opened_at, due_at, is_offline)
+                 VALUES (?1, 'batch', ?2, 'packing', ?3, ?4, ?4, ?5)",
+                &[&context, &lane.form, secret, &now.steady, &lane.is_offline],
             )?;
             let mut bytes = 0;
             for (invoice, size) in ready {
@@ -174,7 +179,8 @@ impl Store {
     pub async fn review_corrections(&self, lease: &Lease) -> Result<()> {
         self.write_under(lease, |db, now, context| {
             let (stranded, freed) = corrections_to_review(db, context)?;
-            let text = "the invoice that it corrects is blocked or awaits its technical correction; it follows that one by itself";
+            let text = "the invoice that it corrects is blocked or awaits its technical correction; \
+                it follows that one by itself";
             let block = InvoiceChange::Block(Reason::new(Reason::ORIGINAL_BLOCKED, text));
             change_invoices(db, now, stranded.into_iter().map(|invoice| (invoice, None, &block)))?;
             freed.into_iter().try_for_each(|invoice| resume(db, now, invoice, None).map(drop))

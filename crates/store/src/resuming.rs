@@ -85,9 +85,10 @@ impl Store {
 pub(crate) fn cancel(db: &Db<'_>, now: Now, invoice: InvoiceKey, context: &str, actor: Option<&str>) -> Result<()> {
     let cancelled = db.execute(
         "UPDATE invoices SET state = 'cancelled', released = seq, reason_code = NULL, reason = NULL
-         WHERE seq = ?1 AND context = ?2 AND CASE WHEN is_offline = 1 AND replaces IS NULL THEN state = 'rejected'
-                                                       OR reason_code IN ('refused', 'unknown_status', 'attempts_exhausted')
-                                                  ELSE state IN ('waiting', 'queued', 'blocked', 'skipped') END
+         WHERE seq = ?1 AND context = ?2
+             AND CASE WHEN is_offline = 1 AND replaces IS NULL
+                 THEN state = 'rejected' OR reason_code IN ('refused', 'unknown_status', 'attempts_exhausted')
+                 ELSE state IN ('waiting', 'queued', 'blocked', 'skipped') END
              AND NOT EXISTS (SELECT 1 FROM attempts WHERE invoice = ?1 AND due_at IS NOT NULL)",
         &[&invoice, &context],
     )?;

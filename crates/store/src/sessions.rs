@@ -60,7 +60,8 @@ pub struct Session {
 }
 
 pub(crate) fn unfinished(db: &Db<'_>, context: &str) -> Result<Vec<Session>> {
-    let sql = "SELECT seq, kind, form, is_offline, phase, reference, secret, package_hash, uploads, sent, opened_at, expires_at, due_at, waited
+    let sql = "SELECT seq, kind, form, is_offline, phase, reference, secret, package_hash, uploads, sent, opened_at,
+            expires_at, due_at, waited
         FROM sessions WHERE context = ?1 AND phase <> 'done' ORDER BY seq";
     db.all(sql, &[&context], |row: &mut Row<'_>| {
         Ok(Session {
@@ -93,7 +94,8 @@ impl Store {
 
     /// The invoices of a batch that has no results yet, in the order in which they are packed.
     pub async fn batch_members(&self, session: SessionId) -> Result<Vec<InvoiceKey>> {
-        let sql = "SELECT invoice FROM attempts WHERE session = ?1 AND outcome = 'packed' AND due_at IS NOT NULL ORDER BY invoice";
+        let sql = "SELECT invoice FROM attempts WHERE session = ?1 AND outcome = 'packed' AND due_at IS NOT NULL
+            ORDER BY invoice";
         self.read(move |db, _| db.all(sql, &[&session], |row| row.take())).await
     }
 
@@ -128,9 +130,11 @@ impl Store {
     ) -> Result<bool> {
         self.write_under(lease, move |db, now, _| {
             db.execute(
-                "UPDATE sessions SET phase = 'open', reference = ?2, package_hash = ?3, uploads = ?4, opened_at = ?5, due_at = ?5,
-                     waited = 0 WHERE seq = ?1 AND phase = 'packing'",
-                &[&session, &reference, &package_hash, &uploads, &now.steady], ) .map(|changed| changed == 1)
+                "UPDATE sessions SET phase = 'open', reference = ?2, package_hash = ?3, uploads = ?4, opened_at = ?5,
+                     due_at = ?5, waited = 0 WHERE seq = ?1 AND phase = 'packing'",
+                &[&session, &reference, &package_hash, &uploads, &now.steady],
+            )
+            .map(|changed| changed == 1)
         })
         .await
     }

@@ -80,12 +80,17 @@ impl Store {
         let prepared = store.write([Lock::HOUSEKEEPING], move |db, _| {
             schema::migrate(db)?;
             db.execute(
-                "INSERT INTO installation (only_row, environment, boot_id, boot_origin) VALUES (1, ?1, '', 0) ON CONFLICT DO NOTHING",
+                "INSERT INTO installation (only_row, environment, boot_id, boot_origin) VALUES (1, ?1, '', 0)
+                 ON CONFLICT DO NOTHING",
                 &[&wanted],
             )?;
             db.execute("UPDATE installation SET environment = ?1 WHERE environment = ''", &[&wanted])?;
             let stored: String = db.scalar("SELECT environment FROM installation", &[])?;
-            if stored == wanted || wanted.is_empty() { Ok(()) } else { Err(StoreError::OtherEnvironment { stored, wanted }) }
+            if stored == wanted || wanted.is_empty() {
+                Ok(())
+            } else {
+                Err(StoreError::OtherEnvironment { stored, wanted })
+            }
         });
         prepared.await?;
         Ok(store)

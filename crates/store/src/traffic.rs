@@ -50,7 +50,8 @@ pub(crate) fn add(
         db.queue(
             "INSERT INTO traffic (at_minute, context, limit_group, calls, throttled, long_pauses)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (at_minute, context, limit_group) DO UPDATE
-             SET calls = traffic.calls + ?4, throttled = traffic.throttled + ?5, long_pauses = traffic.long_pauses + ?6",
+             SET calls = traffic.calls + ?4, throttled = traffic.throttled + ?5,
+                 long_pauses = traffic.long_pauses + ?6",
             &[minute, context, group, calls, throttled, long_pauses],
         )?;
     }

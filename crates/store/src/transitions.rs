@@ -69,8 +69,9 @@ fn change_invoice(
             None
         }
         InvoiceChange::Accept(Acceptance { ksef_number, session, accepted_at, is_offline, has_upo }) => {
-            let sql = "UPDATE invoices SET state = 'accepted', ksef_number = ?2, ksef_session = ?3, accepted_at = ?4, filed_offline = ?7,
-                has_upo = ?5, attempts = coalesce(?6, attempts), reason_code = NULL, reason = NULL WHERE seq = ?1";
+            let sql = "UPDATE invoices SET state = 'accepted', ksef_number = ?2, ksef_session = ?3, accepted_at = ?4,
+                has_upo = ?5, attempts = coalesce(?6, attempts), filed_offline = ?7, reason_code = NULL, reason = NULL
+                WHERE seq = ?1";
             db.queue(sql, &[&invoice, ksef_number, session, accepted_at, has_upo, &attempts, is_offline])?;
             Some(ChangeKind::Accepted)
         }

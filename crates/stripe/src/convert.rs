@@ -75,7 +75,8 @@ impl Conversion<'_> {
             return blocked("unsupported_currency", format!("{currency} has three decimals, and FA(3) takes two"));
         }
         if document.kind == Kind::Invoice && document.total < 0 && !self.settings.allow_negative_totals {
-            let text = "its total is negative, so it may be a correction. To file it as an invoice, set allow_negative_totals in [contexts.stripe]";
+            let text = "its total is negative, so it may be a correction. \
+                To file it as an invoice, set allow_negative_totals in [contexts.stripe]";
             return blocked("negative_total", text);
         }
 

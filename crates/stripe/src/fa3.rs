@@ -174,7 +174,8 @@ impl Fa3<'_> {
                 .any(|item| item.is_reverse_charged && item.rate == Some(Rate::Untaxed(Untaxed::Abroad)));
         let exemption = self.exemption_basis.map(|basis| element("P_19", 1) + &element("P_19A", text(basis, 256)));
         format!(
-            "<P_16>2</P_16><P_17>2</P_17>{}<P_18A>2</P_18A>{}<NoweSrodkiTransportu><P_22N>1</P_22N></NoweSrodkiTransportu>\
+            "<P_16>2</P_16><P_17>2</P_17>{}<P_18A>2</P_18A>{}\
+             <NoweSrodkiTransportu><P_22N>1</P_22N></NoweSrodkiTransportu>\
              <P_23>2</P_23><PMarzy><P_PMarzyN>1</P_PMarzyN></PMarzy>",
             element("P_18", flag(is_reverse_charged)),
             element("Zwolnienie", exemption.unwrap_or_else(|| element("P_19N", 1))),

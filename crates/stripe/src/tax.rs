@@ -108,7 +108,8 @@ impl TaxRules<'_> {
             None => blocked(
                 "unsupported_tax",
                 format!(
-                    "it is taxed at {}% in {}, which is not Polish VAT of 23, 8 or 5%. No setting covers that; issue this invoice another way, and cancel it here",
+                    "it is taxed at {}% in {}, which is not Polish VAT of 23, 8 or 5%. \
+                     No setting covers that; issue this invoice another way, and cancel it here",
                     percentage.normalize(),
                     country.as_deref().unwrap_or("no named country"),
                 ),

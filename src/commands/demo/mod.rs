@@ -68,7 +68,8 @@ async fn open_app(folder: &Path, base_url: &str, contexts: &[(&str, &str)]) -> a
     let contexts: String =
         contexts.iter().map(|(nip, name)| format!("[[contexts]]\nnip = '{nip}'\nname = '{name}'\n")).collect();
     let settings = format!(
-        "[ksef]\nenvironment = 'test'\nxsd_check = false\nbase_url = '{base_url}'\n[credentials]\ntoken_env = ''\n{contexts}"
+        "[ksef]\nenvironment = 'test'\nxsd_check = false\nbase_url = '{base_url}'\n\
+         [credentials]\ntoken_env = ''\n{contexts}"
     );
     App::open(Settings::parse(&settings, &folder.join("sluza.toml"))?).await
 }

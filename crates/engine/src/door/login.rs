@@ -250,7 +250,8 @@ fn explain_denial(code: u16, text: &str) -> String {
     let advice = match code {
         415 => "the credential has no permissions in this context; have its owner grant them in KSeF",
         450 => {
-            "KSeF does not accept the token; check that it is whole, not revoked, and made for this context and environment"
+            "KSeF does not accept the token; check that it is whole, not revoked, \
+             and made for this context and environment"
         }
         460 => "KSeF does not accept the certificate; check that it is not revoked and was issued for this environment",
         _ => "KSeF refused the login",

@@ -23,7 +23,8 @@ pub(super) fn context_block(error: &CallError) -> Option<Reason> {
         }
         CallError::Failed { failure: Failure::Forbidden(text), .. } => {
             let text = format!(
-                "this login may not file here (403 {text}). Give it the InvoiceWrite permission, then run `sluza retry --all`"
+                "this login may not file here (403 {text}). \
+                 Give it the InvoiceWrite permission, then run `sluza retry --all`"
             );
             Some(Reason::new(Reason::FORBIDDEN, text))
         }
@@ -163,7 +164,8 @@ pub(super) fn replay(attempt: OpenAttempt, why: String, timing: Timing) -> Step 
     let change = match attempt.attempts_left {
         0 => {
             let text = format!(
-                "{MAX_ATTEMPTS} attempts did not file it; the last ended with {why}. `sluza retry` allows {MAX_ATTEMPTS} more"
+                "{MAX_ATTEMPTS} attempts did not file it; the last ended with {why}. \
+                 `sluza retry` allows {MAX_ATTEMPTS} more"
             );
             InvoiceChange::Block(Reason::new("attempts_exhausted", text))
         }

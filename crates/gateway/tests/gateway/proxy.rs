@@ -27,7 +27,8 @@ async fn hop_by_hop_headers_stop_here_and_forwarding_ones_are_true() {
     let rig = Rig::start("").await;
     let forged = "X-Forwarded-For: 192.0.2.1\r\nForwarded: for=192.0.2.1\r\nX-Forwarded-Proto: https\r\n";
     let hops = format!(
-        "Connection: {HEADER}, X-Hop\r\nX-Hop: 1\r\n{HEADER}: {CUSTOMER}\r\nUpgrade: h2c\r\nProxy-Authorization: x\r\nX-Kept: 1\r\n"
+        "Connection: {HEADER}, X-Hop\r\nX-Hop: 1\r\n{HEADER}: {CUSTOMER}\r\n\
+         Upgrade: h2c\r\nProxy-Authorization: x\r\nX-Kept: 1\r\n"
     );
     let reply = rig.raw("GET http://elsewhere.example/a%2Fb?c=%20d", &format!("{}{forged}{hops}", rig.bearer())).await;
     assert!(

@@ -64,7 +64,8 @@ async fn each_issuer_has_its_own_keys_and_counters() {
     )
     .unwrap();
     let rig = Rig::start(&format!(
-        "[[authorities]]\nissuer = 'urn:a'\njwks_url = '{}/keys'\n[[authorities]]\nissuer = 'urn:a:b'\njwks_file = '{}'",
+        "[[authorities]]\nissuer = 'urn:a'\njwks_url = '{}/keys'\n\
+         [[authorities]]\nissuer = 'urn:a:b'\njwks_file = '{}'",
         second.issuer,
         file.display()
     ))

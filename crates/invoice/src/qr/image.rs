@@ -39,7 +39,8 @@ impl Image {
         let size = (side * 0.07).min(side * 1.5 / self.label.len() as f64);
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"400\" height=\"440\" viewBox=\"0 0 {side} {height:.2}\">\
-             <rect width=\"{side}\" height=\"{height:.2}\" fill=\"#fff\"/><path shape-rendering=\"crispEdges\" d=\"{modules}\"/>\
+             <rect width=\"{side}\" height=\"{height:.2}\" fill=\"#fff\"/>\
+             <path shape-rendering=\"crispEdges\" d=\"{modules}\"/>\
              <text x=\"{middle}\" y=\"{baseline:.2}\" font-family=\"monospace\" font-size=\"{size:.2}\" \
              text-anchor=\"middle\">{label}</text></svg>\n"
         )

@@ -92,8 +92,10 @@ pub(crate) fn action(kind: AlertKind, language: Language) -> &'static str {
             "Przeczytaj powód przy fakturze, usuń przyczynę i ponów. Nie wystawiaj jej drugi raz.",
         ),
         AlertKind::DeadlineNear => (
-            "Mend what is blocked, and replace what is rejected. If a failure is announced, see that `sluza outage list` has it.",
-            "Odblokuj zablokowane i skoryguj technicznie odrzucone. Jeśli ogłoszono awarię, sprawdź `sluza outage list`.",
+            "Mend what is blocked, and replace what is rejected. \
+             If a failure is announced, see that `sluza outage list` has it.",
+            "Odblokuj zablokowane i skoryguj technicznie odrzucone. \
+             Jeśli ogłoszono awarię, sprawdź `sluza outage list`.",
         ),
         AlertKind::DeadlineMissed => (
             "KSeF still takes them, and Sluza keeps trying. Mend what holds them up, and tell your accountant.",

@@ -77,7 +77,8 @@ pub(super) async fn list(
 /// Read an archived invoice
 #[utoipa::path(
     get, path = "/v1/archive/{ksef_number}", tag = "Archive", operation_id = "read_archived",
-    params(("ksef_number" = String, Path)), responses((status = 200, description = "The invoice", body = ArchiveReport)),
+    params(("ksef_number" = String, Path)),
+    responses((status = 200, description = "The invoice", body = ArchiveReport)),
 )]
 pub(super) async fn read(service: Shared, key: Caller, Id(number): Id) -> Result<Json<ArchiveReport>, Problem> {
     Ok(Json(service.archived(&key, &number).await?.into()))

@@ -15,11 +15,13 @@ use crate::problem::Problem;
     get, path = "/v1/invoices/{id}/qr/{image}", tag = "Invoices", operation_id = "read_invoice_qr",
     params(
         ("id" = String, Path),
-        ("image" = String, Path, description = "invoice.svg or invoice.png for code I; certificate.svg or certificate.png for code II"),
+        ("image" = String, Path,
+            description = "invoice.svg or invoice.png for code I; certificate.svg or certificate.png for code II"),
     ),
     responses(
         (status = 200, description = "The image", content((String = "image/svg+xml"), ("image/png"))),
-        (status = 409, description = "The invoice has no such code", body = Problem, content_type = "application/problem+json"),
+        (status = 409, description = "The invoice has no such code",
+            body = Problem, content_type = "application/problem+json"),
     ),
 )]
 pub(crate) async fn image(

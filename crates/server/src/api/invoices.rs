@@ -129,7 +129,8 @@ pub(crate) fn xml_reply(bytes: Vec<u8>) -> Response {
 
 /// Fetch the bytes that are filed
 #[utoipa::path(
-    get, path = "/v1/invoices/{id}/xml", tag = "Invoices", operation_id = "read_invoice_xml", params(("id" = String, Path)),
+    get, path = "/v1/invoices/{id}/xml", tag = "Invoices", operation_id = "read_invoice_xml",
+    params(("id" = String, Path)),
     responses((status = 200, description = "The invoice", body = String, content_type = "application/xml")),
 )]
 pub(crate) async fn xml(service: Shared, key: Caller, Id(id): Id) -> Result<Response, Problem> {
@@ -148,11 +149,13 @@ pub(crate) async fn xml(service: Shared, key: Caller, Id(id): Id) -> Result<Resp
 ///
 /// The invoice's own is fetched from KSeF if need be. With KSeF or its quota out of reach, its session's is given.
 #[utoipa::path(
-    get, path = "/v1/invoices/{id}/upo", tag = "Invoices", operation_id = "read_invoice_upo", params(("id" = String, Path)),
+    get, path = "/v1/invoices/{id}/upo", tag = "Invoices", operation_id = "read_invoice_upo",
+    params(("id" = String, Path)),
     responses(
         (status = 200, description = "The UPO", body = String, content_type = "application/xml",
             headers(("Sluza-Upo" = String, description = "invoice or session"))),
-        (status = 409, description = "The invoice is not accepted", body = Problem, content_type = "application/problem+json"),
+        (status = 409, description = "The invoice is not accepted",
+            body = Problem, content_type = "application/problem+json"),
     ),
 )]
 pub(crate) async fn upo(service: Shared, key: Caller, Id(id): Id) -> Result<Response, Problem> {
@@ -176,10 +179,12 @@ pub(crate) async fn upo(service: Shared, key: Caller, Id(id): Id) -> Result<Resp
 ///
 /// Nothing is sent again while its outcome is unknown. An invoice that is under way or accepted is left as it is.
 #[utoipa::path(
-    post, path = "/v1/invoices/{id}/retry", tag = "Invoices", operation_id = "retry_invoice", params(("id" = String, Path)),
+    post, path = "/v1/invoices/{id}/retry", tag = "Invoices", operation_id = "retry_invoice",
+    params(("id" = String, Path)),
     responses(
         (status = 200, description = "The invoice", body = Report),
-        (status = 409, description = "It is rejected or cancelled", body = Problem, content_type = "application/problem+json"),
+        (status = 409, description = "It is rejected or cancelled",
+            body = Problem, content_type = "application/problem+json"),
     ),
 )]
 pub(super) async fn retry(service: Shared, key: Caller, Id(id): Id) -> Result<Json<Report>, Problem> {
@@ -197,10 +202,12 @@ pub(super) async fn retry(service: Shared, key: Caller, Id(id): Id) -> Result<Js
 
 /// Cancel an invoice that KSeF does not have, and free its number
 #[utoipa::path(
-    post, path = "/v1/invoices/{id}/cancel", tag = "Invoices", operation_id = "cancel_invoice", params(("id" = String, Path)),
+    post, path = "/v1/invoices/{id}/cancel", tag = "Invoices", operation_id = "cancel_invoice",
+    params(("id" = String, Path)),
     responses(
         (status = 200, description = "It will not be filed", body = Report),
-        (status = 409, description = "KSeF may have it, or it was issued offline", body = Problem, content_type = "application/problem+json"),
+        (status = 409, description = "KSeF may have it, or it was issued offline",
+            body = Problem, content_type = "application/problem+json"),
     ),
 )]
 pub(super) async fn cancel(service: Shared, key: Caller, Id(id): Id) -> Result<Json<Report>, Problem> {

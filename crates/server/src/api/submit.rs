@@ -85,8 +85,10 @@ struct Delivery<'a> {
     responses(
         (status = 202, description = "It is on disk, and will be filed", body = Reply),
         (status = 200, description = "Nothing was new", body = Reply),
-        (status = 409, description = "Other bytes hold the number", body = Problem, content_type = "application/problem+json"),
-        (status = 422, description = "It is not a valid invoice", body = Problem, content_type = "application/problem+json"),
+        (status = 409, description = "Other bytes hold the number",
+            body = Problem, content_type = "application/problem+json"),
+        (status = 422, description = "It is not a valid invoice",
+            body = Problem, content_type = "application/problem+json"),
     ),
 )]
 pub(super) async fn submit(

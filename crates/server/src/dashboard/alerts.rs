@@ -22,12 +22,15 @@ pub(super) async fn firing(service: &Service, sees: impl Fn(&str) -> bool) -> Re
 
 pub(super) fn list(visit: &Visit, directory: &Directory, alerts: &[Alert]) -> Markup {
     html! { ul.alerts { @for Alert { id, trouble, fired_at, cleared_at } in alerts {
-        li.card.alert.(if cleared_at.is_some() { "quiet" } else { words::severity(trouble.kind) }) id={ "alert-" (id) } {
+        @let tone = if cleared_at.is_some() { "quiet" } else { words::severity(trouble.kind) };
+        li.card.alert.(tone) id={ "alert-" (id) } {
             div {
                 strong { (words::summary(trouble, visit.language)) }
                 @if cleared_at.is_none() { p { (layout::prose(words::action(trouble.kind, visit.language))) } }
                 small {
-                    @for subject in trouble.subjects.iter().take(NAMED_CONTEXTS) { (layout::context_link(directory, &subject.context)) " · " }
+                    @for subject in trouble.subjects.iter().take(NAMED_CONTEXTS) {
+                        (layout::context_link(directory, &subject.context)) " · "
+                    }
                     @if trouble.subjects.len() > NAMED_CONTEXTS { "+" (trouble.subjects.len() - NAMED_CONTEXTS) " · " }
                     (layout::time(*fired_at))
                     @if let Some(at) = cleared_at { " – " (layout::time(*at)) }

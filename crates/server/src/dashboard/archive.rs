@@ -28,7 +28,9 @@ fn role_name(visit: &Visit, role: Role) -> &'static str {
 
 fn flaw(visit: &Visit, invoice: &Archived) -> Markup {
     html! {
-        @if let Some(flaw) = &invoice.particulars.flaw { " " span.pill.warning title=(flaw) { (visit.say("Flawed", "Wadliwa")) } }
+        @if let Some(flaw) = &invoice.particulars.flaw {
+            " " span.pill.warning title=(flaw) { (visit.say("Flawed", "Wadliwa")) }
+        }
     }
 }
 
@@ -58,7 +60,11 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result
     let search = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
 
     let (title, directory) = (visit.say("Archive", "Archiwum"), service.directory.load_full());
-    let input = |name: &str, kind: &str, label: &str| html! { label { (label) input type=(kind) name=(name) value=[visit.param(name)]; } };
+    let input = |name: &str, kind: &str, label: &str| {
+        html! {
+            label { (label) input type=(kind) name=(name) value=[visit.param(name)]; }
+        }
+    };
     let roles = Role::VARIANTS.iter().map(|role| (role.into(), role_name(&visit, *role)));
     let columns = [
         visit.say("Number", "Numer"),
@@ -69,13 +75,22 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result
     ];
     let content = html! {
         div.heading {
-            h1 { (title) @if let Some(mark) = mark { " " small { (visit.say("complete up to ", "kompletne do ")) (layout::time(mark)) } } }
+            h1 {
+                (title) @if let Some(mark) = mark {
+                    " " small { (visit.say("complete up to ", "kompletne do ")) (layout::time(mark)) }
+                }
+            }
             div.actions {
                 a.button href={ "/archive.csv?" (search) } { "CSV" }
                 @if query.zip_filter(contexts.clone()).is_ok() {
                     a.button href={ "/archive.zip?" (search) } { (visit.say("The month as a ZIP", "Miesiąc jako ZIP")) }
                 } @else {
-                    small { (visit.say("For a ZIP, choose a context and a month.", "Aby pobrać ZIP, wybierz kontekst i miesiąc.")) }
+                    small {
+                        (visit.say(
+                            "For a ZIP, choose a context and a month.",
+                            "Aby pobrać ZIP, wybierz kontekst i miesiąc.",
+                        ))
+                    }
                 }
             }
         }
@@ -98,21 +113,36 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result
         } @else {
             div.card.flush {
                 table {
-                    thead { tr { @for (index, name) in columns.iter().enumerate() { th.number[index == 4] scope="col" { (name) } } } }
+                    thead {
+                        tr {
+                            @for (index, name) in columns.iter().enumerate() {
+                                th.number[index == 4] scope="col" { (name) }
+                            }
+                        }
+                    }
                     tbody {
                         @for invoice in &found {
                             @let own = &invoice.particulars;
                             tr id={ "archived-" (id_of(invoice)) } {
                                 th scope="row" {
-                                    a href={ "/archive/" (id_of(invoice)) } { (own.number.as_ref().unwrap_or(&own.ksef_number)) }
+                                    a href={ "/archive/" (id_of(invoice)) } {
+                                        (own.number.as_ref().unwrap_or(&own.ksef_number))
+                                    }
                                     (flaw(&visit, invoice))
                                     small { @for role in &invoice.roles { (role_name(&visit, *role)) " " } }
                                 }
                                 td data-label=(columns[1]) { time { (own.issued_on) } }
-                                td { @for party in own.counterparties(&invoice.context) { @if let Some(name) = &party.name { (name) } small { @if let Some(id) = &party.id { (id) } } } }
+                                td {
+                                    @for party in own.counterparties(&invoice.context) {
+                                        @if let Some(name) = &party.name { (name) }
+                                        small { @if let Some(id) = &party.id { (id) } }
+                                    }
+                                }
                                 td data-label=(columns[3]) { (layout::context_link(&directory, &invoice.context)) }
                                 td.number data-label=(columns[4]) {
-                                    @if let Some(gross) = own.gross { (visit.language.amount(gross)) " " (own.currency.as_deref().unwrap_or_default()) }
+                                    @if let Some(gross) = own.gross {
+                                        (visit.language.amount(gross)) " " (own.currency.as_deref().unwrap_or_default())
+                                    }
                                 }
                             }
                         }
@@ -120,7 +150,9 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result
                 }
             }
         }
-        @if let Some(next) = next { p { a.button href=(visit.link_with("cursor", &next)) { (visit.say("Older", "Starsze")) } } }
+        @if let Some(next) = next {
+            p { a.button href=(visit.link_with("cursor", &next)) { (visit.say("Older", "Starsze")) } }
+        }
     };
     Ok(layout::page(&visit, title, content))
 }

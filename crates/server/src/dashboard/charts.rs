@@ -24,7 +24,9 @@ pub(super) fn gauge(name: &str, window: Option<WindowReport>) -> Markup {
         div.gauge.(tone) role="meter" aria-label=(name) aria-valuenow=(used) aria-valuemin="0" aria-valuemax=(budget) {
             svg viewBox="0 0 36 36" aria-hidden="true" {
                 circle.track cx="18" cy="18" r="16" {}
-                @if percent > 0 { circle.fill cx="18" cy="18" r="16" pathLength="100" stroke-dasharray={ (percent) " 100" } {} }
+                @if percent > 0 {
+                    circle.fill cx="18" cy="18" r="16" pathLength="100" stroke-dasharray={ (percent) " 100" } {}
+                }
             }
             span.reading { strong { (used) } small { "/" (budget) } }
             span.name { (name) }
@@ -52,7 +54,9 @@ pub(super) fn chart(visit: &Visit, minutes: &[Minute], WindowReport { budget, li
             polyline.line points=(line) {}
             @for (x, _) in throttled { path.throttled d={ "M" (x) " " (HEIGHT) "v-14" } {} }
         }
-        div.axis aria-hidden="true" { @for ago in (1..=CHART_HOURS).rev() { span { "−" (ago) " h" } } span { (visit.say("now", "teraz")) } }
+        div.axis aria-hidden="true" {
+            @for ago in (1..=CHART_HOURS).rev() { span { "−" (ago) " h" } } span { (visit.say("now", "teraz")) }
+        }
         figcaption {
             span.key.line { (visit.say("last hour's calls", "wywołania w godzinie")) }
             span.key.budget { (visit.say("budget ", "budżet ")) (budget) }

@@ -34,19 +34,27 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor, Id(id): I
     let card = |report: &LimitReport| group(&visit, report, traffic.get(&report.group), store.wall());
     let title = directory.name(&id).unwrap_or(&id);
     let content = html! {
-        div.heading { h1 { (title) @if title != id { " " small { (id) } } } a.button href={ "/invoices?context=" (id) } { (visit.say("Invoices", "Faktury")) } }
+        div.heading {
+            h1 { (title) @if title != id { " " small { (id) } } }
+            a.button href={ "/invoices?context=" (id) } { (visit.say("Invoices", "Faktury")) }
+        }
         (standing.summary(&visit, &format!("&context={id}")))
         (alerts::list(&visit, &directory, &firing))
         div.heading {
             h2 { (visit.say("Limits", "Limity")) }
             small {
-                @if let Some(at) = fetched_at { (visit.say("As KSeF reported them at ", "Według KSeF z ")) (layout::time(at)) }
+                @if let Some(at) = fetched_at {
+                    (visit.say("As KSeF reported them at ", "Według KSeF z ")) (layout::time(at))
+                }
                 @else { (visit.say("The built-in limits", "Limity wbudowane")) }
                 @if let Some(ip) = &limits.egress_ip { " · IP " (ip) }
             }
         }
         div.groups { @for report in used { (card(report)) } }
-        details { summary { (visit.say("The other groups", "Pozostałe grupy")) } div.groups { @for report in idle { (card(report)) } } }
+        details {
+            summary { (visit.say("The other groups", "Pozostałe grupy")) }
+            div.groups { @for report in idle { (card(report)) } }
+        }
     };
     Ok(layout::page(&visit, title, content))
 }
@@ -55,9 +63,14 @@ fn group(visit: &Visit, report: &LimitReport, minutes: Option<&Vec<Minute>>, now
     let group: Option<Group> = report.group.parse().ok();
     let history = minutes.zip(report.hour).filter(|_| group.is_some_and(Forecast::applies_to));
     html! { section.card.group id={ "group-" (report.group) } {
-        div.heading { h3 { (group.map_or(report.group.as_str(), |group| purpose(visit, group))) } code { (report.group) } }
+        div.heading {
+            h3 { (group.map_or(report.group.as_str(), |group| purpose(visit, group))) } code { (report.group) }
+        }
         @if let Some(until) = report.paused_until {
-            p.note.critical { (visit.say("Paused after a 429, for ", "Przerwa po kodzie 429, jeszcze ")) (layout::countdown(until.duration_since(now).unsigned_abs())) }
+            p.note.critical {
+                (visit.say("Paused after a 429, for ", "Przerwa po kodzie 429, jeszcze "))
+                (layout::countdown(until.duration_since(now).unsigned_abs()))
+            }
         }
         div.gauges {
             (charts::gauge(visit.say("second", "sekunda"), report.second))

@@ -23,7 +23,11 @@ pub(super) fn sheet(visit: &Visit, xml: &[u8], footer: Markup) -> Markup {
                     thead { tr { @for column in &invoice.columns { th scope="col" { (name(column)) } } } }
                     tbody {
                         @for line in &invoice.lines {
-                            tr { @for (cell, column) in line.iter().zip(&invoice.columns) { td data-label=(name(column)) { (cell) } } }
+                            tr {
+                                @for (cell, column) in line.iter().zip(&invoice.columns) {
+                                    td data-label=(name(column)) { (cell) }
+                                }
+                            }
                         }
                     }
                 }

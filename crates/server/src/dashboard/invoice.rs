@@ -50,7 +50,9 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor, Id(id): I
                     a.button href={ (path) "/print" } { (visit.say("Printable invoice", "Faktura do druku")) }
                 }
                 @if let Some(number) = &invoice.ksef_number {
-                    a.button.primary href={ (path) "/upo" } download={ "UPO-" (number) ".xml" } { (visit.say("Download the UPO", "Pobierz UPO")) }
+                    a.button.primary href={ (path) "/upo" } download={ "UPO-" (number) ".xml" } {
+                        (visit.say("Download the UPO", "Pobierz UPO"))
+                    }
                 }
             }
         }
@@ -62,15 +64,24 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor, Id(id): I
                     form.actions method="post" action={ (path) "/retry" } {
                         (layout::form_token(&visit))
                         button #retry .primary { (visit.say("Retry", "Ponów")) }
-                        small { (visit.say("Safe to press: nothing is sent again while KSeF may have it.", "To bezpieczne: nic nie zostanie wysłane ponownie, dopóki KSeF może to mieć.")) }
+                        small {
+                            (visit.say(
+                                "Safe to press: nothing is sent again while KSeF may have it.",
+                                "To bezpieczne: nic nie zostanie wysłane ponownie, dopóki KSeF może to mieć.",
+                            ))
+                        }
                     }
                 }
             }
         }
         div.columns {
-            section.card { h2 { (visit.say("Timeline", "Historia")) } (timeline::list(&visit, &invoice, correction.as_ref(), &attempts, &changes)) }
+            section.card {
+                h2 { (visit.say("Timeline", "Historia")) }
+                (timeline::list(&visit, &invoice, correction.as_ref(), &attempts, &changes))
+            }
             section.card { h2 { (visit.say("Details", "Szczegóły")) } dl {
-                dt { (visit.say("Context", "Kontekst")) } dd { (layout::context_link(&service.directory.load(), &invoice.context)) }
+                dt { (visit.say("Context", "Kontekst")) }
+                dd { (layout::context_link(&service.directory.load(), &invoice.context)) }
                 @for (name, value) in facts { @if let Some(value) = value { dt { (name) } dd { (value) } } }
             } }
         }

@@ -72,7 +72,8 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result
         h1 { (title) }
         form.filters role="search" {
             label.wide { (visit.say("Search", "Szukaj"))
-                input type="search" name="q" value=[visit.param("q")] placeholder=(visit.say("Number, KSeF number or source id", "Numer, numer KSeF lub id źródłowe"));
+                input type="search" name="q" value=[visit.param("q")]
+                    placeholder=(visit.say("Number, KSeF number or source id", "Numer, numer KSeF lub id źródłowe"));
             }
             (context_choice(&service, &key, &visit))
             (layout::choice(&visit, ("state", columns[1]), visit.say("All", "Wszystkie"), states))
@@ -94,7 +95,9 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result
                 td data-label=(columns[4]) { (layout::time(invoice.created_at)) }
             } } }
         } } }
-        @if found.len() > ROWS { p { a.button href=(visit.link_with("cursor", &found[ROWS - 1].id)) { (visit.say("Older", "Starsze")) } } }
+        @if found.len() > ROWS {
+            p { a.button href=(visit.link_with("cursor", &found[ROWS - 1].id)) { (visit.say("Older", "Starsze")) } }
+        }
     };
     Ok(layout::page(&visit, title, content))
 }

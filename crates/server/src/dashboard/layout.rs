@@ -59,7 +59,10 @@ pub(super) fn page(visit: &Visit, title: &str, content: Markup) -> Markup {
                     }
                 } }
                 p #stale role="status" hidden {
-                    (visit.say("Sluza is not answering. This page may be out of date.", "Sluza nie odpowiada. Ta strona może być nieaktualna."))
+                    (visit.say(
+                        "Sluza is not answering. This page may be out of date.",
+                        "Sluza nie odpowiada. Ta strona może być nieaktualna.",
+                    ))
                 }
                 main #main { (content) }
             }
@@ -88,7 +91,9 @@ pub(super) fn form_token(visit: &Visit) -> Markup {
 
 /// Text whose backticks mark commands.
 pub(super) fn prose(text: &str) -> Markup {
-    html! { @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } } }
+    html! {
+        @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
+    }
 }
 
 /// In Warsaw, like every time on these pages.

@@ -70,10 +70,20 @@ fn form(visit: &Visit, was_refused: bool) -> maud::Markup {
         form.card.login method="post" {
             h1 { (title) }
             label for="key" { (visit.say("API key", "Klucz API")) }
-            input #key name="key" type="password" required autofocus autocomplete="current-password" aria-describedby="hint";
-            @if was_refused { p.error role="alert" { (visit.say("This key is unknown or revoked.", "Ten klucz jest nieznany lub unieważniony.")) } }
+            input #key name="key" type="password" required autofocus
+                autocomplete="current-password" aria-describedby="hint";
+            @if was_refused {
+                p.error role="alert" {
+                    (visit.say("This key is unknown or revoked.", "Ten klucz jest nieznany lub unieważniony."))
+                }
+            }
             button.primary { (title) }
-            p #hint .muted { (layout::prose(visit.say("`sluza key create NAME` makes a key.", "Klucz tworzy polecenie `sluza key create NAZWA`."))) }
+            p #hint .muted {
+                (layout::prose(visit.say(
+                    "`sluza key create NAME` makes a key.",
+                    "Klucz tworzy polecenie `sluza key create NAZWA`.",
+                )))
+            }
         }
     };
     layout::page(visit, title, content)

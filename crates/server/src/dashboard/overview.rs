@@ -47,13 +47,24 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result
         div.heading {
             h2 { (visit.say("Contexts", "Konteksty")) }
             @if all.len() > 10 {
-                form role="search" { input type="search" name="q" value=(wanted) aria-label=(columns[0]) placeholder=(visit.say("Name or NIP", "Nazwa lub NIP")); }
+                form role="search" {
+                    input type="search" name="q" value=(wanted) aria-label=(columns[0])
+                        placeholder=(visit.say("Name or NIP", "Nazwa lub NIP"));
+                }
             }
         }
         div.card.flush { table {
-            thead { tr { @for (index, name) in columns.iter().enumerate() { th.number[index == 2 || index == 3] scope="col" { (name) } } } }
+            thead {
+                tr {
+                    @for (index, name) in columns.iter().enumerate() {
+                        th.number[index == 2 || index == 3] scope="col" { (name) }
+                    }
+                }
+            }
             tbody { @for (id, standing, busiest) in rows { tr id={ "context-" (id) } {
-                th scope="row" { (layout::context_link(&directory, id)) @if directory.name(id).is_some() { small { (id) } } }
+                th scope="row" {
+                    (layout::context_link(&directory, id)) @if directory.name(id).is_some() { small { (id) } }
+                }
                 td { div.status { (standing.verdict().pill(&visit)) (standing.why(&visit)) } }
                 td.number data-label=(columns[2]) { (visit.language.number(standing.under_way())) }
                 td.number data-label=(columns[3]) { (visit.language.number(standing.filed)) }
@@ -64,7 +75,11 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result
             } } }
         } }
         @if found.len() > from.saturating_add(ROWS) {
-            p { a.button href=(visit.link_with("from", &(from + ROWS).to_string())) { (visit.say("More contexts", "Więcej kontekstów")) } }
+            p {
+                a.button href=(visit.link_with("from", &(from + ROWS).to_string())) {
+                    (visit.say("More contexts", "Więcej kontekstów"))
+                }
+            }
         }
         (paced::table(&visit, &callers))
     };

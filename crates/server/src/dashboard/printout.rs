@@ -25,7 +25,8 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor, Id(id): I
         div.codes { @for (code, caption) in [(Code::Invoice, check)].into_iter().chain(vouch) {
             @if let Some(link) = code.link(&invoice) { figure {
                 // The label changes with the KSeF number, and a new address makes a live page fetch it.
-                img src={ "/invoices/" (invoice.id) "/qr/" (code) ".svg?" (code.label(&invoice)) } alt=(code.label(&invoice));
+                img src={ "/invoices/" (invoice.id) "/qr/" (code) ".svg?" (code.label(&invoice)) }
+                    alt=(code.label(&invoice));
                 figcaption { a href=(link) { (caption) } }
             } }
         } }

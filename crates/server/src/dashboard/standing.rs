@@ -171,7 +171,9 @@ impl Standing {
         html! {
             section.verdict.(verdict.tone()) { h2 { (headline) } (self.why(visit)) }
             div.figures { @for (name, count, state) in figures {
-                a.card.figure href={ "/invoices?state=" (state) (filter) } { span { (name) } strong { (language.number(count)) } }
+                a.card.figure href={ "/invoices?state=" (state) (filter) } {
+                    span { (name) } strong { (language.number(count)) }
+                }
             } }
         }
     }

@@ -25,7 +25,12 @@ pub(super) fn list(
     let content = html! {
         strong { (visit.say("Handed to Sluza, and stored", "Przekazana do Sluzy i zapisana")) }
         @if let Some(original) = &invoice.replaces {
-            p { (link(original, visit.say("As the technical correction of a rejected invoice", "Jako korekta techniczna odrzuconej faktury"))) }
+            p {
+                (link(original, visit.say(
+                    "As the technical correction of a rejected invoice",
+                    "Jako korekta techniczna odrzuconej faktury",
+                )))
+            }
         }
     };
     let mut entries = vec![Entry { at: invoice.created_at, tone: "quiet", content }];
@@ -36,7 +41,9 @@ pub(super) fn list(
         Entry { at: correction.created_at, tone: "busy", content: html! { strong { (link(&correction.id, words)) } } }
     }));
     entries.sort_by_key(|entry| entry.at);
-    html! { ol.timeline { @for entry in entries { li.(entry.tone) { small { (layout::time(entry.at)) } (entry.content) } } } }
+    html! {
+        ol.timeline { @for entry in entries { li.(entry.tone) { small { (layout::time(entry.at)) } (entry.content) } } }
+    }
 }
 
 fn attempt(visit: &Visit, record: &AttemptRecord) -> Entry {
@@ -97,7 +104,9 @@ fn attempt(visit: &Visit, record: &AttemptRecord) -> Entry {
     let content = html! {
         strong { (visit.say("Attempt ", "Próba ")) (record.number) ", " (way) }
         p { (outcome) }
-        dl.references { @for (name, value) in references { @if let Some(value) = value { dt { (name) } dd { (value) } } } }
+        dl.references {
+            @for (name, value) in references { @if let Some(value) = value { dt { (name) } dd { (value) } } }
+        }
     };
     Entry { at: record.started_at, tone, content }
 }

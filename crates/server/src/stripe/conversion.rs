@@ -111,7 +111,7 @@ impl Account {
         read(&object)
     }
 
-    /// The credited invoice, once it has a KSeF number: from Sluza's own filing, or else from its metadata or the archive.
+    /// The credited invoice, once it has a KSeF number: from Sluza's own filing, its metadata or the archive.
     async fn original(&self, note: &Document, id: &str, store: Option<&Store>) -> Result<Original, Unconverted> {
         let source = match store {
             Some(store) => store.source(&self.context, id).await?,

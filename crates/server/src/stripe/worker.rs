@@ -68,7 +68,8 @@ impl Stripe {
         if let (Some(document), Some(number), Ok(Some(api))) = (document, &invoice.ksef_number, &account.api)
             && let Err(error) = api.write_back(&document, number, &invoice.qr_invoice).await
         {
-            tracing::warn!(context = invoice.context, invoice = invoice.id, %error, "a write-back failed, and will be tried again");
+            let (context, invoice) = (&invoice.context, &invoice.id);
+            tracing::warn!(context, invoice, %error, "a write-back failed, and will be tried again");
             next = Some(later(store, waited));
         }
         store.settle_write_back(&invoice, next).await.map(|()| true)

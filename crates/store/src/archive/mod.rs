@@ -132,7 +132,8 @@ fn add(db: &Db<'_>, now: Now, context: &str, role: Role, imports: &[Import]) -> 
             "INSERT INTO archive (context, roles, synced_at, ksef_number, number, kind, issued_on, accepted_at,
                  seller_id, seller_name, buyer_id, buyer_name, currency, net, vat, gross, hash, flaw, party, number_key)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20)
-             ON CONFLICT (ksef_number, context) DO UPDATE SET roles = archive.roles | ?2 WHERE (archive.roles & ?2) = 0",
+             ON CONFLICT (ksef_number, context) DO UPDATE SET roles = archive.roles | ?2
+             WHERE (archive.roles & ?2) = 0",
             &[
                 &context,
                 &(role as i64),

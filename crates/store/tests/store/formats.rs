@@ -193,9 +193,10 @@ async fn check(store: &Store) -> Result<(), StoreError> {
         seen.push(format!("{} {} {}", invoice.id, <&str>::from(invoice.state), outcomes.concat()));
         assert!(invoice.is_draft() || Hash::of(&store.documents(vec![invoice.key]).await?[0]) == invoice.hash);
     }
-    let expected = "packed submitting packed, accepted accepted accepted, rejected rejected rejected, blocked blocked failed, \
-                    unknown submitting unknown, pending submitting pending, duplicate submitting duplicate, cancelled cancelled , \
-                    replacement queued , correction queued , waiting waiting , skipped skipped ";
+    let expected = "packed submitting packed, accepted accepted accepted, rejected rejected rejected, \
+        blocked blocked failed, unknown submitting unknown, pending submitting pending, \
+        duplicate submitting duplicate, cancelled cancelled , replacement queued , correction queued , \
+        waiting waiting , skipped skipped ";
     assert_eq!(seen.join(", "), expected);
     let (accepted, rejected) = (store.find("KSEF-1").await?.remove(0), store.invoice("rejected").await?.unwrap());
     assert_eq!(store.invoice_upo(accepted.key).await?.unwrap(), b"<own/>");

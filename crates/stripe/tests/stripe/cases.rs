@@ -81,11 +81,14 @@ fn amounts_dates_and_currencies() {
         };
         let discounted = json!({
             "quantity": 3, "discount_amounts": [{ "amount": 1_230 }],
-            "pretax_credit_amounts": [{ "amount": 1_230, "type": "discount" }, { "amount": 1_230, "type": "credit_balance_transaction" }],
+            "pretax_credit_amounts": [
+                { "amount": 1_230, "type": "discount" }, { "amount": 1_230, "type": "credit_balance_transaction" },
+            ],
         });
         let inclusive = with(line(is_basil, 12_300, Some(("23", 1_840, true, None))), discounted);
         let backed_out = invoice(DE, vec![line(is_basil, 12_300, Some(("23", 0, true, None)))], 10_000);
-        let shipping = json!({ "amount_total": 1_230, "amount_tax": 230, "taxes": [{ "amount": 230, "rate": crate::tax_rate("23") }] });
+        let taxes = json!([{ "amount": 230, "rate": crate::tax_rate("23") }]);
+        let shipping = json!({ "amount_total": 1_230, "amount_tax": 230, "taxes": taxes });
         for (object, expected) in [
             (invoice(PL, vec![inclusive], 9_840), "P_8B=3; P_9A=33.33333333; P_10=20.00; P_11=80.00; P_15=98.40"),
             (
@@ -122,7 +125,8 @@ fn amounts_dates_and_currencies() {
         }
 
         let note = json!({
-            "id": "cn_1", "object": "credit_note", "livemode": true, "number": "A-1-CN", "currency": "eur", "invoice": "in_1",
+            "id": "cn_1", "object": "credit_note", "livemode": true, "number": "A-1-CN", "currency": "eur",
+            "invoice": "in_1",
             "created": NOW + 9 * DAY, "total": 1_230, "memo": "Rabat", "lines": { "data": [taxed(1_000, 230)] },
         });
         let expected =

@@ -16,7 +16,9 @@ fn tax_rate(name: &str) -> Value {
     let (percentage, country) = name.split_once('-').unwrap_or((name, "PL"));
     let percentage: f64 = percentage.trim_start_matches("zw").parse().unwrap();
     let display_name = if name.starts_with("zw") { "VAT zw." } else { "VAT" };
-    json!({ "id": name, "object": "tax_rate", "percentage": percentage, "country": country, "display_name": display_name })
+    json!({
+        "id": name, "object": "tax_rate", "percentage": percentage, "country": country, "display_name": display_name,
+    })
 }
 
 /// Converts, answering each need as Stripe and NBP would. A euro costs 4 zł and as many grosze as the day's number.
