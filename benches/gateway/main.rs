@@ -21,7 +21,7 @@ use crate::proxies::{Bench, ISSUER, Proxy};
 use crate::redis_server::{Redis, free_port};
 
 const TOKENS: usize = 2_000;
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 9;
 const MINUTE: Duration = Duration::from_secs(60);
 
 fn tokens(signer: &Signer, count: usize) -> Vec<String> {
