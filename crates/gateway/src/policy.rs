@@ -103,9 +103,9 @@ impl Policy {
     pub(crate) fn route(&self, method: &Method, path: &Path<'_>) -> &Route {
         let fits = |route: &&Route| {
             let takes = |method: &Method| route.methods.contains(method);
+            // Only the plain spelling opens a door; a backend might route another one elsewhere.
             (route.methods.is_empty() || takes(method) || (method == Method::HEAD && takes(&Method::GET)))
                 && route.pattern.begins(&path.segments)
-                // Only the plain spelling opens a door; a backend might route another one elsewhere.
                 && (route.limit_by.is_some() || route.spelling.begins(path.resolved.split('/').skip(1)))
         };
         self.routes.iter().find(fits).unwrap_or(&self.default_route)

@@ -42,11 +42,12 @@ fn easter(year: i16) -> Option<Date> {
 /// Monday to Friday, less Poland's public holidays.
 fn is_business_day(day: &Date) -> bool {
     const FIXED: [(i8, i8); 9] = [(1, 1), (1, 6), (5, 1), (5, 3), (8, 15), (11, 1), (11, 11), (12, 25), (12, 26)];
+    const EASTER_MONDAY: i16 = 1;
+    const CORPUS_CHRISTI: i16 = 60;
     let since_easter = easter(day.year()).map(|easter| day.day_of_year() - easter.day_of_year());
     let is_holiday = FIXED.contains(&(day.month(), day.day()))
         || (day.year() >= 2025 && (day.month(), day.day()) == (12, 24))
-        // Easter Monday and Corpus Christi.
-        || matches!(since_easter, Some(1 | 60));
+        || matches!(since_easter, Some(EASTER_MONDAY | CORPUS_CHRISTI));
     !is_holiday && !matches!(day.weekday(), Weekday::Saturday | Weekday::Sunday)
 }
 

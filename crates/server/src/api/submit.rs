@@ -192,10 +192,10 @@ impl Delivery<'_> {
     }
 
     async fn report(&self, mut taken: Taken) -> Report {
+        // Offline codes that were made unasked say that KSeF is down, and are what the caller needs now.
         if let Ok(Admission::Queued(invoice) | Admission::Known(invoice)) = &mut taken.result
             && !self.wait.is_zero()
             && self.key.sees(&invoice.context)
-            // Codes that were made unasked say that KSeF is down, and are what the caller needs now.
             && (!invoice.is_offline || self.envelope.is_offline || invoice.replaces.is_some())
         {
             **invoice = self.service.settled((**invoice).clone(), self.wait).await;

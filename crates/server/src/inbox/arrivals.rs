@@ -67,9 +67,9 @@ fn seems_cut_short(path: &Path) -> bool {
         return Zip::open(file, usize::MAX).is_err_and(|finding| finding.code == Code::Unreadable);
     }
     let mut bytes = Vec::new();
+    // A copy over a share sets the size first, and fills in the zeros later.
     file.take(MAX_BYTES_WITH_ATTACHMENT as u64 + 1).read_to_end(&mut bytes).is_err()
         || bytes.is_empty()
-        // A copy over a share sets the size first, and fills it in later.
         || bytes.ends_with(&[0, 0])
         || Checker::default()
             .check(bytes, Date::MAX)
