@@ -10,6 +10,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use http::header::RETRY_AFTER;
 use http::{HeaderValue, Request, Response};
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use hyper_util::rt::{TokioExecutor, TokioIo};
@@ -61,7 +62,12 @@ impl Progress {
     }
 
     fn touch(&self) {
-        self.last.store(self.began.elapsed().as_millis() as u64, Ordering::Relaxed);
+        self.excuse(Duration::ZERO);
+    }
+
+    /// Nothing needs to move for this long from now.
+    fn excuse(&self, wait: Duration) {
+        self.last.fetch_max((self.began.elapsed() + wait).as_millis() as u64, Ordering::Relaxed);
     }
 
     pub(crate) fn idle_for(&self) -> Duration {
@@ -140,6 +146,10 @@ pub(crate) async fn serve(site: Arc<impl Site>, stream: TcpStream, address: Sock
     }
 }
 
+fn retry_after<B>(response: &Response<B>) -> Option<Duration> {
+    response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse::<u32>().ok().map(u64::from).map(Duration::from_secs)
+}
+
 async fn speak_http(
     site: Arc<impl Site>,
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
@@ -156,9 +166,13 @@ async fn speak_http(
         });
         let response = site.clone().answer(request, &peer);
         async move {
-            response
-                .await
-                .map(|response| response.map(|body| Watched { body, connection: waiting.0.clone(), own: None }))
+            let Ok(response) = response.await;
+            // A caller who waits as told must not return just as its connection is closed, since it
+            // could not know whether its call had arrived. Before a longer wait it is closed in good time.
+            if let Some(wait) = retry_after(&response).filter(|wait| *wait < idle_timeout.saturating_mul(2)) {
+                waiting.0.excuse(wait);
+            }
+            Ok::<_, Infallible>(response.map(|body| Watched { body, connection: waiting.0.clone(), own: None }))
         }
     });
 

@@ -175,6 +175,27 @@ async fn headers_and_connections_are_bounded() {
 }
 
 #[tokio::test]
+async fn a_connection_outlasts_the_wait_that_it_was_told_or_closes_well_before() {
+    let refused = async |period| {
+        let settings = format!("idle_timeout = 2\n[named_values]\nidentity-calls = 1\nidentity-period = {period}");
+        let rig = Rig::start(&settings).await;
+        let call = format!("GET / HTTP/1.1\r\nHost: api\r\n{}\r\n", rig.bearer());
+        let mut stream = TcpStream::connect(rig.address).await.unwrap();
+        stream.write_all(call.repeat(2).as_bytes()).await.unwrap();
+        read_until(&mut stream, "HTTP/1.1 429").await;
+        (rig, stream, call)
+    };
+    let (_rig, mut kept, call) = refused(3).await;
+    let (_rig, mut dropped, _) = refused(3600).await;
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    kept.write_all(call.as_bytes()).await.unwrap();
+    read_until(&mut kept, "HTTP/1.1 200").await;
+    for stream in [&mut dropped, &mut kept] {
+        timeout(Duration::from_secs(20), stream.read_to_end(&mut Vec::new())).await.unwrap().unwrap();
+    }
+}
+
+#[tokio::test]
 async fn shutdown_finishes_calls_in_flight_and_takes_no_more() {
     let rig = Rig::start("").await;
     let in_flight = tokio::spawn(summary(rig.request(&rig.token, "/?hold")));
