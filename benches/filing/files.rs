@@ -9,7 +9,7 @@ use sluza_invoice::sample::Sample;
 use crate::sandbox_process::{SLUZA, control, ledger, sandbox_process};
 use crate::world::CONTEXTS;
 
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 7;
 
 #[derive(Clone, Copy)]
 struct Cost {
@@ -46,8 +46,7 @@ fn measure(folder: &Path, count: usize, arguments: impl Fn(&str) -> Vec<String>)
     Cost { cpu_seconds: cost[0] + cost[1], wall_seconds: cost[2], megabytes: cost[3] / 1000.0, limited_calls }
 }
 
-fn report(name: &str, folder: &Path, count: usize, arguments: impl Fn(&str) -> Vec<String>) {
-    let mut costs = [(); ROUNDS].map(|()| measure(folder, count, &arguments));
+fn report(name: &str, count: usize, mut costs: [Cost; ROUNDS]) {
     costs.sort_by(|one, other| one.cpu_seconds.total_cmp(&other.cpu_seconds));
     let Cost { cpu_seconds, wall_seconds, megabytes, limited_calls } = costs[ROUNDS / 2];
     println!(
@@ -61,7 +60,7 @@ pub(crate) fn run() {
         std::env::var("SLUZA_SDK_PYTHON").expect("SLUZA_SDK_PYTHON names a Python with ksef2; scripts/bench sets it");
     // Beside the build rather than in /tmp, which may be memory and would make syncing free.
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    println!("\nReal files of 1.5 kB, median of {ROUNDS} runs");
+    println!("\nReal files of 1.5 kB, median of {ROUNDS} interleaved runs");
     for count in [10_000, 100_000] {
         let files = folder.path().join(count.to_string());
         std::fs::create_dir(&files).unwrap();
@@ -76,12 +75,17 @@ pub(crate) fn run() {
             std::fs::write(files.join(format!("{serial:06}.xml")), sample.to_xml()).unwrap();
         }
         let files = files.to_str().unwrap();
-        report("Sluza", folder.path(), count, |_| [SLUZA, "send", files].map(String::from).to_vec());
-        if count == 10_000 {
-            let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/with_ksef2.py");
-            report("ksef2", folder.path(), count, |url| {
-                [&python, script, url, CONTEXTS[0], "token", "batch", files].map(String::from).to_vec()
-            });
+        let sluza = || measure(folder.path(), count, |_| [SLUZA, "send", files].map(String::from).to_vec());
+        if count > 10_000 {
+            // More than one batch, which is all that the SDK sends.
+            report("Sluza", count, [(); ROUNDS].map(|()| sluza()));
+            continue;
         }
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/with_ksef2.py");
+        let arguments =
+            |url: &str| [&python, script, url, CONTEXTS[0], "token", "batch", files].map(String::from).to_vec();
+        let rounds = [(); ROUNDS].map(|()| (sluza(), measure(folder.path(), count, arguments)));
+        report("Sluza", count, rounds.map(|round| round.0));
+        report("ksef2", count, rounds.map(|round| round.1));
     }
 }
