@@ -48,7 +48,8 @@ fn measure(folder: &Path, count: usize, arguments: impl Fn(&str) -> Vec<String>)
 
 fn report(name: &str, count: usize, mut costs: [Cost; ROUNDS]) {
     costs.sort_by(|one, other| one.cpu_seconds.total_cmp(&other.cpu_seconds));
-    let Cost { cpu_seconds, wall_seconds, megabytes, limited_calls } = costs[ROUNDS / 2];
+    let Cost { cpu_seconds, wall_seconds, limited_calls, .. } = costs[ROUNDS / 2];
+    let megabytes = costs.iter().map(|cost| cost.megabytes).fold(0.0, f64::max);
     println!(
         "  {name:<7}{count:>7} files: {cpu_seconds:.2} CPU-s, {wall_seconds:.1} s, {megabytes:.0} MB, \
          {limited_calls} limited calls"
@@ -60,7 +61,7 @@ pub(crate) fn run() {
         std::env::var("SLUZA_SDK_PYTHON").expect("SLUZA_SDK_PYTHON names a Python with ksef2; scripts/bench sets it");
     // Beside the build rather than in /tmp, which may be memory and would make syncing free.
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    println!("\nReal files of 1.5 kB, median of {ROUNDS} interleaved runs");
+    println!("\nReal files of 1.5 kB, median of {ROUNDS} interleaved runs, and their highest peak of memory");
     for count in [10_000, 100_000] {
         let files = folder.path().join(count.to_string());
         std::fs::create_dir(&files).unwrap();
