@@ -78,7 +78,7 @@ pub(crate) fn run() {
         let files = files.to_str().unwrap();
         let sluza = || measure(folder.path(), count, |_| [SLUZA, "send", files].map(String::from).to_vec());
         if count > 10_000 {
-            // More than one batch, which is all that the SDK sends.
+            // The SDK sends only one batch, so it cannot be the peer here.
             report("Sluza", count, [(); ROUNDS].map(|()| sluza()));
             continue;
         }

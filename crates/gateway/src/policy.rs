@@ -104,9 +104,10 @@ impl Policy {
         let fits = |route: &&Route| {
             let takes = |method: &Method| route.methods.contains(method);
             // Only the plain spelling opens a door; a backend might route another one elsewhere.
+            let is_plain = || route.spelling.begins(path.resolved.split('/').skip(1));
             (route.methods.is_empty() || takes(method) || (method == Method::HEAD && takes(&Method::GET)))
                 && route.pattern.begins(&path.segments)
-                && (route.limit_by.is_some() || route.spelling.begins(path.resolved.split('/').skip(1)))
+                && (route.limit_by.is_some() || is_plain())
         };
         self.routes.iter().find(fits).unwrap_or(&self.default_route)
     }

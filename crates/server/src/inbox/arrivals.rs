@@ -67,7 +67,7 @@ fn seems_cut_short(path: &Path) -> bool {
         return Zip::open(file, usize::MAX).is_err_and(|finding| finding.code == Code::Unreadable);
     }
     let mut bytes = Vec::new();
-    // A copy over a share sets the size first, and fills in the zeros later.
+    // A copy over a share sets the size first, so it ends in zeros until it is complete.
     file.take(MAX_BYTES_WITH_ATTACHMENT as u64 + 1).read_to_end(&mut bytes).is_err()
         || bytes.is_empty()
         || bytes.ends_with(&[0, 0])
