@@ -30,6 +30,15 @@ fn seeds() -> Range<u64> {
     text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
 }
 
+/// Saves what the sandbox saw in the folder that `SLUZA_CALL_LOGS` names, so that two commits can be compared.
+fn save_call_log(seed: u64, history: &run::History) {
+    let Some(folder) = std::env::var_os("SLUZA_CALL_LOGS").map(std::path::PathBuf::from) else { return };
+    let calls = history.calls.iter().map(|call| serde_json::to_string(call).unwrap());
+    let ledger = history.ledger.invoices.iter().map(|entry| serde_json::to_string(entry).unwrap());
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::write(folder.join(format!("{seed}.jsonl")), calls.chain(ledger).collect::<Vec<_>>().join("\n")).unwrap();
+}
+
 #[test]
 fn seeds_keep_every_promise() {
     if std::env::var_os("RUST_LOG").is_some() {
@@ -42,6 +51,7 @@ fn seeds_keep_every_promise() {
         .into_par_iter()
         .map(|seed| {
             let history = run::run(Scenario::from_seed(seed));
+            save_call_log(seed, &history);
             (
                 checkers::check(&history).into_iter().take(3).map(|breach| format!("seed {seed}: {breach}")).collect(),
                 history.counts(),
