@@ -139,7 +139,7 @@ pub(crate) struct WaitArgs {
     #[arg(long, conflicts_with = "timeout")]
     pub(crate) no_wait: bool,
     /// Stop waiting after this long, such as 90s or 10m. What is pending stays queued
-    #[arg(long, value_name = "DURATION", value_parser = sluza_gateway::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = sluza_http::parse_duration)]
     pub(crate) timeout: Option<Duration>,
 }
 

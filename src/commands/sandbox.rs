@@ -24,7 +24,7 @@ pub(crate) struct Args {
     #[arg(long = "fault", value_name = "FAULT")]
     faults: Vec<Fault>,
     /// From receiving an invoice, or closing a batch, to the result
-    #[arg(long, value_name = "DURATION", default_value = "300ms", value_parser = sluza_gateway::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "300ms", value_parser = sluza_http::parse_duration)]
     processing_time: Duration,
     /// Count calls that got 429 against the limit
     #[arg(long)]

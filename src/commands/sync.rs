@@ -39,7 +39,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "DAYS")]
     rescan_days: Option<u16>,
     /// Stop after this long, such as 90s or 10m. The next run goes on from there
-    #[arg(long, value_name = "DURATION", value_parser = sluza_gateway::parse_duration)]
+    #[arg(long, value_name = "DURATION", value_parser = sluza_http::parse_duration)]
     timeout: Option<Duration>,
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context as _, ensure};
 use jiff::civil::Date;
 use serde::Deserialize;
 use sluza_engine::SyncPlan;
-use sluza_gateway::TypedDuration;
+use sluza_http::TypedDuration;
 use sluza_invoice::warsaw_midnight;
 use sluza_store::Role;
 use strum::VariantNames;

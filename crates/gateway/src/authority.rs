@@ -11,11 +11,11 @@ use jsonwebtoken::jwk::{AlgorithmParameters, Jwk, PublicKeyUse};
 use jsonwebtoken::{Algorithm, DecodingKey};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use sluza_http::SettingsError;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::Instant;
 use url::{Host, Url};
 
-use crate::SettingsError;
 use crate::metrics::Metrics;
 use crate::settings::AuthoritySettings;
 

@@ -6,13 +6,14 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use sluza_http::SettingsError;
 use sluza_limiter::{Ageing, Claim, Decision, MemoryStore, Permit, RedisStore, Store};
 use tokio::time::{Instant, timeout};
 
+use crate::Settings;
 use crate::denial::Denial;
 use crate::metrics::Metrics;
 use crate::settings::RedisFailure;
-use crate::{Settings, SettingsError};
 
 /// After a failure, one call in this time tries Redis again. The others do not wait for it.
 const REDIS_REST: Duration = Duration::from_millis(500);

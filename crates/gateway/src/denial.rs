@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, Response, StatusCode};
 use http_body_util::Full;
+use sluza_http::headers;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -27,7 +28,7 @@ pub(crate) enum Denial {
 impl Denial {
     pub(crate) fn retry_after(self) -> Option<u64> {
         match self {
-            Self::OverLimit(wait) => Some((wait.as_secs() + u64::from(wait.subsec_nanos() > 0)).max(1)),
+            Self::OverLimit(wait) => Some(headers::retry_after_seconds(wait)),
             Self::TooManyInFlight | Self::Unavailable(_) => Some(1),
             _ => None,
         }

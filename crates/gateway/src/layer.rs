@@ -10,16 +10,17 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{HeaderMap, Method, Request, Response, StatusCode};
 use http_body_util::{Either, Full};
+use sluza_http::headers;
+use sluza_http::path::{AmbiguousPath, Path};
 use sluza_limiter::Claim;
 use tower::{Layer, Service, ServiceExt};
 
 use crate::access_log::{AccessLog, Entry};
 use crate::counters::{Counters, Reservation};
 use crate::denial::Denial;
-use crate::headers;
+use crate::forwarding;
 use crate::in_flight::{Flight, InFlight};
 use crate::metrics::Metrics;
-use crate::path::{AmbiguousPath, Path};
 use crate::policy::{Charge, Policy, Route};
 use crate::proxy::Forward;
 use crate::settings::LimitBy;
@@ -136,7 +137,7 @@ impl Guard {
         passage.denial = match (&path, route.limit_by) {
             // A tunnel is never opened, not even while observing.
             _ if request.method() == Method::CONNECT => return Denial::BadPath.into_response().map(Either::Right),
-            _ if headers::are_too_large(request.headers()) => Some(Denial::HeadersTooLarge),
+            _ if forwarding::are_too_large(request.headers()) => Some(Denial::HeadersTooLarge),
             (Err(AmbiguousPath), _) => Some(Denial::BadPath),
             (Ok(path), Some(limit_by)) if !policy.is_allowed_preflight(request.method(), request.headers()) => {
                 passage.admit(limit_by, request.headers(), path).await.err()

@@ -5,24 +5,24 @@ use std::sync::Arc;
 
 use http::header::{ACCESS_CONTROL_REQUEST_METHOD, AUTHORIZATION, ORIGIN};
 use http::{HeaderMap, Method};
+use sluza_http::path::{Path, Pattern};
+use sluza_http::{Conflict, CustomerFinder, SettingsError};
 use sluza_limiter::Window;
 use tokio_rustls::TlsAcceptor;
 
-use crate::customer::{Conflict, Customers};
+use crate::Settings;
 use crate::denial::Denial;
 use crate::metrics::Metrics;
-use crate::path::{Path, Pattern};
 use crate::proxy::{Backends, Upstream};
 use crate::settings::{Accounting, LimitBy, RouteSettings};
 use crate::tokens::{Identity, Tokens};
-use crate::{Settings, SettingsError, tls};
 
 pub(crate) struct Policy {
     pub(crate) settings: Settings,
     pub(crate) tokens: Tokens,
     pub(crate) backends: Backends,
     pub(crate) tls: Option<TlsAcceptor>,
-    customers: Customers,
+    customers: CustomerFinder,
     customer_calls: HashMap<String, u32>,
     /// The most specific first.
     routes: Vec<Route>,
@@ -77,7 +77,11 @@ impl Policy {
         let everything =
             RouteSettings { path: "/".into(), methods: Vec::new(), upstream: None, limit_by: None, public: false };
 
-        let customers = Customers::new(&settings)?;
+        let customers = CustomerFinder::new(
+            &settings.customer_header,
+            &settings.customer_paths,
+            settings.customer_pattern.as_deref(),
+        )?;
         let customer_limit = |(id, calls): (&String, &u32)| {
             customers
                 .canonical(id)
@@ -90,7 +94,7 @@ impl Policy {
             customer_calls: settings.customer_calls.iter().map(customer_limit).collect::<Result<_, _>>()?,
             tokens: Tokens::new(&settings, previous.map(|previous| &previous.tokens), metrics)?,
             backends: Backends::new(&settings, previous.map(|previous| &previous.backends))?,
-            tls: tls::acceptor(
+            tls: sluza_http::tls::acceptor(
                 &settings.folder,
                 settings.tls_certificate.as_deref(),
                 settings.tls_private_key.as_deref(),

@@ -12,13 +12,13 @@ use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use sluza_http::{SettingsError, Watched, headers};
 use tokio::time::timeout;
 use url::{Position, Url};
 
-use crate::connection::Watched;
 use crate::denial::Denial;
 use crate::policy::Policy;
-use crate::{Settings, SettingsError, headers, tls};
+use crate::{Settings, tls};
 
 /// Shorter than the 5 s after which common backends drop an idle connection. A request on a
 /// connection that is just being dropped may have arrived, and so would have to fail.
@@ -81,7 +81,7 @@ impl Upstream {
 pub(crate) struct Backends {
     client: Client<HttpsConnector<HttpConnector>, Watched<Incoming>>,
     /// What it was made from: the extra roots, `upstream_http2` and `connect_timeout`.
-    recipe: (tls::Certificates, bool, Duration),
+    recipe: (sluza_http::tls::Certificates, bool, Duration),
 }
 
 impl Backends {
@@ -90,7 +90,7 @@ impl Backends {
         let roots = settings
             .upstream_ca
             .as_ref()
-            .map(|file| tls::certificates("upstream_ca", &settings.folder.join(file)))
+            .map(|file| sluza_http::tls::certificates("upstream_ca", &settings.folder.join(file)))
             .transpose()?;
         let recipe = (roots.unwrap_or_default(), settings.upstream_http2, settings.connect_timeout.0);
         if let Some(previous) = previous.filter(|previous| previous.recipe == recipe) {

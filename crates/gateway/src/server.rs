@@ -13,6 +13,7 @@ use http::{Request, Response};
 use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
+use sluza_http::{Peer, SettingsError, Site, Watched, accept, serve_site};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
@@ -23,10 +24,9 @@ use crate::access_log::AccessLog;
 use crate::counters::Counters;
 use crate::in_flight::InFlight;
 use crate::layer::{Guard, PolicyLayer};
-use crate::listener::accept;
 use crate::metrics::{self, Metrics};
 use crate::policy::Policy;
-use crate::{Peer, Settings, SettingsError, Site, Watched, headers, proxy, serve_site};
+use crate::{Settings, forwarding, proxy};
 
 /// How often the age of the authorities' keys is looked at.
 const KEY_TICK: Duration = Duration::from_millis(500);
@@ -147,7 +147,7 @@ impl Site for Guard {
         mut request: Request<Watched<Incoming>>,
         peer: &Peer,
     ) -> impl Future<Output = Result<Response<Self::Body>, Infallible>> + Send + 'static + use<> {
-        headers::prepare(&mut request, peer, self.policy.load().settings.trust_forwarded);
+        forwarding::prepare(&mut request, peer, self.policy.load().settings.trust_forwarded);
         PolicyLayer(self).layer(tower::service_fn(proxy::forward)).call(request)
     }
 }

@@ -6,20 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Deserialize;
+use sluza_http::{CustomerFinder, SettingsError, TypedDuration};
 use url::Url;
-
-use crate::TypedDuration;
-
-/// Why settings cannot be used, in words for the operator.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct SettingsError(pub(crate) String);
-
-impl SettingsError {
-    pub(crate) fn of(key: &str, cause: impl std::fmt::Display) -> Self {
-        Self(format!("{key}: {cause}"))
-    }
-}
 
 /// It has no `Debug`, since `redis_url` can hold a password.
 #[derive(Clone, Deserialize)]
@@ -83,8 +71,8 @@ impl Default for Settings {
             accounting: Accounting::Exact,
             observe_only: false,
             access_log: false,
-            customer_header: "x-cegid-efacture-customer-identifier".into(),
-            customer_paths: vec!["/customers/{id}".into()],
+            customer_header: CustomerFinder::DEFAULT_HEADER.into(),
+            customer_paths: vec![CustomerFinder::DEFAULT_PATH.into()],
             customer_pattern: None,
             customer_claim: None,
             allow_preflight: false,

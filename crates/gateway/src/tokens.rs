@@ -8,12 +8,12 @@ use aws_lc_rs::digest::{SHA256, digest};
 use jsonwebtoken::Validation;
 use jsonwebtoken::errors::ErrorKind;
 use serde_json::Value;
+use sluza_http::{CustomerFinder, SettingsError};
 
+use crate::Settings;
 use crate::authority::{Key, KeySet, KeySource};
-use crate::customer::Customers;
 use crate::denial::Denial;
 use crate::metrics::Metrics;
-use crate::{Settings, SettingsError};
 
 const MAX_CACHED: usize = 100_000;
 
@@ -98,7 +98,7 @@ impl Tokens {
         self.authorities.values().for_each(|authority| authority.keys.refresh_if_older(age));
     }
 
-    pub(crate) async fn identify(&self, token: &[u8], customers: &Customers) -> Result<Arc<Identity>, Denial> {
+    pub(crate) async fn identify(&self, token: &[u8], customers: &CustomerFinder) -> Result<Arc<Identity>, Denial> {
         let fingerprint: [u8; 32] = digest(&SHA256, token).as_ref().try_into().expect("SHA-256 has 32 bytes");
         let is_still_good =
             |identity: &Arc<Identity>| unix_now() < identity.expires_at && identity.signer.strong_count() > 0;
@@ -112,7 +112,7 @@ impl Tokens {
         Ok(identity)
     }
 
-    async fn verify(&self, token: &[u8], customers: &Customers) -> Result<Identity, Denial> {
+    async fn verify(&self, token: &[u8], customers: &CustomerFinder) -> Result<Identity, Denial> {
         let bad = Denial::BadToken;
         // Unverified, it only chooses the keys that must then vouch for it.
         let unverified =

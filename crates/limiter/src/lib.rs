@@ -11,10 +11,11 @@ mod store;
 pub mod suite;
 mod window;
 
-#[cfg(feature = "redis")]
-pub use self::redis::RedisStore;
 pub use clock::{Clock, ManualClock, Moment, MonotonicClock};
 pub use log::Log;
 pub use memory::{MemoryStore, TooManyKeys};
 pub use store::{Ageing, Claim, Decision, Permit, Refusal, Store, Usage};
 pub use window::Window;
+
+#[cfg(feature = "redis")]
+pub use self::redis::RedisStore;

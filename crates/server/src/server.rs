@@ -11,7 +11,7 @@ use futures_util::future::{OptionFuture, join_all};
 use http::{Request, Response};
 use hyper::body::Incoming;
 use sluza_engine::{Engine, Thresholds};
-use sluza_gateway::{CallLimit, Peer, Site, Watched, serve_site};
+use sluza_http::{CallLimit, Peer, Site, Watched, serve_site};
 use sluza_invoice::Checker;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
@@ -56,8 +56,8 @@ impl Server {
             endpoint.enrol(engine.store()).await.map_err(|error| SettingsError(error.to_string()))?;
         }
         let (chain, key) = (settings.tls_certificate.as_deref(), settings.tls_private_key.as_deref());
-        let tls =
-            sluza_gateway::acceptor(&settings.folder, chain, key).map_err(|error| SettingsError(error.to_string()))?;
+        let tls = sluza_http::tls::acceptor(&settings.folder, chain, key)
+            .map_err(|error| SettingsError(error.to_string()))?;
         let service = Arc::new(Service {
             store: engine.store().with_patience(DATABASE_PATIENCE),
             engine,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use sluza_engine::Engine;
-use sluza_gateway::CallLimit;
+use sluza_http::CallLimit;
 use sluza_invoice::Checker;
 use sluza_store::{ApiKey, InvoiceRecord, Store};
 use tokio::sync::Semaphore;

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use sluza_engine::Thresholds;
+use sluza_http::TypedDuration;
 use url::Url;
-
-use sluza_gateway::TypedDuration;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

@@ -148,7 +148,8 @@ macro_rules! stored_by_name {
         $($crate::sql::stored_as!(Text, $type, |own| <&str>::from(*own), |name| name.parse().ok());)+
     };
 }
-pub(crate) use {stored_as, stored_by_name};
+pub(crate) use stored_as;
+pub(crate) use stored_by_name;
 
 stored_as!(Integer, i64, |own| *own, |stored| Some(stored));
 stored_as!(Integer, u32, |own| (*own).into(), |stored| stored.try_into().ok());

@@ -14,7 +14,6 @@ use sluza_store::{Alert, AlertKind, StoreError, Trouble};
 pub use self::forecast::Forecast;
 use self::rules::{Situation, Usage};
 use crate::door::Door;
-
 use crate::waits::Cause;
 use crate::{Credential, Engine, Limits};
 

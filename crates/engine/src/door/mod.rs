@@ -10,17 +10,16 @@ mod quota;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use sluza_ksef::{Call, Failure, Operation};
-use sluza_store::StoreError;
-use tokio::sync::Notify;
-use tokio_util::sync::CancellationToken;
-
 pub(crate) use breaker::Breaker;
 pub use limits::Limits;
 pub(crate) use limits::{PERMIT_PATIENCE, REFRESH_THROTTLE};
 pub(crate) use pauses::Pauses;
 pub(crate) use permits::Pass;
 pub use quota::{GroupUsage, Quota, WindowUsage, quota_report};
+use sluza_ksef::{Call, Failure, Operation};
+use sluza_store::StoreError;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
 
 use crate::Context;
 use crate::process::Process;

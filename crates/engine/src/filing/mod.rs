@@ -26,7 +26,6 @@ use sluza_ksef::{SessionKey, SessionRef};
 use sluza_store::{
     Acceptance, BatchClaim, InvoiceChange, Lease, Measure, OpenAttempt, Outcome, Reason, Session, Step, Store,
 };
-
 use tokio::time::{sleep, timeout};
 
 use self::jobs::{Job, Slot};

@@ -7,11 +7,11 @@ use http::request::Parts;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::de::DeserializeOwned;
+use sluza_http::parse_duration;
 use sluza_invoice::warsaw_midnight;
 use strum::VariantNames;
 
 use crate::problem::Problem;
-use sluza_gateway::parse_duration;
 
 const MAX_WAIT: Duration = Duration::from_secs(300);
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);

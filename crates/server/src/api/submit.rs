@@ -7,11 +7,9 @@ use std::time::Duration;
 use axum::Json;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
-
 use futures_util::future::join_all;
 use http::header::{CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, StatusCode};
-
 use serde::{Deserialize, Serialize};
 use sluza_invoice::files::{Source, Zip};
 use sluza_invoice::{Invoice, MAX_BYTES_WITH_ATTACHMENT};

@@ -1,7 +1,6 @@
 //! The list of invoices, with its search and filters.
 
 use maud::{Markup, html};
-
 use sluza_store::{ApiKey, Filter, InvoiceRecord, Page, Part, State};
 use strum::VariantNames;
 

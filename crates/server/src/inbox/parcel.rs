@@ -1,9 +1,8 @@
 //! One file in `working`: an invoice or a ZIP. Its result file has a line for each invoice, and is
 //! also how a later process knows that it has been queued.
 
-use std::fs;
-use std::io;
 use std::path::PathBuf;
+use std::{fs, io};
 
 use serde_json::Value;
 use sluza_store::{InvoiceKey, InvoiceRecord, State, Store};

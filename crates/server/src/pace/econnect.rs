@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures_util::future::try_join_all;
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
-use sluza_gateway::CustomerFinder;
+use sluza_http::CustomerFinder;
 use sluza_invoice::Hash;
 use sluza_ksef::TransportError;
 use sluza_limiter::{Ageing, Claim, Moment, Permit, Store as _, Window};
@@ -50,8 +50,11 @@ struct Counter {
 
 impl Econnect {
     pub(super) fn new(settings: &Settings) -> Result<Self, SettingsError> {
-        let Settings { customer_header, customer_paths, customer_pattern, .. } = settings.clone();
-        let customers = CustomerFinder::new(customer_header, customer_paths, customer_pattern);
+        let customers = CustomerFinder::new(
+            &settings.customer_header,
+            &settings.customer_paths,
+            settings.customer_pattern.as_deref(),
+        );
         let (headroom, period) = (settings.headroom.unwrap_or(DEFAULT_HEADROOM), settings.period.0);
         if !(0.0..1.0).contains(&headroom) || period.is_zero() {
             return Err(SettingsError("[pace] headroom is a share below 1, such as 0.1, and period is above 0".into()));
@@ -72,7 +75,10 @@ impl Econnect {
             let claims: Value = serde_json::from_slice(&claims).ok()?;
             Some(format!("identity:{}:{}", claims["iss"].as_str()?, claims["sub"].as_str()?))
         };
-        let customer = self.customers.find(call.request.headers(), &call.path).map(|id| format!("customer:{id}"));
+        let customer = sluza_http::path::Path::read(&call.path)
+            .ok()
+            .and_then(|path| self.customers.find(call.request.headers(), &path).ok()?);
+        let customer = customer.map(|id| format!("customer:{id}"));
         let (is_customer, name) =
             (customer.is_some(), customer.or_else(identity).unwrap_or_else(|| "identity:unknown".into()));
         let key = format!("econnect/{upstream}/{}", Hash::of(name.as_bytes()));

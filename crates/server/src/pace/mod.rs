@@ -19,7 +19,7 @@ use bytes::Bytes;
 use http::{Request, StatusCode};
 use hyper::body::Incoming;
 use sluza_engine::Engine;
-use sluza_gateway::{Peer, Site, Watched, serve_site};
+use sluza_http::{Peer, Site, Watched, serve_site};
 use sluza_ksef::TransportError;
 use sluza_store::{Counts, Measure, Store};
 use tokio::net::TcpListener;

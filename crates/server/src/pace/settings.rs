@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use serde::Deserialize;
+use sluza_http::{CustomerFinder, TypedDuration};
 use url::Url;
-
-use sluza_gateway::TypedDuration;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,8 +24,8 @@ pub struct Settings {
     pub(super) upstream: Option<Url>,
     pub(super) headroom: Option<f64>,
     pub(super) period: TypedDuration,
-    pub(super) customer_header: Option<String>,
-    pub(super) customer_paths: Option<Vec<String>>,
+    pub(super) customer_header: String,
+    pub(super) customer_paths: Vec<String>,
     pub(super) customer_pattern: Option<String>,
 }
 
@@ -39,8 +38,8 @@ impl Default for Settings {
             upstream: None,
             headroom: None,
             period: TypedDuration(Duration::from_secs(60)),
-            customer_header: None,
-            customer_paths: None,
+            customer_header: CustomerFinder::DEFAULT_HEADER.into(),
+            customer_paths: vec![CustomerFinder::DEFAULT_PATH.into()],
             customer_pattern: None,
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, EXPECT, HOST};
 use http::{Request, Response};
-use sluza_gateway::remove_hop_by_hop;
+use sluza_http::headers::remove_hop_by_hop;
 use sluza_ksef::{Client, HttpTransport, Transport, TransportError};
 use url::Url;
 

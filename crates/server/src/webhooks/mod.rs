@@ -13,7 +13,6 @@ use tokio::time::sleep;
 
 pub(crate) use self::endpoint::Endpoint;
 use self::endpoint::{CALL_TIMEOUT, Failure};
-
 use crate::service::Service;
 
 const LOOK_INTERVAL: Duration = Duration::from_millis(500);

@@ -21,7 +21,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use crate::headers::{self, Peer};
+use crate::headers;
 
 /// Where reading a head is given up. The exact, lower limit is the policy's.
 const MAX_HEAD_BUFFER_BYTES: usize = 2 * headers::MAX_BYTES;
@@ -29,6 +29,12 @@ const MAX_HTTP2_STREAMS: u32 = 256;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long an idle connection has to take its leave.
 const FAREWELL: Duration = Duration::from_secs(1);
+
+/// One end of a connection, as the backend should hear of it.
+pub struct Peer {
+    pub address: HeaderValue,
+    pub scheme: HeaderValue,
+}
 
 /// What answers at an address: the gateway, or one of Sluza's own servers.
 pub trait Site: Send + Sync + 'static {
@@ -48,7 +54,7 @@ pub trait Site: Send + Sync + 'static {
 }
 
 /// When something last moved. One timer for each connection reads it, which is cheaper than one for each read.
-pub(crate) struct Progress {
+pub struct Progress {
     began: Instant,
     /// In milliseconds since `began`.
     last: AtomicU64,
@@ -70,7 +76,7 @@ impl Progress {
         self.last.fetch_max((self.began.elapsed() + wait).as_millis() as u64, Ordering::Relaxed);
     }
 
-    pub(crate) fn idle_for(&self) -> Duration {
+    pub fn idle_for(&self) -> Duration {
         self.began.elapsed().saturating_sub(Duration::from_millis(self.last.load(Ordering::Relaxed)))
     }
 
@@ -107,7 +113,7 @@ pub struct Watched<B> {
 }
 
 impl<B> Watched<B> {
-    pub(crate) fn progress(&self) -> Option<Arc<Progress>> {
+    pub fn progress(&self) -> Option<Arc<Progress>> {
         self.own.clone()
     }
 }

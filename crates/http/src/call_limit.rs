@@ -1,10 +1,9 @@
-//! The policy's counting and headers alone, for a server that identifies its callers itself.
+//! A limit on calls for each caller, for a server that identifies its callers itself.
 
 use http::HeaderMap;
 use http::header::RETRY_AFTER;
 use sluza_limiter::{Ageing, Claim, Decision, MemoryStore, Store, Window};
 
-use crate::denial::Denial;
 use crate::headers;
 
 const MAX_CALLERS: usize = 100_000;
@@ -14,7 +13,7 @@ pub struct CallLimit {
     window: Window,
 }
 
-pub struct Verdict {
+pub struct CallVerdict {
     limit: u32,
     remaining: u32,
     /// In seconds, if the call is refused.
@@ -27,18 +26,19 @@ impl CallLimit {
     }
 
     /// Counts the call, unless it is refused.
-    pub async fn admit(&self, caller: &str) -> Verdict {
+    pub async fn admit(&self, caller: &str) -> CallVerdict {
         let claims = [Claim { key: caller, windows: &[self.window] }];
-        let (remaining, denial) = match self.counters.acquire(&claims, Ageing::FromAdmission).await {
+        let (remaining, retry_after) = match self.counters.acquire(&claims, Ageing::FromAdmission).await {
             Ok(Decision::Granted(permit)) => (permit.remaining, None),
-            Ok(Decision::Refused(refusal)) => (0, Some(Denial::OverLimit(refusal.retry_after))),
-            Err(_) => (0, Some(Denial::TooManyInFlight)),
+            Ok(Decision::Refused(refusal)) => (0, Some(headers::retry_after_seconds(refusal.retry_after))),
+            // The table of callers is full.
+            Err(_) => (0, Some(1)),
         };
-        Verdict { limit: self.window.limit, remaining, retry_after: denial.and_then(Denial::retry_after) }
+        CallVerdict { limit: self.window.limit, remaining, retry_after }
     }
 }
 
-impl Verdict {
+impl CallVerdict {
     pub fn show(&self, headers: &mut HeaderMap) {
         headers::show_quota(headers, self.limit, self.remaining);
         headers.extend(self.retry_after.map(|seconds| (RETRY_AFTER, seconds.into())));

@@ -1,57 +1,16 @@
-//! The headers that belong to one hop, and those that tell the backend about the caller.
+//! The headers that tell the backend about the caller.
 
-use http::header::{CONNECTION, COOKIE, EXPECT, FORWARDED, HOST, TE};
+use http::header::{COOKIE, EXPECT, FORWARDED, HOST, TE};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Version};
+use sluza_http::Peer;
+use sluza_http::headers::{MAX_BYTES, remove_hop_by_hop, remove_where};
 
-/// Of all names and values together.
-pub(crate) const MAX_BYTES: usize = 32 << 10;
-
-const LIMIT: HeaderName = HeaderName::from_static("x-ratelimit-limit");
-const REMAINING: HeaderName = HeaderName::from_static("x-ratelimit-remaining");
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
 const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 
-/// One end of a connection, as the backend should hear of it.
-pub struct Peer {
-    pub(crate) address: HeaderValue,
-    pub(crate) scheme: HeaderValue,
-}
-
 pub(crate) fn are_too_large(headers: &HeaderMap) -> bool {
     headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum::<usize>() > MAX_BYTES
-}
-
-/// Also drops any such headers that the backend has set.
-pub(crate) fn show_quota(headers: &mut HeaderMap, limit: u32, remaining: u32) {
-    headers.insert(LIMIT, limit.into());
-    headers.insert(REMAINING, remaining.into());
-}
-
-fn remove_where(headers: &mut HeaderMap, is_unwanted: impl Fn(&HeaderName) -> bool) {
-    for name in headers.keys().filter(|name| is_unwanted(name)).cloned().collect::<Vec<_>>() {
-        headers.remove(name);
-    }
-}
-
-pub fn remove_hop_by_hop(headers: &mut HeaderMap) {
-    let listed = headers.get_all(CONNECTION).iter().flat_map(|value| value.as_bytes().split(|byte| *byte == b','));
-    let listed = listed.map(<[u8]>::trim_ascii).filter(|name| !name.eq_ignore_ascii_case(b"keep-alive"));
-    let listed: Vec<HeaderName> = listed.filter_map(|name| HeaderName::from_bytes(name).ok()).collect();
-    remove_where(headers, |name| {
-        listed.contains(name)
-            || matches!(
-                name.as_str(),
-                "connection"
-                    | "keep-alive"
-                    | "proxy-authenticate"
-                    | "proxy-authorization"
-                    | "proxy-connection"
-                    | "te"
-                    | "transfer-encoding"
-                    | "upgrade"
-            )
-    });
 }
 
 /// Makes a request's headers what the backend will get, before the policy judges them.

@@ -5,16 +5,16 @@ use percent_encoding::percent_decode;
 use regex::{Regex, RegexBuilder};
 use uuid::Uuid;
 
+use crate::SettingsError;
 use crate::path::{Path, Pattern};
-use crate::{Settings, SettingsError};
 
 const MAX_ID_BYTES: usize = 256;
 
 /// The header and the path name different customers, or the header names one and something else.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Conflict;
+pub struct Conflict;
 
-pub(crate) struct Customers {
+pub struct CustomerFinder {
     /// As configured, and with underscores, which CGI-style backends take for the same header.
     headers: [HeaderName; 2],
     /// Each with the position of its `{id}`.
@@ -23,29 +23,13 @@ pub(crate) struct Customers {
     shape: Option<Regex>,
 }
 
-/// The policy's way of finding a CustomerId, for a consumer who must count as the gateway does.
-pub struct CustomerFinder(Customers);
-
 impl CustomerFinder {
-    /// What is not given is as in the policy.
-    pub fn new(
-        header: Option<String>,
-        paths: Option<Vec<String>>,
-        pattern: Option<String>,
-    ) -> Result<Self, SettingsError> {
-        let default = Settings::default();
-        let (customer_header, customer_paths) =
-            (header.unwrap_or(default.customer_header.clone()), paths.unwrap_or(default.customer_paths.clone()));
-        Customers::new(&Settings { customer_header, customer_paths, customer_pattern: pattern, ..default }).map(Self)
-    }
+    /// The eConnect policy's header and paths.
+    pub const DEFAULT_HEADER: &str = "x-cegid-efacture-customer-identifier";
+    pub const DEFAULT_PATH: &str = "/customers/{id}";
 
-    pub fn find(&self, headers: &HeaderMap, path: &str) -> Option<String> {
-        self.0.find(headers, &Path::read(path).ok()?).ok()?
-    }
-}
-
-impl Customers {
-    pub(crate) fn new(settings: &Settings) -> Result<Self, SettingsError> {
+    /// Takes the settings `customer_header`, `customer_paths` and `customer_pattern`.
+    pub fn new(header_name: &str, paths: &[String], pattern: Option<&str>) -> Result<Self, SettingsError> {
         let header =
             |name: &str| HeaderName::try_from(name).map_err(|error| SettingsError::of("customer_header", error));
         let path = |text: &String| {
@@ -55,21 +39,16 @@ impl Customers {
                 .ok_or_else(|| SettingsError::of("customer_paths", format!("{text:?} must have exactly one {{id}}")))?;
             Ok((pattern, id))
         };
-        let shape = |text: &String| RegexBuilder::new(&format!("^(?:{text})$")).case_insensitive(true).build();
+        let shape = |text: &str| RegexBuilder::new(&format!("^(?:{text})$")).case_insensitive(true).build();
         Ok(Self {
-            headers: [header(&settings.customer_header)?, header(&settings.customer_header.replace('-', "_"))?],
-            paths: settings.customer_paths.iter().map(path).collect::<Result<_, _>>()?,
-            shape: settings
-                .customer_pattern
-                .as_ref()
-                .map(shape)
-                .transpose()
-                .map_err(|error| SettingsError::of("customer_pattern", error))?,
+            headers: [header(header_name)?, header(&header_name.replace('-', "_"))?],
+            paths: paths.iter().map(path).collect::<Result<_, _>>()?,
+            shape: pattern.map(shape).transpose().map_err(|error| SettingsError::of("customer_pattern", error))?,
         })
     }
 
     /// The one spelling of a CustomerId, or `None` if the text is not one.
-    pub(crate) fn canonical(&self, text: &str) -> Option<String> {
+    pub fn canonical(&self, text: &str) -> Option<String> {
         let text = text.trim().trim_matches('"');
         match &self.shape {
             _ if text.len() > MAX_ID_BYTES => None,
@@ -81,7 +60,7 @@ impl Customers {
         }
     }
 
-    pub(crate) fn find(&self, headers: &HeaderMap, path: &Path<'_>) -> Result<Option<String>, Conflict> {
+    pub fn find(&self, headers: &HeaderMap, path: &Path<'_>) -> Result<Option<String>, Conflict> {
         let (mut found, mut has_junk) = (None, false);
         let mut agree =
             |id: String| if *found.get_or_insert_with(|| id.clone()) == id { Ok(()) } else { Err(Conflict) };
@@ -138,10 +117,20 @@ mod tests {
     const ID: &str = "07809c40-b9af-4f57-a40f-c7172b38236f";
     const OTHER: &str = "11111111-1111-1111-1111-111111111111";
 
-    fn find(settings: &Settings, path: &str, values: &[&str]) -> Result<Option<String>, Conflict> {
-        let name = HeaderName::try_from(&settings.customer_header).unwrap();
+    fn find(path: &str, values: &[&str]) -> Result<Option<String>, Conflict> {
+        find_with((CustomerFinder::DEFAULT_HEADER, CustomerFinder::DEFAULT_PATH, None), path, values)
+    }
+
+    fn find_with(
+        settings: (&str, &str, Option<&str>),
+        path: &str,
+        values: &[&str],
+    ) -> Result<Option<String>, Conflict> {
+        let (header, customer_path, pattern) = settings;
+        let name = HeaderName::try_from(header).unwrap();
         let headers = values.iter().map(|value| (name.clone(), value.parse().unwrap())).collect();
-        Customers::new(settings).unwrap().find(&headers, &Path::read(path).unwrap())
+        let finder = CustomerFinder::new(header, &[customer_path.into()], pattern).unwrap();
+        finder.find(&headers, &Path::read(path).unwrap())
     }
 
     #[test]
@@ -170,7 +159,7 @@ mod tests {
                 disguise(rng, &id),
                 slash(rng)
             );
-            assert_eq!(find(&Settings::default(), &path, &[]), Ok(Some(ID.into())), "{path}");
+            assert_eq!(find(&path, &[]), Ok(Some(ID.into())), "{path}");
         }
     }
 
@@ -194,18 +183,15 @@ mod tests {
             ("/x", vec![&*both], Err(Conflict)),
             (&nested, vec![], Err(Conflict)),
         ] {
-            assert_eq!(find(&Settings::default(), path, &values), expected, "{path} {values:?}");
+            assert_eq!(find(path, &values), expected, "{path} {values:?}");
         }
     }
 
     #[test]
     fn header_paths_and_shape_are_configurable() {
-        let settings: Settings = toml::from_str(
-            "customer_header = 'X-Tenant'\ncustomer_paths = ['/t/{id}/v']\ncustomer_pattern = 'T[0-9]+'",
-        )
-        .unwrap();
-        assert_eq!(find(&settings, "/t/T42/v", &["t42"]), Ok(Some("t42".into())));
-        assert_eq!(find(&settings, "/t/T42/other", &[]), Ok(None));
-        assert_eq!(find(&settings, "/t/T42x/v", &[]), Ok(None));
+        let settings = ("X-Tenant", "/t/{id}/v", Some("T[0-9]+"));
+        assert_eq!(find_with(settings, "/t/T42/v", &["t42"]), Ok(Some("t42".into())));
+        assert_eq!(find_with(settings, "/t/T42/other", &[]), Ok(None));
+        assert_eq!(find_with(settings, "/t/T42x/v", &[]), Ok(None));
     }
 }

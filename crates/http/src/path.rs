@@ -12,18 +12,18 @@ use percent_encoding::percent_decode_str;
 const MAX_DECODINGS: usize = 3;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct AmbiguousPath;
+pub struct AmbiguousPath;
 
 #[derive(Debug)]
-pub(crate) struct Path<'a> {
+pub struct Path<'a> {
     /// What is forwarded: the path as it came, with its dot segments resolved.
-    pub(crate) resolved: Cow<'a, str>,
+    pub resolved: Cow<'a, str>,
     /// Decoded, in lower case, split at both kinds of slash, with no empty segment and no `;parameter`.
-    pub(crate) segments: Vec<Cow<'a, str>>,
+    pub segments: Vec<Cow<'a, str>>,
 }
 
 impl<'a> Path<'a> {
-    pub(crate) fn read(raw: &'a str) -> Result<Self, AmbiguousPath> {
+    pub fn read(raw: &'a str) -> Result<Self, AmbiguousPath> {
         let sent = raw.strip_prefix('/').ok_or(AmbiguousPath)?;
         let (mut kept, mut has_dots) = (Vec::with_capacity(8), false);
         let mut parts = sent.split('/').peekable();
@@ -78,10 +78,10 @@ fn fold<'a>(part: &'a str, segments: &mut Vec<Cow<'a, str>>) -> Result<(), Ambig
 
 /// Segments to look for. `None` is a `{variable}`, which fits any one segment.
 #[derive(Clone, Debug)]
-pub(crate) struct Pattern(Vec<Option<String>>);
+pub struct Pattern(Vec<Option<String>>);
 
 impl Pattern {
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, String> {
         let path = Path::read(text).ok().filter(|_| !text.contains(['*', '?']));
         let path = path.ok_or_else(|| {
             format!("{text:?} must be a path such as /reports or /customers/{{id}}; it covers all that is below it")
@@ -91,12 +91,12 @@ impl Pattern {
     }
 
     /// A longer pattern, and then one with fewer variables, is the more specific.
-    pub(crate) fn specificity(&self) -> (usize, usize) {
+    pub fn specificity(&self) -> (usize, usize) {
         (self.0.len(), self.0.iter().flatten().count())
     }
 
     /// This pattern's own text, split but not folded.
-    pub(crate) fn as_spelled(text: &str) -> Self {
+    pub fn as_spelled(text: &str) -> Self {
         Self(
             text.split('/')
                 .filter(|name| !name.is_empty())
@@ -105,7 +105,7 @@ impl Pattern {
         )
     }
 
-    pub(crate) fn begins<S: AsRef<str>>(&self, segments: impl IntoIterator<Item = S>) -> bool {
+    pub fn begins<S: AsRef<str>>(&self, segments: impl IntoIterator<Item = S>) -> bool {
         let mut segments = segments.into_iter();
         self.0.iter().all(|wanted| {
             segments.next().is_some_and(|given| wanted.as_ref().is_none_or(|wanted| wanted == given.as_ref()))
@@ -113,7 +113,7 @@ impl Pattern {
     }
 
     /// The position of its variable, if it has exactly one.
-    pub(crate) fn only_variable(&self) -> Option<usize> {
+    pub fn only_variable(&self) -> Option<usize> {
         self.0.iter().position(Option::is_none).filter(|_| self.0.iter().flatten().count() + 1 == self.0.len())
     }
 }
