@@ -17,7 +17,7 @@ use tracing_subscriber::registry::LookupSpan;
 
 const IDENTIFIERS_AND_STATES: [&str; 9] =
     ["alert", "kind", "context", "contexts", "invoice", "reason_code", "trace_id", "event", "tries"];
-const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
 static CLIENT: OnceLock<Client> = OnceLock::new();
 
@@ -63,7 +63,7 @@ fn send(event: Event<'static>) {
 }
 
 pub(crate) fn flush() {
-    CLIENT.get().map(|client| client.flush(Some(FLUSH_PATIENCE)));
+    CLIENT.get().map(|client| client.flush(Some(FLUSH_TIMEOUT)));
 }
 
 pub(crate) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> {

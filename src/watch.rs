@@ -14,12 +14,12 @@ use crate::exit::Exit;
 use crate::signals;
 use crate::terminal::{self, say};
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const FEED_PAGE: usize = 5_000;
 /// Once every invoice has its number, how long the next UPO is waited for.
-const UPO_PATIENCE: Duration = Duration::from_secs(30);
+const UPO_TIMEOUT: Duration = Duration::from_secs(30);
 /// Without a terminal, a wait at least this long gets a line of its own.
-const WORTH_A_LINE: Duration = Duration::from_secs(2);
+const MIN_REPORTED_WAIT: Duration = Duration::from_secs(2);
 
 /// The invoices that a command is waiting for.
 pub(crate) struct Watch {
@@ -83,9 +83,9 @@ impl Watch {
 
     async fn follow(&mut self, engine: &Engine, bar: &ProgressBar) -> Result<(), StoreError> {
         let mut last_news = Instant::now();
-        while !self.unsettled.is_empty() || (!self.lacking_upo.is_empty() && last_news.elapsed() < UPO_PATIENCE) {
-            sleep(LOOK_INTERVAL).await;
-            if let Some(error) = engine.store_trouble() {
+        while !self.unsettled.is_empty() || (!self.lacking_upo.is_empty() && last_news.elapsed() < UPO_TIMEOUT) {
+            sleep(POLL_INTERVAL).await;
+            if let Some(error) = engine.persistent_store_error() {
                 return Err(error);
             }
             if self.catch_up(engine.store()).await? {
@@ -132,7 +132,7 @@ impl Watch {
         let until =
             in_warsaw(store.wall().saturating_add(left).unwrap_or(store.wall())).strftime("%H:%M:%S %Z").to_string();
         let message = format!("{context}: waiting for {} until {until} ({} s)", waiting.cause, left.as_secs() + 1);
-        if bar.is_hidden() && left >= WORTH_A_LINE && self.last_said != waiting.cause {
+        if bar.is_hidden() && left >= MIN_REPORTED_WAIT && self.last_said != waiting.cause {
             say(&message);
             self.last_said = waiting.cause;
         }

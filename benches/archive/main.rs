@@ -45,7 +45,7 @@ async fn backlog() {
         let copied = holdings.partition_point(|held| held.stored_at <= mark);
         for held in &holdings[before..copied] {
             let stored = engine.store().archived(&held.ksef_number).await.unwrap();
-            assert_eq!(stored[0].particulars.hash.to_string(), held.hash);
+            assert_eq!(stored[0].metadata.hash.to_string(), held.hash);
         }
         let exports = world.sandbox.calls().iter().filter(|call| call.operation == Operation::StartExport).count();
         let (gained, throttled) = (copied - before, world.sandbox.ledger().throttled);

@@ -6,7 +6,7 @@ use std::time::Instant;
 use jiff::Timestamp;
 use jiff::civil::date;
 use sluza_invoice::{Amount, Hash};
-use sluza_store::{ArchiveFilter, Particulars, Party, Role, Store, SystemClock};
+use sluza_store::{ArchiveFilter, InvoiceMetadata, Party, Role, Store, SystemClock};
 
 const CONTEXTS: i64 = 20;
 const CHUNK: i64 = 500;
@@ -25,7 +25,7 @@ async fn fill(store: &Store, count: i64) {
         let cursor = &cursors[chunk as usize % cursors.len()];
         let import = |serial: i64| {
             let other = serial * 7_919 % 2_500 + 2_500 * (chunk % (2 * CONTEXTS) / 2);
-            let particulars = Particulars {
+            let particulars = InvoiceMetadata {
                 ksef_number: format!("{}-20260201-{serial:012X}-00", 1_130_000_000 + other),
                 number: Some(format!("FV/{serial}/2026")),
                 kind: Some("Vat".into()),

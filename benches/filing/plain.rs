@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use secrecy::SecretString;
 use sluza_engine::NewInvoice;
 use sluza_ksef::sessions::{self, FormCode};
-use sluza_ksef::{Call, Client, ContextId, InvoiceStatus, KeyUse, PublicKeys, SessionKey, auth};
+use sluza_ksef::{Call, Client, ContextIdentifier, InvoiceStatus, KeyUse, PublicKeys, SessionKey, auth};
 use tokio::time::sleep;
 
 use crate::Times;
@@ -61,7 +61,7 @@ impl<'a> PlainClient<'a> {
         let (keys, now) = (self.insist(PublicKeys::fetch(), None).await?, self.world.sandbox.now());
         let challenge = self.insist(auth::challenge(), None).await?;
         let proof = auth::with_token(
-            &ContextId::Nip(CONTEXTS[0].into()),
+            &ContextIdentifier::Nip(CONTEXTS[0].into()),
             &"token".into(),
             &challenge,
             keys.newest(KeyUse::KsefTokenEncryption, now)?,

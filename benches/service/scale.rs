@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use sluza_invoice::{Form, Hash, Invoice};
 use sluza_limiter::Moment;
 use sluza_store::{
-    Acceptance, BatchClaim, DatabaseUrl, Envelope, Filter, InvoiceChange, Lane, Lease, OpenAttempt, Outcome, Page,
-    Phase, Reason, Schedule, State, Step, Store, Submission, SystemClock,
+    Acceptance, AttemptUpdate, BatchClaim, DatabaseUrl, Filter, InvoiceChange, Lease, OpenAttempt, Outcome, Page,
+    Phase, QueueKey, Reason, Schedule, State, Store, Submission, SubmitOptions, SystemClock,
 };
 
 use crate::postgres_server::Postgres;
@@ -30,11 +30,12 @@ impl Filled {
         let model = sluza_invoice::sample::read(sample(context, "1"));
         let new = |serial: usize| {
             let (name, hash) = (format!("{serial:09}"), Hash::of(&serial.to_le_bytes()));
-            let envelope = Envelope { context: context.into(), source_id: Some(name.clone()), ..Envelope::default() };
+            let options =
+                SubmitOptions { context: context.into(), source_id: Some(name.clone()), ..SubmitOptions::default() };
             let invoice = Invoice { bytes: vec![b' '], hash, number: name.clone(), ..model.clone() };
             Submission {
                 id: name,
-                envelope,
+                options,
                 qr_invoice: sluza_invoice::qr::invoice_link("qr.ksef.mf.gov.pl", &invoice),
                 qr_certificate: None,
                 invoice,
@@ -47,9 +48,9 @@ impl Filled {
 
     /// What a worker does to take the next batch.
     async fn claim(&self, lease: &Lease) {
-        let size = self.store.agenda(lease.context(), BATCH).await.unwrap().queues[0].ready;
+        let size = self.store.pending_work(lease.context(), BATCH).await.unwrap().queues[0].ready;
         let claim = BatchClaim {
-            lane: Lane { form: Form::Fa3, online_only: false, is_offline: false },
+            lane: QueueKey { form: Form::Fa3, online_only: false, is_offline: false },
             max_invoices: size,
             max_bytes: usize::MAX,
             secret: [0; 48],
@@ -60,14 +61,14 @@ impl Filled {
 
     /// Accepts the batch, but for one invoice in a hundred.
     async fn settle(&self, lease: Lease) {
-        let session = self.store.agenda(lease.context(), BATCH).await.unwrap().sessions[0].session.id;
+        let session = self.store.pending_work(lease.context(), BATCH).await.unwrap().sessions[0].session.id;
         let step = |attempt: OpenAttempt| match attempt.invoice_id.clone() {
             id if id.ends_with("00") => {
-                Step::new(attempt, Outcome::Rejected, InvoiceChange::Reject(Reason::new("a", "b")))
+                AttemptUpdate::new(attempt, Outcome::Rejected, InvoiceChange::Reject(Reason::new("a", "b")))
             }
             ksef_number => {
                 let change = InvoiceChange::Accept(Acceptance { ksef_number, has_upo: true, ..Acceptance::default() });
-                Step::new(attempt, Outcome::Accepted, change)
+                AttemptUpdate::new(attempt, Outcome::Accepted, change)
             }
         };
         let steps =

@@ -152,7 +152,7 @@ async fn list(store: &Store, filter: &ArchiveFilter, as_json: bool) -> anyhow::R
     }
 }
 
-fn write_line(out: &mut impl Write, Archived { context, roles, particulars: own, .. }: &Archived) -> io::Result<()> {
+fn write_line(out: &mut impl Write, Archived { context, roles, metadata: own, .. }: &Archived) -> io::Result<()> {
     let names = own.counterparties(context).into_iter().filter_map(|party| party.name.clone().or(party.id.clone()));
     writeln!(
         out,

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use serde::Serialize;
-use sluza_engine::{Credential, OfflineIssuer, Trial};
+use sluza_engine::{Credential, LoginCheck, OfflineIssuer};
 use sluza_invoice::{Form, in_warsaw};
 use sluza_ksef::Certificate;
 use sluza_store::{Filter, Page, State};
@@ -16,7 +16,7 @@ use crate::output::write_json;
 use crate::schemas;
 use crate::settings::{ContextSettings, Credentials, Settings};
 
-const PATIENCE: Duration = Duration::from_secs(40);
+const TIMEOUT: Duration = Duration::from_secs(40);
 /// Filing works with any clock, but dates near midnight and a certificate's validity are judged by ours.
 const CLOCK_TOLERANCE_SECONDS: i64 = 60;
 
@@ -114,7 +114,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     let mut has_met_ksef = false;
     for context in app.settings.contexts.iter().filter(|context| is_chosen(context.id.value())) {
         if check_credential(context, &credentials, findings)? {
-            let trial = engine.try_login(context.id.value(), PATIENCE).await;
+            let trial = engine.try_login(context.id.value(), TIMEOUT).await;
             if !report_trial(context, trial, !std::mem::replace(&mut has_met_ksef, true), findings)? {
                 break;
             }
@@ -180,7 +180,12 @@ fn check_credential(context: &ContextSettings, credentials: &Credentials, findin
 }
 
 /// Says whether KSeF could be reached. The connection and the clock are reported for the first context alone.
-fn report_trial(context: &ContextSettings, trial: Trial, is_first: bool, findings: &mut Findings) -> io::Result<bool> {
+fn report_trial(
+    context: &ContextSettings,
+    trial: LoginCheck,
+    is_first: bool,
+    findings: &mut Findings,
+) -> io::Result<bool> {
     let Some(clock_error) = trial.clock_error else {
         let cause = trial.result.err().unwrap_or_default();
         findings.add(

@@ -15,7 +15,7 @@ use crate::output::{warsaw_time, write_json};
 use crate::settings::Settings;
 use crate::terminal::say;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sluza limits --json")]
@@ -74,7 +74,7 @@ async fn current(store: &Store, started: &Started, context: &str) -> anyhow::Res
     }
     let fetched = match started.obstacle(context) {
         Some(obstacle) => Err(obstacle),
-        None => tokio::time::timeout(PATIENCE, started.engine.limits(context))
+        None => tokio::time::timeout(TIMEOUT, started.engine.limits(context))
             .await
             .unwrap_or_else(|_| Err("no answer in time".into())),
     };

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Context as _;
 use serde_json::json;
-use sluza_server::codes::{Code, Format, NO_CODES};
+use sluza_server::codes::{ImageFormat, NO_CODES, QrCode};
 use strum::VariantArray;
 
 use crate::app::App;
@@ -37,7 +37,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
             invoice.number.chars().take(60).map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
         let stem = format!("{number}-{}", &invoice.id[invoice.id.len().saturating_sub(8)..]);
         for (code, format) in
-            Code::VARIANTS.iter().flat_map(|code| Format::VARIANTS.iter().map(move |format| (code, format)))
+            QrCode::VARIANTS.iter().flat_map(|code| ImageFormat::VARIANTS.iter().map(move |format| (code, format)))
         {
             let Some(image) = code.image(&invoice, *format) else { continue };
             let file = args.dir.join(format!("{stem}-{code}.{format}"));

@@ -8,7 +8,7 @@ use sluza_engine::Engine;
 use sluza_invoice::{Checker, Invoice, Repair};
 use sluza_server::intake;
 use sluza_server::report::Report;
-use sluza_store::{Admission, Envelope, InvoiceKey, Mode, Store};
+use sluza_store::{Admission, InvoiceKey, Mode, Store, SubmitOptions};
 
 use crate::app::{App, Started};
 use crate::cli::{Global, WaitArgs, one_of};
@@ -65,10 +65,12 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     };
     let named = crate::intake::names(&args.paths);
     let (context, mode, is_offline) = (context.unwrap_or_default(), args.mode, args.offline);
-    sending.queue(args.paths, Envelope { context, mode, is_offline, replaces, ..Envelope::default() }).await?;
+    sending
+        .queue(args.paths, SubmitOptions { context, mode, is_offline, replaces, ..SubmitOptions::default() })
+        .await?;
     ensure!(!sending.files.is_empty(), "there is no file in {named}");
     let Sending { watch, files, stranded, .. } = sending;
-    let unstored = files.iter().filter(|file| !matches!(file.fate, Fate::Stored(_))).count();
+    let unstored = files.iter().filter(|file| !matches!(file.result, FileResult::Stored(_))).count();
     let early = if args.wait.no_wait { None } else { watch.work(&started.engine, args.wait.timeout).await? };
 
     let totals = print(&app.store, files, is_offline, Output::new(global.json)).await?;
@@ -114,11 +116,11 @@ pub(crate) struct Sending<'a> {
 /// Kept small, since there is one for each file until the end.
 struct File {
     name: String,
-    fate: Fate,
+    result: FileResult,
     repair: Option<Box<Repair>>,
 }
 
-enum Fate {
+enum FileResult {
     Stored(InvoiceKey),
     Conflict { holder: InvoiceKey, only_creation_time_differs: bool },
     Refused(Box<Report>),
@@ -137,31 +139,31 @@ impl<'a> Sending<'a> {
     }
 
     /// The envelope's context is empty unless the user has named one.
-    pub(crate) async fn queue(&mut self, paths: Vec<PathBuf>, envelope: Envelope) -> anyhow::Result<()> {
+    pub(crate) async fn queue(&mut self, paths: Vec<PathBuf>, options: SubmitOptions) -> anyhow::Result<()> {
         let mut intake = Intake::start(paths, &self.app.settings, self.checker.clone());
         while let Some(chunk) = intake.next_chunk().await {
             let address = |file: &str, invoice: &Invoice| {
-                let context = match envelope.context.as_str() {
+                let context = match options.context.as_str() {
                     "" => self.app.settings.directory.context_for(invoice, |_| true)?,
                     named => named.to_owned(),
                 };
-                Ok(Envelope { context, file: Some(file.to_owned()), may_move: true, ..envelope.clone() })
+                Ok(SubmitOptions { context, file: Some(file.to_owned()), may_move: true, ..options.clone() })
             };
             let queued = intake::queue(&self.started.engine, chunk, address).await;
             for taken in queued.context("cannot queue the invoices; mend that and run the same command again")? {
-                let fate = taken.result.map_or_else(Fate::Refused, |admission| self.follow(admission));
-                self.files.push(File { name: taken.file, fate, repair: taken.repair.map(Box::new) });
+                let result = taken.result.map_or_else(FileResult::Refused, |admission| self.follow(admission));
+                self.files.push(File { name: taken.file, result, repair: taken.repair.map(Box::new) });
             }
         }
         Ok(())
     }
 
-    fn follow(&mut self, admission: Admission) -> Fate {
+    fn follow(&mut self, admission: Admission) -> FileResult {
         let invoice = match admission {
             Admission::Queued(invoice) | Admission::Known(invoice) | Admission::KeyTaken(invoice) => invoice,
-            Admission::Refused(reason) => return Fate::Refused(Box::new(Report::refused(reason))),
+            Admission::Refused(reason) => return FileResult::Refused(Box::new(Report::refused(reason))),
             Admission::Conflict { holder, only_creation_time_differs } => {
-                return Fate::Conflict { holder: holder.key, only_creation_time_differs };
+                return FileResult::Conflict { holder: holder.key, only_creation_time_differs };
             }
         };
         match self.started.obstacle(&invoice.context) {
@@ -169,7 +171,7 @@ impl<'a> Sending<'a> {
             Some(obstacle) if !invoice.state.is_settled() => drop(self.stranded.insert(obstacle)),
             Some(_) => {}
         }
-        Fate::Stored(invoice.key)
+        FileResult::Stored(invoice.key)
     }
 }
 
@@ -178,19 +180,19 @@ async fn print(store: &Store, files: Vec<File>, is_offline: bool, mut output: Ou
     let mut files = files.into_iter().peekable();
     while files.peek().is_some() {
         let chunk: Vec<File> = files.by_ref().take(PRINT_CHUNK).collect();
-        let keys = chunk.iter().filter_map(|file| match &file.fate {
-            Fate::Stored(key) | Fate::Conflict { holder: key, .. } => Some(*key),
-            Fate::Refused(_) => None,
+        let keys = chunk.iter().filter_map(|file| match &file.result {
+            FileResult::Stored(key) | FileResult::Conflict { holder: key, .. } => Some(*key),
+            FileResult::Refused(_) => None,
         });
         let mut records = store.invoices(keys.collect()).await?.into_iter();
         let mut record = || records.next().context("an invoice has vanished from the store");
-        for File { name, fate, repair } in chunk {
-            let report = match fate {
-                Fate::Stored(_) => Report::from(record()?).asked_offline(is_offline),
-                Fate::Conflict { only_creation_time_differs, .. } => {
+        for File { name, result, repair } in chunk {
+            let report = match result {
+                FileResult::Stored(_) => Report::from(record()?).asked_offline(is_offline),
+                FileResult::Conflict { only_creation_time_differs, .. } => {
                     Report::conflict(record()?, only_creation_time_differs)
                 }
-                Fate::Refused(report) => *report,
+                FileResult::Refused(report) => *report,
             };
             output.write(&Report { file: Some(name), ..report }.with_repair(repair.as_deref()))?;
         }

@@ -20,8 +20,8 @@ use crate::settings::days;
 use crate::signals;
 use crate::terminal::say;
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(100);
-const WORTH_A_LINE: Duration = Duration::from_secs(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const MIN_REPORTED_WAIT: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  sluza sync\n  sluza sync --role buyer --since 2026-11-01")]
@@ -97,14 +97,14 @@ async fn watch(engine: &Engine, plan: &SyncPlan) -> Result<(), StoreError> {
     let mut said = BTreeSet::new();
     loop {
         let mut running = own_cursors(engine, plan).await?;
-        running.retain(|cursor| cursor.wanted_at.is_some() && cursor.trouble.is_none());
+        running.retain(|cursor| cursor.wanted_at.is_some() && cursor.error.is_none());
         if running.is_empty() {
             return Ok(());
         }
         for Cursor { context, role, mark, schedule, export, .. } in running {
             let what = match export {
                 Some(_) => "exporting what KSeF stored",
-                None if schedule.due_at.since(engine.store().now()) < WORTH_A_LINE => continue,
+                None if schedule.due_at.since(engine.store().now()) < MIN_REPORTED_WAIT => continue,
                 None if schedule.waited.is_zero() => "waiting for the invoiceExport quota, to go on",
                 None => "a call failed; waiting to go on",
             };
@@ -113,11 +113,11 @@ async fn watch(engine: &Engine, plan: &SyncPlan) -> Result<(), StoreError> {
                 say(line);
             }
         }
-        engine.store_trouble().map_or(Ok(()), Err)?;
+        engine.persistent_store_error().map_or(Ok(()), Err)?;
         if engine.is_breaker_open() && said.insert(String::new()) {
             say("KSeF is not answering; waiting for it.");
         }
-        sleep(LOOK_INTERVAL).await;
+        sleep(POLL_INTERVAL).await;
     }
 }
 

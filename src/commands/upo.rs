@@ -11,7 +11,7 @@ use crate::exit::Exit;
 use crate::terminal::say;
 
 /// How long KSeF is waited for before the session's UPO serves instead.
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sluza upo FV/1/2026 > upo.xml")]
@@ -27,7 +27,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     let app = App::load(&global.config).await?;
     let invoice = &app.find_one(&args.invoice, args.context.as_deref()).await?;
-    let xml = match app.start()?.engine.upo(invoice, PATIENCE).await {
+    let xml = match app.start()?.engine.upo(invoice, TIMEOUT).await {
         Ok(FoundUpo::Own(xml)) => xml,
         Ok(FoundUpo::Session(xml, cause)) => {
             say(format!("This is the UPO of the invoice's whole session. Its own could not be fetched: {cause}."));

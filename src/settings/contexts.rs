@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 use sluza_invoice::Nip;
-use sluza_ksef::ContextId;
+use sluza_ksef::ContextIdentifier;
 use sluza_stripe::{AccountSettings, Seller};
 
 use super::credentials::{SourceTable, Sources};
@@ -12,7 +12,7 @@ use super::credentials::{SourceTable, Sources};
 #[derive(Deserialize)]
 #[serde(try_from = "Table")]
 pub(crate) struct ContextSettings {
-    pub(crate) id: ContextId,
+    pub(crate) id: ContextIdentifier,
     pub(crate) name: Option<String>,
     pub(super) seller: Option<Seller>,
     pub(super) stripe: AccountSettings,
@@ -50,11 +50,11 @@ impl TryFrom<Table> for ContextSettings {
         let id = match (table.nip, table.internal_id, table.nip_vat_ue) {
             (Some(nip), None, None) => {
                 let typed = nip.as_str().map_or_else(|| nip.to_string(), str::to_owned);
-                ContextId::Nip(Nip::from_typed(&typed).map_err(|error| error.to_string())?.to_string())
+                ContextIdentifier::Nip(Nip::from_typed(&typed).map_err(|error| error.to_string())?.to_string())
             }
             (None, Some(typed), None) => {
                 let is_unit = |unit: &str| unit.len() == 5 && unit.bytes().all(|byte| byte.is_ascii_digit());
-                ContextId::InternalId(
+                ContextIdentifier::InternalId(
                     compound(&typed, is_unit)
                         .ok_or(format!("{typed:?} is not an internal id such as 5265877635-12345"))?,
                 )
@@ -65,7 +65,7 @@ impl TryFrom<Table> for ContextSettings {
                         && number.is_ascii()
                         && number.bytes().take(2).all(|byte| byte.is_ascii_uppercase())
                 };
-                ContextId::NipVatUe(
+                ContextIdentifier::NipVatUe(
                     compound(&typed, is_vat_number)
                         .ok_or(format!("{typed:?} is not a NIP and an EU VAT number such as 5265877635-ATU12345678"))?,
                 )

@@ -17,7 +17,7 @@ use super::{ContextSettings, Settings};
 const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Source {
+pub(crate) enum CredentialSource {
     TokenEnv(String),
     TokenFile(PathBuf),
     Certificate { file: PathBuf, private_key: Option<PathBuf>, password_env: Option<String> },
@@ -25,12 +25,12 @@ pub(crate) enum Source {
 
 #[derive(Default)]
 pub(super) struct Sources {
-    pub(super) login: Option<Source>,
-    pub(super) offline: Option<Source>,
+    pub(super) login: Option<CredentialSource>,
+    pub(super) offline: Option<CredentialSource>,
 }
 
 impl Sources {
-    pub(super) fn all(&self) -> impl Iterator<Item = &Source> {
+    pub(super) fn all(&self) -> impl Iterator<Item = &CredentialSource> {
         self.login.iter().chain(&self.offline)
     }
 }
@@ -61,15 +61,15 @@ impl SourceTable {
                 // Beside a token, password_env can only be meant for this key.
                 let shared =
                     if self.certificate.is_some() { self.password_env.clone() } else { self.password_env.take() };
-                Some(Source::Certificate { file, private_key, password_env: own_password.or(shared) })
+                Some(CredentialSource::Certificate { file, private_key, password_env: own_password.or(shared) })
             }
         };
         let login = match (self.token_env, self.token_file, self.certificate, (self.private_key, self.password_env)) {
             (None, None, None, (None, None)) => None,
-            (Some(variable), None, None, (None, None)) => Some(Source::TokenEnv(variable)),
-            (None, Some(file), None, (None, None)) => Some(Source::TokenFile(file)),
+            (Some(variable), None, None, (None, None)) => Some(CredentialSource::TokenEnv(variable)),
+            (None, Some(file), None, (None, None)) => Some(CredentialSource::TokenFile(file)),
             (None, None, Some(file), (private_key, password_env)) => {
-                Some(Source::Certificate { file, private_key, password_env })
+                Some(CredentialSource::Certificate { file, private_key, password_env })
             }
             _ => return Err(Self::RULE),
         };
@@ -78,7 +78,7 @@ impl SourceTable {
 }
 
 /// Every context's credential, or why it cannot be used. One that many contexts share is read once.
-pub(crate) struct Credentials(BTreeMap<Source, Result<Credential, String>>);
+pub(crate) struct Credentials(BTreeMap<CredentialSource, Result<Credential, String>>);
 
 impl Credentials {
     pub(crate) fn read(settings: &Settings) -> Self {
@@ -109,7 +109,7 @@ impl Credentials {
     /// One for each certificate that expires within 30 days.
     pub(crate) fn expiry_warnings(&self) -> impl Iterator<Item = String> {
         self.0.iter().filter_map(|entry| {
-            let (Source::Certificate { file, .. }, Ok(Credential::Certificate(certificate))) = entry else {
+            let (CredentialSource::Certificate { file, .. }, Ok(Credential::Certificate(certificate))) = entry else {
                 return None;
             };
             let (left, day) =
@@ -124,7 +124,7 @@ impl Credentials {
     }
 }
 
-impl Source {
+impl CredentialSource {
     pub(super) fn files(&self) -> Vec<&PathBuf> {
         match self {
             Self::TokenEnv(_) => Vec::new(),

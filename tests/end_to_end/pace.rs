@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::Value;
 use sluza_gateway::trial::{self, Authority, Signer};
 use sluza_ksef::auth::{self, LoginStatus};
-use sluza_ksef::{Client, ContextId, HttpTransport, KeyUse, PublicKeys};
+use sluza_ksef::{Client, ContextIdentifier, HttpTransport, KeyUse, PublicKeys};
 use sluza_sandbox::{Operation, Rate};
 
 use crate::dashboard::Visitor;
@@ -32,7 +32,7 @@ fn log_in(base_url: &str, nip: &str) -> String {
         let keys = client.call(&PublicKeys::fetch(), None).await.result.unwrap();
         let challenge = client.call(&auth::challenge(), None).await.result.unwrap();
         let key = keys.newest(KeyUse::KsefTokenEncryption, challenge.timestamp).unwrap();
-        let proof = auth::with_token(&ContextId::Nip(nip.into()), &"any".into(), &challenge, key).unwrap();
+        let proof = auth::with_token(&ContextIdentifier::Nip(nip.into()), &"any".into(), &challenge, key).unwrap();
         let login = client.call(&proof, None).await.result.unwrap();
         let token = Some(&login.authentication_token.token);
         while client.call(&auth::status(&login), token).await.result.unwrap() != LoginStatus::Succeeded {

@@ -17,7 +17,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 use sluza_invoice::files::Zip;
 use sluza_invoice::readable::Readable;
-use sluza_invoice::{Checker, Code, Schemas, differs_only_in_creation_time};
+use sluza_invoice::{Checker, FindingCode, Schemas, differs_only_in_creation_time};
 use sluza_ksef::exports::ExportReader;
 use sluza_stripe::{Conversion, Document, Facts, Hold, Need, Original};
 
@@ -84,7 +84,7 @@ fn an_invoice_is_refused_with_a_cause_or_needs_no_more_mending() {
         // These read what KSeF and other programs send, unchecked.
         Readable::of(&bytes);
         sluza_ksef::upo::entries(&bytes);
-        sluza_ksef::eavesdropping::context_of_login(&bytes);
+        sluza_ksef::token_inspection::context_of_login(&bytes);
         match checker.check(bytes.clone(), Date::MAX) {
             Ok(checked) => {
                 assert_eq!(checked.repair.is_none(), checked.invoice.bytes == bytes);
@@ -93,7 +93,7 @@ fn an_invoice_is_refused_with_a_cause_or_needs_no_more_mending() {
                 true
             }
             Err(findings) => {
-                assert_ne!(findings[0].code, Code::Unreadable, "checking panicked");
+                assert_ne!(findings[0].code, FindingCode::Unreadable, "checking panicked");
                 false
             }
         }
@@ -173,7 +173,7 @@ fn a_stripe_object_is_held_or_becomes_well_formed_xml() {
             }
         };
         let findings = Checker::default().check(xml.into(), Date::MAX).err().unwrap_or_default();
-        assert!(findings.iter().all(|finding| finding.code == Code::InvalidValue), "{findings:?}");
+        assert!(findings.iter().all(|finding| finding.code == FindingCode::InvalidValue), "{findings:?}");
         true
     });
 }

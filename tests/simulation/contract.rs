@@ -11,7 +11,7 @@ use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use serde_json::{Value, json};
 use sluza_engine::SyncPlan;
-use sluza_ksef::{ContextId, Endpoint, Group, RateLimits, Transport, TransportError};
+use sluza_ksef::{ContextIdentifier, Endpoint, Group, RateLimits, Transport, TransportError};
 use sluza_sandbox::{Config, Contract, Rate};
 use sluza_store::Mode;
 use tokio::time::timeout;
@@ -77,7 +77,7 @@ async fn record(contract: Contract) -> Vec<Exchange> {
     let mut replaces = None;
     for net in [1, 2] {
         let mut new = world::invoice(CONTEXTS[0], "offline", net, None, Mode::Batch);
-        (new.envelope.is_offline, new.envelope.replaces) = (true, replaces);
+        (new.options.is_offline, new.options.replaces) = (true, replaces);
         engine.submit(vec![new]).await.unwrap();
         timeout(Duration::from_secs(100), engine.run()).await.unwrap_err();
         replaces = world::records(engine.store()).await.pop().map(|record| record.id);
@@ -87,7 +87,7 @@ async fn record(contract: Contract) -> Vec<Exchange> {
     timeout(Duration::from_secs(200), engine.keep_in_sync(&plan)).await.unwrap_err();
     let (client, (certificate, _)) =
         (World::client(recorder.clone()), signatures::certificate(&rcgen::PKCS_ECDSA_P256_SHA256, true));
-    signatures::log_in(&client, &ContextId::Nip(CONTEXTS[0].into()), &certificate).await;
+    signatures::log_in(&client, &ContextIdentifier::Nip(CONTEXTS[0].into()), &certificate).await;
     let powerless = world.engine_with("readonly", recorder.clone(), || Ok(())).await.unwrap();
     powerless.submit(vec![invoice("8", Mode::Online)]).await.unwrap();
     timeout(Duration::from_secs(5), powerless.run()).await.unwrap_err();

@@ -35,13 +35,13 @@ impl Snapshot {
             (cursors.map(|cursor| (cursor.context, cursor.role, cursor.mark)).collect(), Vec::new());
         for invoice in store.search_archive(&ArchiveFilter::default(), None, usize::MAX).await.unwrap() {
             let (hash, number) =
-                (Hash::of(&store.archived_xml(&invoice).await.unwrap()), &invoice.particulars.ksef_number);
+                (Hash::of(&store.archived_xml(&invoice).await.unwrap()), &invoice.metadata.ksef_number);
             rows.extend(
                 invoice.roles.iter().map(|role| (invoice.context.clone(), *role, number.clone(), hash.to_string())),
             );
         }
         let purchases = store.purchases(None, 0, usize::MAX).await.unwrap().into_iter();
-        Self { marks, rows, purchases: purchases.map(|(_, one)| (one.context, one.particulars.ksef_number)).collect() }
+        Self { marks, rows, purchases: purchases.map(|(_, one)| (one.context, one.metadata.ksef_number)).collect() }
     }
 }
 

@@ -57,7 +57,7 @@ pub(crate) struct Log {
     pub(crate) weather: Weather,
     pub(crate) sent: Vec<Sent>,
     pub(crate) mishaps: Vec<(usize, Timestamp, Mishap)>,
-    pub(crate) events: Vec<(sluza_engine::Event, u64)>,
+    pub(crate) events: Vec<(sluza_engine::Recovery, u64)>,
     /// How many times any process has been let run until its next wait.
     pub(crate) steps: usize,
     processes: usize,
@@ -172,7 +172,7 @@ struct Reporter<'a>(&'a sluza_engine::Engine, &'a Mutex<Log>);
 impl Drop for Reporter<'_> {
     fn drop(&mut self) {
         if let Ok(mut log) = self.1.lock() {
-            log.events.extend(self.0.tally());
+            log.events.extend(self.0.recovery_counts());
         }
     }
 }

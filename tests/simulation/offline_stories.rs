@@ -10,12 +10,12 @@ use http::{Request, Response};
 use jiff::Timestamp;
 use jiff::civil::{Date, date};
 use serde_json::{Value, json};
-use sluza_engine::{Engine, Lookout, NewInvoice, Thresholds};
+use sluza_engine::{AlertEvaluator, Engine, NewInvoice, Thresholds};
 use sluza_invoice::sample::{self, Sample};
 use sluza_invoice::{in_warsaw, parse_warsaw_time};
 use sluza_ksef::{Transport, TransportError};
 use sluza_sandbox::Config;
-use sluza_store::{Admission, Envelope, InvoiceRecord, Mode, State};
+use sluza_store::{Admission, InvoiceRecord, Mode, State, SubmitOptions};
 use tokio::time::timeout;
 
 use crate::world::{self, CONTEXTS, World, in_virtual_time};
@@ -48,7 +48,7 @@ fn at(time: &str) -> Timestamp {
 
 fn invoice(number: &str, issued_on: Date, is_offline: bool) -> NewInvoice {
     NewInvoice {
-        envelope: Envelope { context: CONTEXTS[0].into(), is_offline, ..Envelope::default() },
+        options: SubmitOptions { context: CONTEXTS[0].into(), is_offline, ..SubmitOptions::default() },
         invoice: sample::read(Sample { seller: CONTEXTS[0], number, issued_on, net: 100, corrects: None }.to_xml()),
     }
 }
@@ -81,13 +81,13 @@ impl Story {
     }
 
     async fn alerts(&self) -> Vec<&'static str> {
-        let mut lookout = Lookout::new(Thresholds::default());
+        let mut evaluator = AlertEvaluator::new(Thresholds::default());
         for _ in 0..2 {
-            lookout.look(&self.engine).await.unwrap();
+            evaluator.look(&self.engine).await.unwrap();
             tokio::time::sleep(Duration::from_secs(MINUTE)).await;
         }
         let firing = self.engine.store().firing_alerts().await.unwrap().into_iter();
-        firing.map(|alert| alert.trouble.kind.into()).filter(|kind: &&str| kind.starts_with("deadline")).collect()
+        firing.map(|alert| alert.condition.kind.into()).filter(|kind: &&str| kind.starts_with("deadline")).collect()
     }
 }
 
@@ -164,7 +164,7 @@ fn an_invoice_whose_outcome_is_unknown_is_never_issued_offline() {
             let story = Story::begin("2026-12-03 10:00", true).await;
             let new = |number: &str, is_offline: bool| {
                 let new = invoice(number, story.today(), is_offline);
-                NewInvoice { envelope: Envelope { mode, ..new.envelope }, ..new }
+                NewInvoice { options: SubmitOptions { mode, ..new.options }, ..new }
             };
             story.fault(fault);
             story.engine.submit(vec![new("unknown", false)]).await.unwrap();
@@ -254,7 +254,7 @@ fn a_rejected_offline_invoice_is_replaced_once_and_stays_owed_until_then() {
         let story = Story::begin("2026-12-02 10:00", false).await;
         let version = |number: &str, net: u32, replaces: Option<&InvoiceRecord>| {
             let mut new = world::invoice(CONTEXTS[0], number, net, None, Mode::Auto);
-            (new.envelope.is_offline, new.envelope.replaces) = (true, replaces.map(|original| original.id.clone()));
+            (new.options.is_offline, new.options.replaces) = (true, replaces.map(|original| original.id.clone()));
             new
         };
         let submit = async |new: NewInvoice| match story.engine.submit(vec![new]).await.unwrap().remove(0) {
@@ -279,7 +279,7 @@ fn a_rejected_offline_invoice_is_replaced_once_and_stays_owed_until_then() {
         }
 
         let keyed = |mut new: NewInvoice| {
-            new.envelope.idempotency_key = Some("the caller's own id".into());
+            new.options.idempotency_key = Some("the caller's own id".into());
             new
         };
         assert_eq!(submit(keyed(version("1", 2, Some(&original)))).await, "queued");

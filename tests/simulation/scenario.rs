@@ -190,7 +190,7 @@ impl Scenario {
                 let (number, previous) = (format!("FV/{serial}"), format!("FV/{}", serial - 1));
                 let corrects = (position > 0 && rng.random_bool(0.05)).then_some(previous.as_str());
                 let mut new = world::invoice(context, &number, 100, corrects, mode);
-                new.envelope.is_offline = self.auto_offline && serial % 7 == 0;
+                new.options.is_offline = self.auto_offline && serial % 7 == 0;
                 let destiny = match rng.random_range(0..50) {
                     0 => {
                         self.filed_by_others.push(new.clone());

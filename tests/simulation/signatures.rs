@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::Request;
 use rcgen::{CertificateParams, DnType, KeyPair, SignatureAlgorithm};
-use sluza_ksef::{Certificate, Client, ContextId, auth};
+use sluza_ksef::{Certificate, Client, ContextIdentifier, auth};
 
 use crate::contract::{Recorder, reference};
 use crate::world::{self, OUR_IP, World, in_virtual_time};
@@ -23,7 +23,7 @@ pub(crate) fn certificate(algorithm: &'static SignatureAlgorithm, names_a_nip: b
     (Certificate::read(pem.as_bytes(), Some(key.serialize_pem().as_bytes()), None).unwrap(), pem)
 }
 
-pub(crate) async fn log_in(client: &Client, context: &ContextId, certificate: &Certificate) {
+pub(crate) async fn log_in(client: &Client, context: &ContextIdentifier, certificate: &Certificate) {
     let challenge = client.call(&auth::challenge(), None).await.result.unwrap();
     let login = client.call(&auth::with_certificate(context, certificate, &challenge), None).await.result.unwrap();
     tokio::time::sleep(Duration::from_secs(1)).await;
@@ -32,7 +32,7 @@ pub(crate) async fn log_in(client: &Client, context: &ContextId, certificate: &C
 }
 
 /// Logs in, and returns the sandbox with the signed request that it took.
-fn signed_request(context: &ContextId, certificate: &Certificate) -> (World, String) {
+fn signed_request(context: &ContextIdentifier, certificate: &Certificate) -> (World, String) {
     in_virtual_time(async {
         let recorder = Recorder(World::new(world::config(1), Duration::ZERO..Duration::from_millis(1)), Arc::default());
         log_in(&World::client(recorder.clone()), context, certificate).await;
@@ -51,7 +51,7 @@ const TAMPERING: [(&str, &str); 3] = [
 #[test]
 fn the_sandbox_refuses_a_request_that_was_tampered_with() {
     let (certificate, _) = certificate(&rcgen::PKCS_ECDSA_P256_SHA256, false);
-    let (world, request) = signed_request(&ContextId::Nip("5265877635".into()), &certificate);
+    let (world, request) = signed_request(&ContextIdentifier::Nip("5265877635".into()), &certificate);
     assert!(request.contains("certificateFingerprint"));
     let refusal = |body: String| {
         let reply = world
@@ -76,8 +76,8 @@ fn xmlsec1_verifies_the_signature_and_the_request_fits_the_contract() {
     };
     let schema = reference("schemas/auth/schemat_auth_v2-1.xsd");
     for (algorithm, context) in [
-        (&rcgen::PKCS_RSA_SHA256, ContextId::Nip("5265877635".into())),
-        (&rcgen::PKCS_ECDSA_P256_SHA256, ContextId::InternalId("5265877635-12345".into())),
+        (&rcgen::PKCS_RSA_SHA256, ContextIdentifier::Nip("5265877635".into())),
+        (&rcgen::PKCS_ECDSA_P256_SHA256, ContextIdentifier::InternalId("5265877635-12345".into())),
     ] {
         let (certificate, pem) = certificate(algorithm, true);
         let (_, request) = signed_request(&context, &certificate);

@@ -14,9 +14,9 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use sluza_engine::{Context, Credential, Engine, Execution, NewInvoice, OfflineIssuer, Pacing, Settings};
 use sluza_invoice::sample::{self, Sample};
-use sluza_ksef::{Certificate, Client, ContextId, Environment, Transport, TransportError};
+use sluza_ksef::{Certificate, Client, ContextIdentifier, Environment, Transport, TransportError};
 use sluza_sandbox::{Config, Sandbox};
-use sluza_store::{Envelope, Filter, HostClock, InlineDatabase, InvoiceRecord, Mode, Page, Store, StoreError};
+use sluza_store::{Filter, HostClock, InlineDatabase, InvoiceRecord, Mode, Page, Store, StoreError, SubmitOptions};
 use tokio::time::{Instant, sleep};
 
 pub(crate) const CONTEXTS: [&str; 3] = ["5265877635", "7010002139", "9999999999"];
@@ -39,7 +39,7 @@ pub(crate) fn config(seed: u64) -> Config {
 pub(crate) fn invoice(context: &str, number: &str, net: u32, corrects: Option<&str>, mode: Mode) -> NewInvoice {
     let xml = Sample { seller: context, number, issued_on: jiff::civil::date(2026, 12, 1), net, corrects }.to_xml();
     NewInvoice {
-        envelope: Envelope { context: context.into(), mode, may_move: true, ..Envelope::default() },
+        options: SubmitOptions { context: context.into(), mode, may_move: true, ..SubmitOptions::default() },
         invoice: sample::read(xml),
     }
 }
@@ -118,7 +118,7 @@ impl World {
     ) -> Result<Engine, StoreError> {
         let store = Store::open_inline(self.database.clone(), "test", self.clock.clone(), before_commit).await?;
         let context =
-            |nip: &str| Context { id: ContextId::Nip(nip.into()), credential: Credential::Token(token.into()) };
+            |nip: &str| Context { id: ContextIdentifier::Nip(nip.into()), credential: Credential::Token(token.into()) };
         let settings = Settings {
             pacing: Pacing::new(Environment::Test),
             contexts: CONTEXTS.map(context).to_vec(),
@@ -126,7 +126,7 @@ impl World {
             announcements_url: self.follows_announcements.then(|| "http://127.0.0.1/messages".parse().unwrap()),
         };
         let issuer = |nip: &str| OfflineIssuer {
-            context: ContextId::Nip(nip.into()),
+            context: ContextIdentifier::Nip(nip.into()),
             certificate: Ok(OFFLINE_CERTIFICATE.clone()),
             is_automatic: self.auto_offline,
         };

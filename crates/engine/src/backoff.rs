@@ -19,7 +19,7 @@ const SLOW_FOLLOW: Duration = Duration::from_secs(30 * 60);
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Timing {
     pub(crate) now: Moment,
-    pub(crate) luck: f64,
+    pub(crate) jitter: f64,
 }
 
 impl Timing {
@@ -29,7 +29,7 @@ impl Timing {
 
     /// `delay` from now, stretched by up to a tenth so that workers fall out of step.
     pub(crate) fn after(self, delay: Duration, waited: Duration) -> Schedule {
-        let delay = delay.mul_f64(1.0 + self.luck / 10.0);
+        let delay = delay.mul_f64(1.0 + self.jitter / 10.0);
         Schedule { due_at: self.now + delay, waited: waited + delay }
     }
 

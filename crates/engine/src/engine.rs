@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use sluza_invoice::Invoice;
 use sluza_ksef::{Client, sessions};
-use sluza_store::{Admission, Envelope, InvoiceRecord, Mode, Store, StoreError, Submission};
+use sluza_store::{Admission, InvoiceRecord, Mode, Store, StoreError, Submission, SubmitOptions};
 
-use crate::door::{CallError, Door};
+use crate::client::{CallError, ContextClient};
 use crate::filing::fetch_invoice_upo;
 use crate::process::Process;
 use crate::worker::Worker;
-use crate::{Context, Event, Limits, Pacing, Settings};
+use crate::{Context, Limits, Pacing, Recovery, Settings};
 
 pub struct Engine {
     pub(crate) process: Arc<Process>,
@@ -21,7 +21,7 @@ pub struct Engine {
 
 #[derive(Clone)]
 pub struct NewInvoice {
-    pub envelope: Envelope,
+    pub options: SubmitOptions,
     pub invoice: Invoice,
 }
 
@@ -43,7 +43,7 @@ pub enum UpoError {
 }
 
 /// What trying a context's credential showed. The errors are for people.
-pub struct Trial {
+pub struct LoginCheck {
     /// How far our clock is ahead of KSeF's; `None` if KSeF was not reached.
     pub clock_error: Option<jiff::SignedDuration>,
     pub egress_ip: Option<String>,
@@ -73,7 +73,7 @@ impl Engine {
     }
 
     pub fn has_context(&self, context: &str) -> bool {
-        self.worker.door(context).is_some()
+        self.worker.client(context).is_some()
     }
 
     /// An id for an invoice.
@@ -89,15 +89,15 @@ impl Engine {
     /// Queues invoices in one synced commit. Any process that has their contexts may file them.
     pub async fn submit(&self, invoices: Vec<NewInvoice>) -> Result<Vec<Admission>, StoreError> {
         let submission = |new: NewInvoice| {
-            let NewInvoice { mut envelope, invoice } = new;
-            if !invoice.form.spec().allows_batch || envelope.replaces.is_some() {
-                envelope.mode = Mode::Online;
+            let NewInvoice { mut options, invoice } = new;
+            if !invoice.form.spec().allows_batch || options.replaces.is_some() {
+                options.mode = Mode::Online;
             } else if invoice.has_attachment {
-                envelope.mode = Mode::Batch;
+                options.mode = Mode::Batch;
             }
             Submission {
                 id: self.new_id(),
-                envelope,
+                options,
                 qr_invoice: self.qr_invoice(&invoice),
                 qr_certificate: None,
                 invoice,
@@ -128,8 +128,8 @@ impl Engine {
     }
 
     /// The database's last error, if it has kept failing.
-    pub fn store_trouble(&self) -> Option<StoreError> {
-        self.worker.store_trouble()
+    pub fn persistent_store_error(&self) -> Option<StoreError> {
+        self.worker.persistent_store_error()
     }
 
     /// Whether this process is holding its calls back until KSeF answers a probe.
@@ -137,34 +137,34 @@ impl Engine {
         self.process.breaker.is_open()
     }
 
-    pub fn tally(&self) -> BTreeMap<Event, u64> {
-        self.process.tally()
+    pub fn recovery_counts(&self) -> BTreeMap<Recovery, u64> {
+        self.process.recovery_counts()
     }
 
     /// The context's limits, fetched first if they are due for it. The error is for people.
     pub async fn limits(&self, context: &str) -> Result<Limits, String> {
-        self.door(context)?.current_limits().await.map_err(|error| error.to_string())
+        self.client(context)?.current_limits().await.map_err(|error| error.to_string())
     }
 
     /// Logs in and makes one harmless call that needs the permission to work with sessions.
-    pub async fn try_login(&self, context: &str, patience: std::time::Duration) -> Trial {
-        let door = match self.door(context) {
-            Ok(door) => door,
-            Err(cause) => return Trial { clock_error: None, egress_ip: None, result: Err(cause) },
+    pub async fn try_login(&self, context: &str, time_limit: std::time::Duration) -> LoginCheck {
+        let client = match self.client(context) {
+            Ok(client) => client,
+            Err(cause) => return LoginCheck { clock_error: None, egress_ip: None, result: Err(cause) },
         };
-        let result = match tokio::time::timeout(patience, door.call(&sessions::probe_permission())).await {
+        let result = match tokio::time::timeout(time_limit, client.call(&sessions::probe_permission())).await {
             Err(_) => Err("KSeF or its quota kept us waiting".to_owned()),
             Ok(Err(error)) if error.is_refusal() => {
                 Err(format!("it logs in, but may not file; grant it the InvoiceWrite permission ({error})"))
             }
             Ok(result) => result.map_err(|error| error.to_string()),
         };
-        let (clock_error, egress_ip) = door.as_ksef_sees_us();
-        Trial { clock_error, egress_ip, result }
+        let (clock_error, egress_ip) = client.as_ksef_sees_us();
+        LoginCheck { clock_error, egress_ip, result }
     }
 
     /// The invoice's own UPO, fetched if need be. If that fails or takes longer than `patience`, its session's.
-    pub async fn upo(&self, invoice: &InvoiceRecord, patience: std::time::Duration) -> Result<FoundUpo, UpoError> {
+    pub async fn upo(&self, invoice: &InvoiceRecord, time_limit: std::time::Duration) -> Result<FoundUpo, UpoError> {
         let store = &self.process.store;
         let number = invoice.ksef_number.as_deref().ok_or(UpoError::NotAccepted)?;
         if let Some(xml) = store.invoice_upo(invoice.key).await? {
@@ -172,11 +172,11 @@ impl Engine {
         }
         let fetch = async {
             let session = invoice.ksef_session.as_deref().ok_or("the session that it was accepted in is not known")?;
-            let door = self.door(&invoice.context)?;
-            let fetched = fetch_invoice_upo(&door, invoice.key, session, number).await;
+            let client = self.client(&invoice.context)?;
+            let fetched = fetch_invoice_upo(&client, invoice.key, session, number).await;
             fetched.map_err(|error: CallError| error.to_string())
         };
-        let cause: String = match tokio::time::timeout(patience, fetch).await {
+        let cause: String = match tokio::time::timeout(time_limit, fetch).await {
             Ok(Ok(xml)) => return Ok(FoundUpo::Own(xml)),
             Ok(Err(cause)) => cause,
             Err(_) => "KSeF or its quota kept us waiting".into(),
@@ -187,7 +187,7 @@ impl Engine {
         }
     }
 
-    fn door(&self, context: &str) -> Result<Arc<Door>, String> {
-        self.worker.door(context).ok_or_else(|| format!("there is no credential for the context {context}"))
+    fn client(&self, context: &str) -> Result<Arc<ContextClient>, String> {
+        self.worker.client(context).ok_or_else(|| format!("there is no credential for the context {context}"))
     }
 }

@@ -5,25 +5,25 @@
 
 mod alerts;
 mod backoff;
-mod door;
+mod client;
 mod engine;
 mod filing;
-mod guests;
 mod meter;
 mod offline;
 mod outages;
 mod process;
+mod proxy_quotas;
+mod recovery_counts;
 mod settings;
 mod sync;
-mod tally;
 mod waits;
 mod worker;
 
-pub use alerts::{Forecast, Lookout, Thresholds};
-pub use door::{GroupUsage, Limits, Quota, WindowUsage, quota_report};
-pub use engine::{Engine, FoundUpo, NewInvoice, Trial, UpoError};
-pub use guests::{Guests, UNKNOWN_CONTEXT};
+pub use alerts::{AlertEvaluator, Forecast, Thresholds};
+pub use client::{GroupUsage, Limits, Quota, WindowUsage, quota_report};
+pub use engine::{Engine, FoundUpo, LoginCheck, NewInvoice, UpoError};
 pub use offline::OfflineIssuer;
+pub use proxy_quotas::{ProxyQuotas, UNKNOWN_CONTEXT};
+pub use recovery_counts::Recovery;
 pub use settings::{Context, Credential, Execution, Pacing, Settings};
 pub use sync::{ROLE_NOT_ALLOWED, SyncPlan};
-pub use tally::Event;

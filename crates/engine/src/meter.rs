@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use sluza_ksef::{Failure, Group};
 use sluza_limiter::Moment;
-use sluza_store::{Counts, Measure, Minute, Store};
+use sluza_store::{Counts, Measure, MinuteTraffic, Store};
 
 use crate::process::lock;
 
@@ -37,13 +37,13 @@ impl Meter {
 
     pub(crate) fn add_call(&self, Called { at, context, egress_ip, group, failure }: Called<'_>) {
         let (mut counts, group) = (lock(&self.counts), group.name());
-        let mut minute = Minute { calls: 1, ..Minute::default() };
+        let mut minute = MinuteTraffic { calls: 1, ..MinuteTraffic::default() };
         let result = match failure {
             None => "ok",
             Some(Failure::Throttled { retry_after }) => {
                 let wait = retry_after.unwrap_or_default();
                 counts.observe(Measure::RetryAfter, context, &[group], wait.as_millis() as i64);
-                minute = Minute { calls: 0, throttled: 1, long_pauses: (wait > LONG_PAUSE).into() };
+                minute = MinuteTraffic { calls: 0, throttled: 1, long_pauses: (wait > LONG_PAUSE).into() };
                 "throttled"
             }
             Some(Failure::NotSent(_)) => {

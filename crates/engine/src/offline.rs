@@ -6,19 +6,19 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use sluza_invoice::{Hash, qr};
-use sluza_ksef::{Certificate, ContextId};
+use sluza_ksef::{Certificate, ContextIdentifier};
 use sluza_store::{InvoiceKey, InvoiceRecord, Lease, Reason, StoreError, Submission};
 
 use crate::Engine;
 use crate::process::{Process, lock};
 
-const LOOK_INTERVAL: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// An RSA signature takes about a millisecond.
 const SIGNED_AT_ONCE: usize = 200;
 
 /// How a context issues offline. It needs no login, and so is kept apart from the context's door.
 pub struct OfflineIssuer {
-    pub context: ContextId,
+    pub context: ContextIdentifier,
     /// The error says why it could not be read.
     pub certificate: Result<Arc<Certificate>, String>,
     /// Whether it issues offline unasked while the breaker is open.
@@ -28,7 +28,7 @@ pub struct OfflineIssuer {
 /// An issuer whose certificate was valid a moment ago.
 struct Signer {
     host: &'static str,
-    context: ContextId,
+    context: ContextIdentifier,
     certificate: Arc<Certificate>,
 }
 
@@ -77,8 +77,8 @@ impl Process {
     pub(crate) async fn sign(&self, submissions: Vec<Submission>) -> Vec<Result<Submission, Reason>> {
         let now = self.store.wall();
         let with_signer = |new: Submission| {
-            let context = &new.envelope.context;
-            let signer = match (&new.envelope.replaces, new.envelope.is_offline) {
+            let context = &new.options.context;
+            let signer = match (&new.options.replaces, new.options.is_offline) {
                 // The buyer has the original's codes, so a correction can do without.
                 (Some(_), _) => self.signer(context, now).ok(),
                 (None, true) => Some(self.signer(context, now).map_err(|cause| {
@@ -93,8 +93,8 @@ impl Process {
         };
         let signed = |(mut new, signer): (Submission, Option<Signer>)| {
             new.qr_certificate = signer.map(|signer| signer.link(new.invoice.seller.as_str(), new.invoice.hash));
-            new.envelope.is_awaited &= new.envelope.is_offline || new.qr_certificate.is_none();
-            new.envelope.is_offline = new.qr_certificate.is_some() || new.envelope.replaces.is_some();
+            new.options.is_awaited &= new.options.is_offline || new.qr_certificate.is_none();
+            new.options.is_offline = new.qr_certificate.is_some() || new.options.replaces.is_some();
             new
         };
         let unsigned: Vec<Result<(Submission, Option<Signer>), Reason>> =
@@ -108,7 +108,7 @@ impl Process {
     pub(crate) async fn issue_while_down(&self, lease: &Lease) -> StoreError {
         loop {
             match self.issue_some(lease).await {
-                Ok(0) => tokio::time::sleep(LOOK_INTERVAL).await,
+                Ok(0) => tokio::time::sleep(POLL_INTERVAL).await,
                 Ok(invoices) => {
                     tracing::info!(context = lease.context(), invoices, "issued offline, since KSeF is down")
                 }

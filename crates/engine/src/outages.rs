@@ -24,7 +24,7 @@ impl Engine {
     async fn review_outages(&self) -> Result<(), StoreError> {
         let store = self.store();
         if let Some(url) = &self.announcements_url {
-            match self.process.client.announcements(url).await {
+            match self.process.ksef.announcements(url).await {
                 Ok(events) => {
                     let seen_at = Some(store.wall());
                     let record = |(id, Announcement { category, start, end }): (String, Announcement)| OutageRecord {

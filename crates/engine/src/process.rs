@@ -12,23 +12,23 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
 use crate::backoff::Timing;
-use crate::door::{Breaker, Pauses};
+use crate::client::{Breaker, Pauses};
 use crate::meter::Meter;
-use crate::{Event, Execution, OfflineIssuer, Pacing};
+use crate::{Execution, OfflineIssuer, Pacing, Recovery};
 
 /// How many calls ask for a permit at once.
-const TURNSTILE_WIDTH: usize = 16;
+const PERMIT_REQUESTS_AT_ONCE: usize = 16;
 const IMPORTS_AT_ONCE: usize = 2;
 
 pub(crate) struct Process {
     pub(crate) store: Store,
-    pub(crate) client: Client,
+    pub(crate) ksef: Client,
     pub(crate) pacing: Pacing,
     pub(crate) breaker: Breaker,
     pub(crate) pauses: Pauses,
     pub(crate) meter: Meter,
     /// Lets calls at the limiter first come, first served.
-    pub(crate) turnstile: Semaphore,
+    pub(crate) permit_queue: Semaphore,
     /// Bounds the memory that packages take.
     pub(crate) import_slots: Semaphore,
     pub(crate) public_keys: tokio::sync::Mutex<Option<PublicKeys>>,
@@ -37,7 +37,7 @@ pub(crate) struct Process {
     pub(crate) stopping: CancellationToken,
     execution: Execution,
     rng: Mutex<StdRng>,
-    tally: Mutex<BTreeMap<Event, u64>>,
+    recovery_counts: Mutex<BTreeMap<Recovery, u64>>,
 }
 
 /// No lock in this crate guards an invariant that a panic could break halfway.
@@ -46,31 +46,31 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Process {
-    pub(crate) fn new(store: Store, client: Client, pacing: Pacing, execution: Execution) -> Self {
+    pub(crate) fn new(store: Store, ksef: Client, pacing: Pacing, execution: Execution) -> Self {
         let rng = match execution {
             Execution::Real => StdRng::from_rng(&mut rand::rng()),
             Execution::Simulated { seed } => StdRng::seed_from_u64(seed),
         };
         Self {
             store,
-            client,
+            ksef,
             pacing,
             breaker: Breaker::default(),
             pauses: Pauses::default(),
             meter: Meter::default(),
-            turnstile: Semaphore::new(TURNSTILE_WIDTH),
+            permit_queue: Semaphore::new(PERMIT_REQUESTS_AT_ONCE),
             import_slots: Semaphore::new(IMPORTS_AT_ONCE),
             public_keys: tokio::sync::Mutex::default(),
             issuers: Mutex::default(),
             stopping: CancellationToken::new(),
             execution,
             rng: Mutex::new(rng),
-            tally: Mutex::default(),
+            recovery_counts: Mutex::default(),
         }
     }
 
     pub(crate) fn timing(&self) -> Timing {
-        Timing { now: self.store.now(), luck: lock(&self.rng).random() }
+        Timing { now: self.store.now(), jitter: lock(&self.rng).random() }
     }
 
     /// A UUIDv7: ids made together sort together, which keeps their index compact.
@@ -98,12 +98,12 @@ impl Process {
         }
     }
 
-    pub(crate) fn count(&self, context: &str, event: Event) {
+    pub(crate) fn count(&self, context: &str, event: Recovery) {
         self.meter.add(Measure::Events, context, &[event.into()]);
-        *lock(&self.tally).entry(event).or_default() += 1;
+        *lock(&self.recovery_counts).entry(event).or_default() += 1;
     }
 
-    pub(crate) fn tally(&self) -> BTreeMap<Event, u64> {
-        lock(&self.tally).clone()
+    pub(crate) fn recovery_counts(&self) -> BTreeMap<Recovery, u64> {
+        lock(&self.recovery_counts).clone()
     }
 }

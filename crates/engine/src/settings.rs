@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use secrecy::{ExposeSecret, SecretString};
-use sluza_ksef::{Certificate, ContextId, Environment};
+use sluza_ksef::{Certificate, ContextIdentifier, Environment};
 
 pub struct Settings {
     pub pacing: Pacing,
@@ -34,7 +34,7 @@ impl Pacing {
 
 #[derive(Clone)]
 pub struct Context {
-    pub id: ContextId,
+    pub id: ContextIdentifier,
     pub credential: Credential,
 }
 

@@ -65,7 +65,7 @@ impl Waits {
         *lock(&self.last_failure) = failure.map(ToString::to_string);
     }
 
-    pub(crate) fn most_telling(&self) -> Option<Waiting> {
+    pub(crate) fn most_important(&self) -> Option<Waiting> {
         let wait = *lock(&self.current).iter().max()?;
         let failure = lock(&self.last_failure).as_ref().map(|failure| format!(" ({failure})")).unwrap_or_default();
         let cause = match wait.cause {

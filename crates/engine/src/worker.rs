@@ -13,18 +13,18 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use crate::Context;
-use crate::door::{Door, Halt};
+use crate::client::{ContextClient, Halt};
 use crate::filing::Filing;
 use crate::process::{Process, lock};
 
 const HEARTBEAT: Duration = Duration::from_secs(3);
 /// This many database errors within a minute are trouble rather than a hiccup.
-const TROUBLE_ERRORS: usize = 5;
-const TROUBLE_SPAN: Duration = Duration::from_secs(60);
+const PERSISTENT_ERROR_COUNT: usize = 5;
+const PERSISTENT_ERROR_WINDOW: Duration = Duration::from_secs(60);
 
 pub(crate) struct Worker {
     process: Arc<Process>,
-    doors: Mutex<BTreeMap<String, Arc<Door>>>,
+    clients: Mutex<BTreeMap<String, Arc<ContextClient>>>,
     /// How often the contexts have been set.
     generation: AtomicU64,
     wake: Notify,
@@ -35,7 +35,7 @@ impl Worker {
     pub(crate) fn new(process: Arc<Process>) -> Self {
         Self {
             process,
-            doors: Mutex::default(),
+            clients: Mutex::default(),
             generation: AtomicU64::new(0),
             wake: Notify::new(),
             store_errors: Mutex::default(),
@@ -45,15 +45,15 @@ impl Worker {
     /// A context whose credential is unchanged keeps its login and its work. The others finish their
     /// calls in flight and give their leases up.
     pub(crate) fn set_contexts(&self, contexts: Vec<Context>) {
-        let mut doors = lock(&self.doors);
-        let mut old = std::mem::take(&mut *doors);
+        let mut clients = lock(&self.clients);
+        let mut old = std::mem::take(&mut *clients);
         for context in contexts {
             let id = context.id.value().to_owned();
-            let is_kept = old.get(&id).is_some_and(|door| door.context.credential == context.credential);
+            let is_kept = old.get(&id).is_some_and(|client| client.context.credential == context.credential);
             let kept = is_kept.then(|| old.remove(&id)).flatten();
-            doors.insert(id, kept.unwrap_or_else(|| Arc::new(Door::new(self.process.clone(), context))));
+            clients.insert(id, kept.unwrap_or_else(|| Arc::new(ContextClient::new(self.process.clone(), context))));
         }
-        old.values().for_each(|door| door.stopping.cancel());
+        old.values().for_each(|client| client.stopping.cancel());
         self.generation.fetch_add(1, Ordering::Relaxed);
     }
 
@@ -61,22 +61,22 @@ impl Worker {
         self.generation.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn door(&self, context: &str) -> Option<Arc<Door>> {
-        lock(&self.doors).get(context).cloned()
+    pub(crate) fn client(&self, context: &str) -> Option<Arc<ContextClient>> {
+        lock(&self.clients).get(context).cloned()
     }
 
-    pub(crate) fn doors(&self) -> Vec<Arc<Door>> {
-        lock(&self.doors).values().cloned().collect()
+    pub(crate) fn clients(&self) -> Vec<Arc<ContextClient>> {
+        lock(&self.clients).values().cloned().collect()
     }
 
     pub(crate) fn wake(&self) {
         self.wake.notify_one();
     }
 
-    pub(crate) fn store_trouble(&self) -> Option<StoreError> {
+    pub(crate) fn persistent_store_error(&self) -> Option<StoreError> {
         let errors = lock(&self.store_errors);
-        let is_recent = self.process.store.now().since(errors.front()?.0) < TROUBLE_SPAN;
-        errors.back().filter(|_| is_recent && errors.len() == TROUBLE_ERRORS).map(|(_, error)| error.clone())
+        let is_recent = self.process.store.now().since(errors.front()?.0) < PERSISTENT_ERROR_WINDOW;
+        errors.back().filter(|_| is_recent && errors.len() == PERSISTENT_ERROR_COUNT).map(|(_, error)| error.clone())
     }
 
     pub(crate) async fn run(&self) {
@@ -87,15 +87,15 @@ impl Worker {
         while !stopping.is_cancelled() {
             let found = store.contexts_with_work().await.inspect_err(|error| self.note(error));
             for work in found.unwrap_or_default() {
-                let Some(door) = self.door(&work.context) else { continue };
+                let Some(client) = self.client(&work.context) else { continue };
                 match revisions.get_mut(&work.context) {
                     Some(told) if *told != work.revision => {
                         *told = work.revision;
-                        door.news.notify_one();
+                        client.news.notify_one();
                     }
                     None if work.is_free => {
                         revisions.insert(work.context, work.revision);
-                        working.push(self.work(door));
+                        working.push(self.work(client));
                     }
                     _ => {}
                 }
@@ -110,7 +110,7 @@ impl Worker {
             loop {
                 tokio::select! {
                     biased;
-                    Some(door) = working.next() => drop(revisions.remove(door.context_id())),
+                    Some(client) = working.next() => drop(revisions.remove(client.context_id())),
                     _ = &mut next_look => break,
                 }
             }
@@ -119,21 +119,21 @@ impl Worker {
     }
 
     /// Works one context until it is idle or must be let go.
-    async fn work(&self, door: Arc<Door>) -> Arc<Door> {
-        if let Err(error) = self.work_under_lease(&door).await {
+    async fn work(&self, client: Arc<ContextClient>) -> Arc<ContextClient> {
+        if let Err(error) = self.work_under_lease(&client).await {
             self.note(&error);
         }
-        door
+        client
     }
 
-    async fn work_under_lease(&self, door: &Door) -> Result<(), StoreError> {
+    async fn work_under_lease(&self, client: &ContextClient) -> Result<(), StoreError> {
         let store = &self.process.store;
-        let Some(lease) = store.claim(door.context_id()).await? else { return Ok(()) };
-        let filing = Filing { door, store, lease: &lease };
+        let Some(lease) = store.claim(client.context_id()).await? else { return Ok(()) };
+        let filing = Filing { client, store, lease: &lease };
         // A failed write ends the lease like a crash would, so there is one way to recover, not two.
         let ended = tokio::select! {
             biased;
-            error = self.keep(&lease, door) => Err(error.into()),
+            error = self.keep(&lease, client) => Err(error.into()),
             error = self.process.issue_while_down(&lease) => Err(error.into()),
             ended = filing.run() => ended,
         };
@@ -148,13 +148,13 @@ impl Worker {
     }
 
     /// Renews the lease until that fails.
-    async fn keep(&self, lease: &Lease, door: &Door) -> StoreError {
+    async fn keep(&self, lease: &Lease, client: &ContextClient) -> StoreError {
         loop {
-            if timeout(HEARTBEAT, door.waits.changed.notified()).await.is_ok() {
+            if timeout(HEARTBEAT, client.waits.changed.notified()).await.is_ok() {
                 // Waits change in bursts; one write shows where they ended up.
                 sleep(Duration::from_millis(250)).await;
             }
-            if let Err(error) = self.process.store.heartbeat(lease, door.waits.most_telling()).await {
+            if let Err(error) = self.process.store.heartbeat(lease, client.waits.most_important()).await {
                 return error;
             }
         }
@@ -163,12 +163,12 @@ impl Worker {
     pub(crate) fn note(&self, error: &StoreError) {
         let (mut errors, now) = (lock(&self.store_errors), self.process.store.now());
         // An outage is logged once, not five times a second.
-        if !errors.iter().any(|(at, earlier)| earlier == error && now.since(*at) < TROUBLE_SPAN) {
+        if !errors.iter().any(|(at, earlier)| earlier == error && now.since(*at) < PERSISTENT_ERROR_WINDOW) {
             tracing::warn!(%error, "work stopped, and resumes from what is stored");
         }
         if *error != StoreError::LeaseLost {
             errors.push_back((now, error.clone()));
-            if errors.len() > TROUBLE_ERRORS {
+            if errors.len() > PERSISTENT_ERROR_COUNT {
                 errors.pop_front();
             }
         }

@@ -8,7 +8,7 @@ use roxmltree::{Document, Error};
 
 use crate::markup::{self, Mendable};
 use crate::text::{self, Text};
-use crate::{Code, Finding, Form, Hash, Invoice, Schemas, foreign, rules, xml};
+use crate::{Finding, FindingCode, Form, Hash, Invoice, Schemas, foreign, rules, xml};
 
 const MAX_FINDINGS: usize = 20;
 
@@ -49,7 +49,7 @@ impl Checker {
     pub fn check(&self, bytes: Vec<u8>, today: Date) -> Result<Checked, Vec<Finding>> {
         // The schema validator is young. A file that trips it is refused, and the others go on.
         catch_unwind(AssertUnwindSafe(|| self.check_unguarded(bytes, today))).unwrap_or_else(|_| {
-            Err(vec![Finding::new(Code::Unreadable, "checking it failed inside Sluza; please report this")])
+            Err(vec![Finding::new(FindingCode::Unreadable, "checking it failed inside Sluza; please report this")])
         })
     }
 
@@ -102,20 +102,20 @@ impl Checker {
 /// Each fault as a refusal, and as the change that mends it.
 fn mendable_faults(text: &Text<'_>, mendable: &Mendable) -> Vec<(Finding, String)> {
     let mut faults = Vec::new();
-    let mut note = |code: Code, offset: usize, fault: String, change: String| {
+    let mut note = |code: FindingCode, offset: usize, fault: String, change: String| {
         faults.push((Finding::new(code, format!("{fault}, which KSeF refuses")).at(&*text.text, offset), change));
     };
     if text.encoding != encoding_rs::UTF_8 {
         let name = text.encoding.name();
         note(
-            Code::WrongEncoding,
+            FindingCode::WrongEncoding,
             0,
             format!("the file is in {name}"),
             format!("it was converted from {name} to UTF-8"),
         );
     } else if let Some((name, _)) = &mendable.encoding {
         note(
-            Code::WrongEncoding,
+            FindingCode::WrongEncoding,
             0,
             format!("the file declares the encoding {name}"),
             format!("its declaration was changed from {name} to UTF-8"),
@@ -123,7 +123,7 @@ fn mendable_faults(text: &Text<'_>, mendable: &Mendable) -> Vec<(Finding, String
     }
     if text.has_bom {
         note(
-            Code::ByteOrderMark,
+            FindingCode::ByteOrderMark,
             0,
             "the file starts with a byte order mark (BOM, U+FEFF)".into(),
             "its byte order mark (BOM) was removed".into(),
@@ -131,7 +131,7 @@ fn mendable_faults(text: &Text<'_>, mendable: &Mendable) -> Vec<(Finding, String
     }
     if let Some(first) = mendable.stylesheets.first() {
         note(
-            Code::ProcessingInstruction,
+            FindingCode::ProcessingInstruction,
             first.start,
             "the file has an xml-stylesheet instruction".into(),
             "its xml-stylesheet instruction was removed".into(),
@@ -147,13 +147,14 @@ fn malformed(error: &Error, text: &str) -> Finding {
     let around = around.trim();
     match error {
         Error::NonXmlChar(character, _) => Finding::new(
-            Code::ForbiddenCharacter,
+            FindingCode::ForbiddenCharacter,
             format!("XML does not allow the character U+{:04X}: {around}", u32::from(*character)),
         )
         .on_line(place.row),
         Error::UnclosedRootNode | Error::UnexpectedEndOfStream => {
-            Finding::new(Code::MalformedXml, "the file is cut short").at(text, text.len())
+            Finding::new(FindingCode::MalformedXml, "the file is cut short").at(text, text.len())
         }
-        _ => Finding::new(Code::MalformedXml, format!("not well-formed XML ({error}): {around}")).on_line(place.row),
+        _ => Finding::new(FindingCode::MalformedXml, format!("not well-formed XML ({error}): {around}"))
+            .on_line(place.row),
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 use zip::ZipArchive;
 
-use crate::{Code, Finding, MAX_BYTES_WITH_ATTACHMENT};
+use crate::{Finding, FindingCode, MAX_BYTES_WITH_ATTACHMENT};
 
 const MAX_ZIP_ENTRIES: usize = 200_000;
 const MAX_ZIP_UNPACKED_BYTES: u128 = 1_000_000_000;
@@ -16,13 +16,13 @@ const MAX_STDIN_BYTES: u64 = 200_000_000;
 /// One byte more than any invoice, so that an oversized file shows as such without being read whole.
 const READ_LIMIT: u64 = MAX_BYTES_WITH_ATTACHMENT as u64 + 1;
 
-pub struct Source {
+pub struct InputFile {
     /// As the user would name it; `archive.zip/inner.xml` within a ZIP.
     pub name: String,
     pub content: Result<Vec<u8>, Finding>,
 }
 
-pub type Sink<'a> = &'a mut dyn FnMut(Source) -> ControlFlow<()>;
+pub type Sink<'a> = &'a mut dyn FnMut(InputFile) -> ControlFlow<()>;
 
 /// Hands over each file under `paths`, in order. Within folders, `own` paths are left out.
 pub fn read_all(paths: &[PathBuf], own: &[PathBuf], sink: Sink<'_>) -> ControlFlow<()> {
@@ -46,7 +46,7 @@ fn walk(root: &Path, own: &[PathBuf], sink: Sink<'_>) -> ControlFlow<()> {
             Err(error) => {
                 let name = error.path().unwrap_or(root).display().to_string();
                 let cause = error.io_error().map_or_else(|| error.to_string(), ToString::to_string);
-                sink(Source { name, content: Err(unreadable(cause)) })?;
+                sink(InputFile { name, content: Err(unreadable(cause)) })?;
             }
         }
     }
@@ -68,7 +68,9 @@ pub fn read_file(name: String, path: &Path, sink: Sink<'_>) -> ControlFlow<()> {
         Ok(file) if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip")) => {
             read_zip(name, file, sink)
         }
-        file => sink(Source { name, content: file.and_then(|file| read_up_to(file, READ_LIMIT)).map_err(unreadable) }),
+        file => {
+            sink(InputFile { name, content: file.and_then(|file| read_up_to(file, READ_LIMIT)).map_err(unreadable) })
+        }
     }
 }
 
@@ -76,19 +78,21 @@ fn read_stdin(sink: Sink<'_>) -> ControlFlow<()> {
     let name = "-".to_owned();
     match read_up_to(io::stdin(), MAX_STDIN_BYTES + 1) {
         Ok(bytes) if bytes.len() as u64 > MAX_STDIN_BYTES => {
-            let too_large =
-                Finding::new(Code::TooLarge, format!("standard input is over the limit of {MAX_STDIN_BYTES} bytes"));
-            sink(Source { name, content: Err(too_large) })
+            let too_large = Finding::new(
+                FindingCode::TooLarge,
+                format!("standard input is over the limit of {MAX_STDIN_BYTES} bytes"),
+            );
+            sink(InputFile { name, content: Err(too_large) })
         }
         Ok(bytes) if bytes.starts_with(b"PK") => read_zip(name, Cursor::new(bytes), sink),
-        content => sink(Source { name, content: content.map_err(unreadable) }),
+        content => sink(InputFile { name, content: content.map_err(unreadable) }),
     }
 }
 
 fn read_zip(name: String, file: impl Read + Seek, sink: Sink<'_>) -> ControlFlow<()> {
     match Zip::open(file, MAX_ZIP_ENTRIES) {
         Ok(zip) => zip.read(&format!("{name}/"), sink),
-        Err(finding) => sink(Source { name, content: Err(finding) }),
+        Err(finding) => sink(InputFile { name, content: Err(finding) }),
     }
 }
 
@@ -115,7 +119,7 @@ impl<R: Read + Seek> Zip<R> {
                 }
             };
             let content = archive.by_index(index).map_err(unreadable).and_then(|entry| read(entry).map_err(unreadable));
-            sink(Source { name: format!("{prefix}{inner}"), content })?;
+            sink(InputFile { name: format!("{prefix}{inner}"), content })?;
         }
         ControlFlow::Continue(())
     }
@@ -127,10 +131,10 @@ impl<R: Read + Seek> Zip<R> {
                 "a ZIP may hold {max_entries} files and unpack to {MAX_ZIP_UNPACKED_BYTES} bytes; \
                  split it, or send a folder"
             );
-            Finding::new(Code::TooLarge, message)
+            Finding::new(FindingCode::TooLarge, message)
         };
         if archive.is_empty() {
-            return Err(Finding::new(Code::NotAnInvoice, "the ZIP is empty"));
+            return Err(Finding::new(FindingCode::NotAnInvoice, "the ZIP is empty"));
         }
         if archive.has_duplicate_names() {
             return Err(unreadable(
@@ -155,5 +159,5 @@ fn read_up_to(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
 }
 
 fn unreadable(cause: impl ToString) -> Finding {
-    Finding::new(Code::Unreadable, format!("cannot be read: {}", cause.to_string()))
+    Finding::new(FindingCode::Unreadable, format!("cannot be read: {}", cause.to_string()))
 }

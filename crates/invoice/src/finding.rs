@@ -8,7 +8,7 @@ const MAX_MESSAGE_CHARS: usize = 500;
 /// The kind of a [`Finding`]. Its name is the stable `reason_code` that programs see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub enum Code {
+pub enum FindingCode {
     Unreadable,
     TooLarge,
     TooDeep,
@@ -32,14 +32,14 @@ pub enum Code {
 /// One thing that is wrong with a file. Whoever reports it adds the file's name.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
-    pub code: Code,
+    pub code: FindingCode,
     pub line: Option<u32>,
     pub message: String,
 }
 
 impl Finding {
     /// Characters that cannot be seen are written as `U+0084`.
-    pub fn new(code: Code, text: impl AsRef<str>) -> Self {
+    pub fn new(code: FindingCode, text: impl AsRef<str>) -> Self {
         let (mut message, mut characters) = (String::new(), text.as_ref().chars());
         for character in characters.by_ref().take(MAX_MESSAGE_CHARS) {
             if character.is_control() || crate::rules::is_discouraged(character) || character == '\u{feff}' {

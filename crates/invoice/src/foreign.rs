@@ -2,7 +2,7 @@
 
 use roxmltree::Node;
 
-use crate::{Code, Finding};
+use crate::{Finding, FindingCode};
 
 const SIGNATURES: [(&[u8], &str); 8] = [
     (b"%PDF", "a PDF"),
@@ -16,22 +16,24 @@ const SIGNATURES: [(&[u8], &str); 8] = [
 ];
 
 /// Parts of namespaces.
-const DOCUMENTS: [(&str, Code, &str); 4] = [
+const DOCUMENTS: [(&str, FindingCode, &str); 4] = [
     (
         "crd.gov.pl/wzor/2023/06/29/12648",
-        Code::UnsupportedForm,
+        FindingCode::UnsupportedForm,
         "an FA(2) invoice; export it as FA(3), which KSeF has required since February 2026",
     ),
-    ("crd.gov.pl/wzor/2021/11/29/11089", Code::UnsupportedForm, "an FA(1) invoice; export it as FA(3)"),
-    ("upo.schematy.mf.gov.pl", Code::NotAnInvoice, "a UPO, KSeF's receipt for an invoice, and not an invoice"),
-    ("jpk.mf.gov.pl", Code::NotAnInvoice, "a JPK file, not an invoice"),
+    ("crd.gov.pl/wzor/2021/11/29/11089", FindingCode::UnsupportedForm, "an FA(1) invoice; export it as FA(3)"),
+    ("upo.schematy.mf.gov.pl", FindingCode::NotAnInvoice, "a UPO, KSeF's receipt for an invoice, and not an invoice"),
+    ("jpk.mf.gov.pl", FindingCode::NotAnInvoice, "a JPK file, not an invoice"),
 ];
 
 /// Refuses a file whose first bytes show that it is not XML.
 pub(crate) fn check_signature(bytes: &[u8]) -> Result<(), Finding> {
     match SIGNATURES.iter().find(|(signature, _)| bytes.starts_with(signature)) {
-        Some((_, what)) => Err(Finding::new(Code::NotAnInvoice, format!("this is {what}, not an invoice in XML"))),
-        None if bytes.trim_ascii().is_empty() => Err(Finding::new(Code::NotAnInvoice, "the file is empty")),
+        Some((_, what)) => {
+            Err(Finding::new(FindingCode::NotAnInvoice, format!("this is {what}, not an invoice in XML")))
+        }
+        None if bytes.trim_ascii().is_empty() => Err(Finding::new(FindingCode::NotAnInvoice, "the file is empty")),
         None => Ok(()),
     }
 }
@@ -42,7 +44,7 @@ pub(crate) fn name_document(root: Node<'_, '_>) -> Finding {
     match DOCUMENTS.iter().find(|(part, ..)| namespace.contains(part)) {
         Some((_, code, what)) => Finding::new(*code, format!("this is {what}")),
         None => Finding::new(
-            Code::NotAnInvoice,
+            FindingCode::NotAnInvoice,
             format!("the root element {name} in the namespace \"{namespace}\" is not FA(3), FA_RR, PEF or PEF_KOR"),
         ),
     }

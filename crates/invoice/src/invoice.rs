@@ -4,7 +4,7 @@ use jiff::civil::Date;
 use roxmltree::{Document, Node};
 
 use crate::form::{Issuer, Path};
-use crate::{Code, Finding, Form, Hash, Nip, xml};
+use crate::{Finding, FindingCode, Form, Hash, Nip, xml};
 
 /// An invoice that is fit to be queued. It has no `Debug`, so that its content cannot reach a log.
 #[derive(Clone)]
@@ -57,12 +57,13 @@ impl Invoice {
 }
 
 fn value<T>(root: Node<'_, '_>, path: Path, expected: &str, read: impl Fn(&str) -> Option<T>) -> Result<T, Finding> {
-    let element = xml::first(root, path)
-        .ok_or_else(|| Finding::new(Code::MissingElement, format!("the element {} is missing", path.join("/"))))?;
+    let element = xml::first(root, path).ok_or_else(|| {
+        Finding::new(FindingCode::MissingElement, format!("the element {} is missing", path.join("/")))
+    })?;
     let text = xml::token(element);
     read(&text).filter(|_| !text.is_empty()).ok_or_else(|| {
         let message = format!("{} is \"{text}\", but must be {expected}", element.tag_name().name());
-        Finding::new(Code::InvalidValue, message).on_line(xml::line_of(element))
+        Finding::new(FindingCode::InvalidValue, message).on_line(xml::line_of(element))
     })
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
-use crate::{Code, Finding};
+use crate::{Finding, FindingCode};
 
 /// FA(3) goes 7 deep and PEF about 12.
 const MAX_DEPTH: usize = 64;
@@ -22,12 +22,12 @@ pub(crate) struct Mendable {
 /// Markup that is not well-formed ends the pass; the parser that follows says why.
 pub(crate) fn scan(text: &str) -> Result<Mendable, Finding> {
     if !text.trim_start().starts_with('<') {
-        return Err(Finding::new(Code::NotAnInvoice, "this is not XML"));
+        return Err(Finding::new(FindingCode::NotAnInvoice, "this is not XML"));
     }
     let (mut reader, mut mendable, mut attributes_in_scope) = (Reader::from_str(text), Mendable::default(), Vec::new());
     loop {
         let start = reader.buffer_position() as usize;
-        let refuse = |code: Code, message: &str| Err(Finding::new(code, message).at(text, start));
+        let refuse = |code: FindingCode, message: &str| Err(Finding::new(code, message).at(text, start));
         let event = reader.read_event().unwrap_or(Event::Eof);
         match &event {
             Event::Start(tag) | Event::Empty(tag) => {
@@ -35,7 +35,7 @@ pub(crate) fn scan(text: &str) -> Result<Mendable, Finding> {
                     + tag.attributes().with_checks(false).take(MAX_ATTRIBUTES + 1).count();
                 if attributes_in_scope.len() >= MAX_DEPTH || attributes > MAX_ATTRIBUTES {
                     return refuse(
-                        Code::TooDeep,
+                        FindingCode::TooDeep,
                         &format!(
                             "elements may be nested {MAX_DEPTH} deep, with {MAX_ATTRIBUTES} attributes among them"
                         ),
@@ -45,12 +45,15 @@ pub(crate) fn scan(text: &str) -> Result<Mendable, Finding> {
             }
             Event::End(_) => drop(attributes_in_scope.pop()),
             Event::Decl(_) if start > 0 => {
-                return refuse(Code::MalformedXml, "nothing may come before the XML declaration, not even a space");
+                return refuse(
+                    FindingCode::MalformedXml,
+                    "nothing may come before the XML declaration, not even a space",
+                );
             }
             Event::Decl(declaration) => {
                 if let Some(version) = declaration.version().ok().filter(|version| version != "1.0") {
                     return refuse(
-                        Code::MalformedXml,
+                        FindingCode::MalformedXml,
                         &format!("the file declares XML {version}, and KSeF takes only XML 1.0"),
                     );
                 }
@@ -65,15 +68,15 @@ pub(crate) fn scan(text: &str) -> Result<Mendable, Finding> {
             }
             Event::PI(instruction) => {
                 return refuse(
-                    Code::ProcessingInstruction,
+                    FindingCode::ProcessingInstruction,
                     &format!("KSeF refuses the processing instruction <?{} …?>; remove it", instruction.target()),
                 );
             }
             Event::DocType(name) if name.trim_start().to_ascii_lowercase().starts_with("html") => {
-                return Err(Finding::new(Code::NotAnInvoice, "this is a web page, not an invoice in XML"));
+                return Err(Finding::new(FindingCode::NotAnInvoice, "this is a web page, not an invoice in XML"));
             }
             Event::DocType(_) => {
-                return refuse(Code::Doctype, "an invoice may not have a DTD (<!DOCTYPE …>); remove it");
+                return refuse(FindingCode::Doctype, "an invoice may not have a DTD (<!DOCTYPE …>); remove it");
             }
             Event::Eof => return Ok(mendable),
             _ => {}

@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 use roxmltree::{Document, Node};
 
-use crate::{Code, Finding, Invoice, Nip, xml};
+use crate::{Finding, FindingCode, Invoice, Nip, xml};
 
 const MAX_BYTES: usize = 1_000_000;
 pub const MAX_BYTES_WITH_ATTACHMENT: usize = 3_000_000;
@@ -13,7 +13,7 @@ pub(crate) fn size(bytes: usize, may_have_attachment: bool) -> Option<Finding> {
     let message =
         format!("the file {size}; KSeF takes {MAX_BYTES} bytes, or {MAX_BYTES_WITH_ATTACHMENT} with an attachment");
     (bytes > if may_have_attachment { MAX_BYTES_WITH_ATTACHMENT } else { MAX_BYTES })
-        .then(|| Finding::new(Code::TooLarge, message))
+        .then(|| Finding::new(FindingCode::TooLarge, message))
 }
 
 /// The characters that XML 1.0 allows but discourages.
@@ -36,7 +36,7 @@ pub(crate) fn characters<'a>(document: &'a Document<'_>) -> impl Iterator<Item =
             .map_or("a comment", |element| element.tag_name().name());
         let source = &document.input_text()[node.range()];
         let finding = Finding::new(
-            Code::ForbiddenCharacter,
+            FindingCode::ForbiddenCharacter,
             format!("{place} has the character {character}, which KSeF refuses: \"{value}\""),
         );
         Some(finding.at(document.input_text(), node.range().start + source.find(character).unwrap_or(0)))
@@ -50,7 +50,7 @@ pub(crate) fn date(root: Node<'_, '_>, invoice: &Invoice, today: Date) -> Option
         element.tag_name().name(),
         invoice.issued_on
     );
-    Some(Finding::new(Code::FutureDate, message).on_line(xml::line_of(element)))
+    Some(Finding::new(FindingCode::FutureDate, message).on_line(xml::line_of(element)))
 }
 
 /// Only production checks these.
@@ -63,7 +63,8 @@ pub(crate) fn nip_checksums(root: Node<'_, '_>) -> impl Iterator<Item = Finding>
             let value = xml::token(element);
             let nip: Nip = value.get(..10)?.parse().ok()?;
             let message = format!("the {name} of {party} is {value}, whose check digit is wrong");
-            (!nip.has_valid_checksum()).then(|| Finding::new(Code::NipChecksum, message).on_line(xml::line_of(element)))
+            (!nip.has_valid_checksum())
+                .then(|| Finding::new(FindingCode::NipChecksum, message).on_line(xml::line_of(element)))
         })
     })
 }

@@ -14,7 +14,7 @@ use xsd_schema::{
     ResolverConfig, SchemaError, SchemaLoader, SchemaResolver, SchemaResult, SchemaSet, SchemaSetBuilder, XsdVersion,
 };
 
-use crate::{Code, Finding, Form, xml};
+use crate::{Finding, FindingCode, Form, xml};
 
 /// The validator interns every name that it meets, so a compiled schema is replaced after this much input.
 const BYTES_BEFORE_RECOMPILING: usize = 100_000_000;
@@ -157,7 +157,7 @@ impl Schemas {
                 Ok(compiled) => cache.entry(form).or_insert(compiled),
                 Err(error) => {
                     return vec![Finding::new(
-                        Code::SchemaUnusable,
+                        FindingCode::SchemaUnusable,
                         format!("the schema of {} is broken: {error}", form.spec().system_code),
                     )];
                 }
@@ -178,7 +178,9 @@ impl Schemas {
                 Some(describe(cause, errors.next_if(|next| next.constraint == "cvc-elt.1").unwrap_or(cause), document))
             });
             let violations = violations.take(most);
-            violations.chain(unreadable.map(|error| Finding::new(Code::MalformedXml, error.to_string()))).collect()
+            violations
+                .chain(unreadable.map(|error| Finding::new(FindingCode::MalformedXml, error.to_string())))
+                .collect()
         })
     }
 
@@ -210,6 +212,6 @@ fn describe(cause: &ValidationError, place: &ValidationError, document: &Documen
     };
     let namespace = element.tag_name().namespace().unwrap_or_default();
     let words = cause.message.replace(&format!("Q{{{namespace}}}"), "").replace(&format!("{{{namespace}}}"), "");
-    Finding::new(Code::SchemaViolation, format!("{}{value}: {words}", element.tag_name().name()))
+    Finding::new(FindingCode::SchemaViolation, format!("{}{value}: {words}", element.tag_name().name()))
         .on_line(xml::line_of(element))
 }

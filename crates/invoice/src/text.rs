@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use quick_xml::events::Event;
 
-use crate::{Code, Finding};
+use crate::{Finding, FindingCode};
 
 pub(crate) struct Text<'a> {
     pub(crate) text: Cow<'a, str>,
@@ -14,7 +14,7 @@ pub(crate) struct Text<'a> {
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> Result<Text<'_>, Finding> {
-    let wrong = |message: String| Finding::new(Code::WrongEncoding, message);
+    let wrong = |message: String| Finding::new(FindingCode::WrongEncoding, message);
     let label = declared_encoding(bytes).unwrap_or_else(|| "UTF-8".into());
     let declared = Encoding::for_label_no_replacement(label.as_bytes());
     // A declaration that could be read byte by byte is not in UTF-16, whatever .NET has written in it.

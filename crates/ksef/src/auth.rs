@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::json;
 
 use crate::status::StatusInfo;
-use crate::{Call, Certificate, ContextId, Operation, PublicKey, xades};
+use crate::{Call, Certificate, ContextIdentifier, Operation, PublicKey, xades};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -65,7 +65,7 @@ pub fn challenge() -> Call<Challenge> {
 
 /// `None` if the text is too long to be a KSeF token.
 pub fn with_token(
-    context: &ContextId,
+    context: &ContextIdentifier,
     token: &SecretString,
     challenge: &Challenge,
     key: &PublicKey,
@@ -81,7 +81,11 @@ pub fn with_token(
 }
 
 /// The signing time is a little before KSeF's own clock, which must not find it in the future.
-pub fn with_certificate(context: &ContextId, certificate: &Certificate, challenge: &Challenge) -> Call<PendingLogin> {
+pub fn with_certificate(
+    context: &ContextIdentifier,
+    certificate: &Certificate,
+    challenge: &Challenge,
+) -> Call<PendingLogin> {
     let signed_at = challenge.timestamp.saturating_sub(SignedDuration::from_secs(5)).unwrap_or(challenge.timestamp);
     let request = xades::signed_request(context, &challenge.challenge, certificate, signed_at);
     Call::post(Operation::Login, &["auth", "xades-signature"]).body("application/xml", request).reading_json(Some)

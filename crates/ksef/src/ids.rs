@@ -36,7 +36,7 @@ identifier! {
 /// Whom a login acts for. Quotas and sessions belong to a context.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, strum::IntoStaticStr)]
 #[serde(tag = "type", content = "value")]
-pub enum ContextId {
+pub enum ContextIdentifier {
     Nip(String),
     /// A NIP, a hyphen and five digits: one unit of a taxpayer.
     InternalId(String),
@@ -44,7 +44,7 @@ pub enum ContextId {
     NipVatUe(String),
 }
 
-impl ContextId {
+impl ContextIdentifier {
     /// The identifier as users see it. The three kinds differ in shape, so it is unique.
     pub fn value(&self) -> &str {
         let (Self::Nip(value) | Self::InternalId(value) | Self::NipVatUe(value)) = self;

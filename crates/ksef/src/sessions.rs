@@ -70,7 +70,7 @@ pub struct UpoPage {
 /// What KSeF says of one submission.
 #[derive(Clone, Deserialize)]
 #[serde(from = "WireRow")]
-pub struct Row {
+pub struct SessionInvoice {
     pub reference: InvoiceRef,
     pub hash: Digest,
     pub status: InvoiceStatus,
@@ -98,7 +98,7 @@ struct WireRow {
     upo_download_url: Option<Link>,
 }
 
-impl From<WireRow> for Row {
+impl From<WireRow> for SessionInvoice {
     fn from(wire: WireRow) -> Self {
         let extension = |name: &str| Some(wire.status.extensions.as_ref()?.get(name)?.as_str()?.to_owned());
         Self {
@@ -119,7 +119,7 @@ impl From<WireRow> for Row {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Page {
-    pub invoices: Vec<Row>,
+    pub invoices: Vec<SessionInvoice>,
     continuation_token: Option<String>,
 }
 
@@ -224,7 +224,7 @@ pub fn status(session: &SessionRef) -> Call<SessionReport> {
     })
 }
 
-pub fn invoice_status(session: &SessionRef, invoice: &InvoiceRef) -> Call<Row> {
+pub fn invoice_status(session: &SessionRef, invoice: &InvoiceRef) -> Call<SessionInvoice> {
     Call::get(Operation::InvoiceStatus, &["sessions", &session.0, "invoices", &invoice.0]).reading_json(Some)
 }
 

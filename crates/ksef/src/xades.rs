@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use quick_xml::escape::partial_escape;
 
-use crate::{Certificate, ContextId, Digest};
+use crate::{Certificate, ContextIdentifier, Digest};
 
 const DS: &str = r#"xmlns:ds="http://www.w3.org/2000/09/xmldsig#""#;
 const XADES: &str = r#"xmlns:xades="http://uri.etsi.org/01903/v1.3.2#""#;
@@ -25,7 +25,7 @@ fn digest_of(bytes: impl AsRef<[u8]>, namespace: &str) -> String {
 }
 
 pub(crate) fn signed_request(
-    context: &ContextId,
+    context: &ContextIdentifier,
     challenge: &str,
     certificate: &Certificate,
     signed_at: Timestamp,

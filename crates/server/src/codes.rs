@@ -5,14 +5,14 @@ use sluza_store::InvoiceRecord;
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumString, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
-pub enum Code {
+pub enum QrCode {
     Invoice,
     Certificate,
 }
 
 #[derive(Clone, Copy, strum::EnumString, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
-pub enum Format {
+pub enum ImageFormat {
     Svg,
     Png,
 }
@@ -20,7 +20,7 @@ pub enum Format {
 /// Why an invoice lacks code I.
 pub const NO_CODES: &str = "only an invoice that is accepted or issued offline has QR codes";
 
-impl Code {
+impl QrCode {
     pub(crate) fn link(self, invoice: &InvoiceRecord) -> Option<&String> {
         match self {
             Self::Invoice => (invoice.is_offline || invoice.ksef_number.is_some()).then_some(&invoice.qr_invoice),
@@ -36,11 +36,11 @@ impl Code {
     }
 
     /// `None` if the invoice has no such code.
-    pub fn image(self, invoice: &InvoiceRecord, format: Format) -> Option<Vec<u8>> {
+    pub fn image(self, invoice: &InvoiceRecord, format: ImageFormat) -> Option<Vec<u8>> {
         let image = Image::new(self.link(invoice)?, self.label(invoice))?;
         Some(match format {
-            Format::Svg => image.to_svg().into_bytes(),
-            Format::Png => image.to_png(),
+            ImageFormat::Svg => image.to_svg().into_bytes(),
+            ImageFormat::Png => image.to_png(),
         })
     }
 }

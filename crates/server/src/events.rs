@@ -9,7 +9,8 @@ use crate::report::Report;
 
 /// Something that happened to an invoice.
 #[derive(Serialize, ToSchema)]
-pub(crate) struct Event {
+#[schema(as = Event)]
+pub(crate) struct InvoiceEvent {
     /// Unique, and the cursor for the events that follow.
     pub(crate) id: String,
     /// `invoice.` and one of issued_offline, accepted, rejected, blocked, cancelled, skipped, resumed and upo_stored.
@@ -25,7 +26,7 @@ pub(crate) struct Event {
     data: Report,
 }
 
-impl Event {
+impl InvoiceEvent {
     /// An invoice that has been moved to a context which the reader does not `see` is only named.
     pub(crate) fn new(change: ChangeRecord, invoice: InvoiceRecord, sees: impl Fn(&str) -> bool) -> Self {
         let (reason_code, reason) = change.reason.map(|reason| (reason.code, reason.text)).unzip();

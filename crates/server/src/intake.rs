@@ -7,9 +7,9 @@ use std::thread::JoinHandle;
 use jiff::Timestamp;
 use rayon::prelude::*;
 use sluza_engine::{Engine, NewInvoice};
-use sluza_invoice::files::{Sink, Source};
+use sluza_invoice::files::{InputFile, Sink};
 use sluza_invoice::{Checked, Checker, Finding, Hash, Invoice, Repair, in_warsaw};
-use sluza_store::{Admission, Envelope, Reason, StoreError};
+use sluza_store::{Admission, Reason, StoreError, SubmitOptions};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::report::Report;
@@ -27,13 +27,13 @@ pub struct Chunks {
     reader: Option<JoinHandle<ControlFlow<()>>>,
 }
 
-fn check(checker: &Checker, Source { name, content }: Source) -> (String, Result<Checked, Vec<Finding>>) {
+fn check(checker: &Checker, InputFile { name, content }: InputFile) -> (String, Result<Checked, Vec<Finding>>) {
     let today = in_warsaw(Timestamp::now()).date();
     (name, content.map_err(|finding| vec![finding]).and_then(|bytes| checker.check(bytes, today)))
 }
 
 /// Checks one file on the same threads as all others, since each thread compiles the schemas for itself.
-pub(crate) async fn check_one(checker: &Checker, source: Source) -> Chunk {
+pub(crate) async fn check_one(checker: &Checker, source: InputFile) -> Chunk {
     let (checker, (sender, checked)) = (checker.clone(), oneshot::channel());
     rayon::spawn(move || drop(sender.send(check(&checker, source))));
     vec![checked.await.expect("checking does not panic")]
@@ -43,7 +43,7 @@ impl Chunks {
     pub fn start(checker: Checker, read: impl FnOnce(Sink<'_>) -> ControlFlow<()> + Send + 'static) -> Self {
         let (sender, chunks) = mpsc::channel(1);
         let reader = std::thread::spawn(move || {
-            let deliver = |sources: Vec<Source>| {
+            let deliver = |sources: Vec<InputFile>| {
                 let checked = sources.into_par_iter().map(|source| check(&checker, source)).collect();
                 sender.blocking_send(checked).map_or(ControlFlow::Break(()), ControlFlow::Continue)
             };
@@ -72,7 +72,7 @@ impl Chunks {
 }
 
 /// What became of one file.
-pub struct Taken {
+pub struct SubmitResult {
     pub file: String,
     pub repair: Option<Repair>,
     hash: Option<Hash>,
@@ -83,8 +83,8 @@ pub struct Taken {
 pub async fn queue(
     engine: &Engine,
     chunk: Chunk,
-    mut address: impl FnMut(&str, &Invoice) -> Result<Envelope, Reason>,
-) -> Result<Vec<Taken>, StoreError> {
+    mut address: impl FnMut(&str, &Invoice) -> Result<SubmitOptions, Reason>,
+) -> Result<Vec<SubmitResult>, StoreError> {
     let (mut files, mut invoices) = (Vec::new(), Vec::new());
     for (file, checked) in chunk {
         let hash = checked.as_ref().ok().map(|checked| checked.invoice.hash);
@@ -92,8 +92,8 @@ pub async fn queue(
             Err(findings) => (None, Some(Report::invalid(&findings))),
             Ok(Checked { invoice, repair }) => match address(&file, &invoice) {
                 Err(reason) => (repair, Some(Report { number: Some(invoice.number), ..Report::refused(reason) })),
-                Ok(envelope) => {
-                    invoices.push(NewInvoice { envelope, invoice });
+                Ok(options) => {
+                    invoices.push(NewInvoice { options, invoice });
                     (repair, None)
                 }
             },
@@ -101,16 +101,17 @@ pub async fn queue(
         files.push((file, repair, hash, refusal.map(Box::new)));
     }
     let mut admissions = if invoices.is_empty() { Vec::new() } else { engine.submit(invoices).await? }.into_iter();
-    let taken = |(file, repair, hash, refusal): (String, Option<Repair>, Option<Hash>, Option<Box<Report>>)| Taken {
-        file,
-        repair,
-        hash,
-        result: refusal.map_or_else(|| Ok(admissions.next().expect("an admission for each invoice")), Err),
-    };
+    let taken =
+        |(file, repair, hash, refusal): (String, Option<Repair>, Option<Hash>, Option<Box<Report>>)| SubmitResult {
+            file,
+            repair,
+            hash,
+            result: refusal.map_or_else(|| Ok(admissions.next().expect("an admission for each invoice")), Err),
+        };
     Ok(files.into_iter().map(taken).collect())
 }
 
-impl Taken {
+impl SubmitResult {
     /// The report for a sender who `sees` only some contexts, and must learn nothing of the others.
     pub(crate) fn into_report(self, sees: impl Fn(&str) -> bool) -> Report {
         let report = match self.result {

@@ -7,7 +7,7 @@ use sluza_invoice::{Finding, Repair, in_warsaw};
 use sluza_store::{AttemptRecord, InvoiceRecord, Outcome, Reason, State};
 use utoipa::ToSchema;
 
-use crate::codes::Code;
+use crate::codes::QrCode;
 
 /// One invoice, or one file that was refused.
 #[derive(Default, Serialize, ToSchema)]
@@ -110,7 +110,7 @@ impl From<InvoiceRecord> for Report {
     fn from(invoice: InvoiceRecord) -> Self {
         let hash = (!invoice.is_draft()).then(|| invoice.hash.to_string());
         let (qr_invoice, deadline) =
-            (Code::Invoice.link(&invoice).cloned(), invoice.deadline(in_warsaw(Timestamp::now()).date()));
+            (QrCode::Invoice.link(&invoice).cloned(), invoice.deadline(in_warsaw(Timestamp::now()).date()));
         let (reason_code, reason) = invoice.reason.map(|reason| (reason.code, reason.text)).unzip();
         Self {
             id: Some(invoice.id),

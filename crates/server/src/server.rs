@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use tower::ServiceExt;
 
 use crate::inbox::Inbox;
-use crate::service::{DATABASE_PATIENCE, Service};
+use crate::service::{DATABASE_TIMEOUT, Service};
 use crate::stripe::Stripe;
 use crate::webhooks::Endpoint;
 use crate::{Directory, Settings, SettingsError, alerts, api, dashboard};
@@ -53,13 +53,13 @@ impl Server {
         let endpoints = Endpoint::all(settings, &directory)?;
         // An endpoint must have its place in the feed before the first invoice is filed.
         for endpoint in &endpoints {
-            endpoint.enrol(engine.store()).await.map_err(|error| SettingsError(error.to_string()))?;
+            endpoint.register(engine.store()).await.map_err(|error| SettingsError(error.to_string()))?;
         }
         let (chain, key) = (settings.tls_certificate.as_deref(), settings.tls_private_key.as_deref());
         let tls = sluza_http::tls::acceptor(&settings.folder, chain, key)
             .map_err(|error| SettingsError(error.to_string()))?;
         let service = Arc::new(Service {
-            store: engine.store().with_patience(DATABASE_PATIENCE),
+            store: engine.store().with_timeout(DATABASE_TIMEOUT),
             engine,
             directory: ArcSwap::from_pointee(directory),
             checker: ArcSwap::from_pointee(checker),

@@ -16,7 +16,7 @@ use crate::problem::Problem;
 use crate::waiters::Waiters;
 
 /// How long a caller waits for a silent database before it is told to try again.
-pub(crate) const DATABASE_PATIENCE: std::time::Duration = std::time::Duration::from_secs(10);
+pub(crate) const DATABASE_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(10);
 
 pub(crate) type Shared = axum::extract::State<Arc<Service>>;
 

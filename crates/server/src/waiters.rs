@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::service::Service;
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(25);
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 #[derive(Default)]
 pub(crate) struct Waiters {
@@ -36,7 +36,7 @@ impl Waiters {
             if taken.is_empty() {
                 self.arrived.notified().await;
             }
-            sleep(LOOK_INTERVAL).await;
+            sleep(POLL_INTERVAL).await;
             taken.append(&mut self.waiting());
             taken.retain(|waiter| !waiter.answer.is_closed());
             // While the database is away, callers run into their own deadlines.
@@ -62,8 +62,8 @@ async fn answer_settled(store: &Store, waiters: &mut Vec<Waiter>) -> Result<(), 
 
 impl Service {
     /// The invoice once it is settled or gets offline codes, or as it is when the patience ends or the server stops.
-    pub(crate) async fn settled(&self, invoice: InvoiceRecord, patience: Duration) -> InvoiceRecord {
-        if invoice.state.is_settled() || patience.is_zero() {
+    pub(crate) async fn settled(&self, invoice: InvoiceRecord, time_limit: Duration) -> InvoiceRecord {
+        if invoice.state.is_settled() || time_limit.is_zero() {
             return invoice;
         }
         let (answer, answered) = oneshot::channel();
@@ -74,7 +74,7 @@ impl Service {
             answer,
         });
         self.waiters.arrived.notify_one();
-        if let Ok(Some(Ok(settled))) = timeout(patience, self.stopping.run_until_cancelled(answered)).await {
+        if let Ok(Some(Ok(settled))) = timeout(time_limit, self.stopping.run_until_cancelled(answered)).await {
             return settled;
         }
         self.store().invoices(vec![invoice.key]).await.ok().and_then(|mut found| found.pop()).unwrap_or(invoice)

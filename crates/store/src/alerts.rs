@@ -38,7 +38,7 @@ stored_by_name!(AlertKind);
 
 /// A context that an alert is about.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Subject {
+pub struct AlertSubject {
     pub context: String,
     pub count: usize,
     /// Since when, or by when.
@@ -47,24 +47,24 @@ pub struct Subject {
 
 /// One kind of trouble with one cause, and all the contexts that have it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Trouble {
+pub struct AlertCondition {
     pub kind: AlertKind,
     pub cause: String,
-    pub subjects: Vec<Subject>,
+    pub subjects: Vec<AlertSubject>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Alert {
     pub id: String,
-    pub trouble: Trouble,
+    pub condition: AlertCondition,
     pub fired_at: Timestamp,
     pub cleared_at: Option<Timestamp>,
 }
 
 const SELECT_ALERT: &str = "SELECT id, kind, cause, subjects, fired_at, cleared_at";
 
-fn write_subjects(subjects: &[Subject]) -> String {
-    let line = |Subject { context, count, at }: &Subject| {
+fn write_subjects(subjects: &[AlertSubject]) -> String {
+    let line = |AlertSubject { context, count, at }: &AlertSubject| {
         format!("{context} {count} {}\n", at.map(|at| at.to_string()).unwrap_or_default())
     };
     subjects.iter().map(line).collect()
@@ -74,16 +74,21 @@ fn read_alert(row: &mut Row<'_>) -> Result<Alert> {
     let subject = |line: &str| {
         let mut words = line.split(' ');
         let (context, count) = (words.next()?.to_owned(), words.next()?.parse().ok()?);
-        Some(Subject { context, count, at: words.next()?.parse().ok() })
+        Some(AlertSubject { context, count, at: words.next()?.parse().ok() })
     };
     let (id, kind, cause) = (row.take()?, row.take()?, row.take()?);
     let subjects = row.take::<String>()?.lines().filter_map(subject).collect();
-    Ok(Alert { id, trouble: Trouble { kind, cause, subjects }, fired_at: row.take()?, cleared_at: row.take()? })
+    Ok(Alert {
+        id,
+        condition: AlertCondition { kind, cause, subjects },
+        fired_at: row.take()?,
+        cleared_at: row.take()?,
+    })
 }
 
 /// Fires the alert, unless one with its cause is firing already.
-fn see(db: &Db<'_>, now: Now, id: String, trouble: Trouble) -> Result<Option<Alert>> {
-    let (Trouble { kind, cause, .. }, subjects) = (&trouble, write_subjects(&trouble.subjects));
+fn see(db: &Db<'_>, now: Now, id: String, condition: AlertCondition) -> Result<Option<Alert>> {
+    let (AlertCondition { kind, cause, .. }, subjects) = (&condition, write_subjects(&condition.subjects));
     let sql = "UPDATE alerts SET subjects = ?3, seen_at = ?4 WHERE kind = ?1 AND cause = ?2 AND cleared_at IS NULL";
     if db.execute(sql, &[kind, cause, &subjects, &now.steady])? == 1 {
         return Ok(None);
@@ -92,7 +97,7 @@ fn see(db: &Db<'_>, now: Now, id: String, trouble: Trouble) -> Result<Option<Ale
         "INSERT INTO alerts (id, kind, cause, subjects, seen_at, fired_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
         &[&id, kind, cause, &subjects, &now.steady, &now.wall],
     )?;
-    Ok(Some(Alert { id, trouble, fired_at: now.wall, cleared_at: None }))
+    Ok(Some(Alert { id, condition, fired_at: now.wall, cleared_at: None }))
 }
 
 fn clear_unseen(db: &Db<'_>, now: Now, since: Moment) -> Result<Vec<Alert>> {
@@ -104,11 +109,11 @@ fn clear_unseen(db: &Db<'_>, now: Now, since: Moment) -> Result<Vec<Alert>> {
 impl Store {
     /// Takes all the trouble that a node sees, each with an id in case it is new. Returns the alerts
     /// that this has fired or cleared.
-    pub async fn report_troubles(&self, troubles: Vec<(String, Trouble)>) -> Result<Vec<Alert>> {
+    pub async fn report_conditions(&self, conditions: Vec<(String, AlertCondition)>) -> Result<Vec<Alert>> {
         self.write([Lock::HOUSEKEEPING], move |db, now| {
             let mut news = Vec::new();
-            for (id, trouble) in troubles {
-                news.extend(see(db, now, id, trouble)?);
+            for (id, condition) in conditions {
+                news.extend(see(db, now, id, condition)?);
             }
             news.extend(clear_unseen(db, now, now.steady - CLEARS_AFTER)?);
             for alert in &news {
@@ -124,7 +129,7 @@ impl Store {
     pub async fn firing_alerts(&self) -> Result<Vec<Alert>> {
         let sql = format!("{SELECT_ALERT} FROM alerts WHERE cleared_at IS NULL");
         let mut alerts = self.read(move |db, _| db.all(&sql, &[], read_alert)).await?;
-        alerts.sort_by_key(|alert| (alert.trouble.kind, alert.fired_at));
+        alerts.sort_by_key(|alert| (alert.condition.kind, alert.fired_at));
         Ok(alerts)
     }
 

@@ -44,7 +44,7 @@ pub struct Schedule {
 
 /// The invoice that holds a number, as status 440 names it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Original {
+pub struct DuplicateOf {
     pub ksef_number: Option<String>,
     pub session: Option<String>,
 }
@@ -58,7 +58,7 @@ pub struct OpenAttempt {
     pub session_reference: Option<String>,
     pub outcome: Outcome,
     pub reference: Option<String>,
-    pub original: Original,
+    pub original: DuplicateOf,
     pub schedule: Schedule,
     pub invoice_id: String,
     pub hash: Hash,
@@ -80,7 +80,7 @@ pub struct OpenAttempt {
 /// One transition of one attempt. It applies only if the attempt is still as it was read, since two
 /// jobs may learn of the same result.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Step {
+pub struct AttemptUpdate {
     pub attempt: OpenAttempt,
     pub outcome: Outcome,
     /// `None` closes the attempt.
@@ -91,11 +91,11 @@ pub struct Step {
     pub status: Option<u16>,
     pub detail: Option<String>,
     pub trace_id: Option<String>,
-    pub original: Original,
+    pub original: DuplicateOf,
     pub was_throttled: bool,
 }
 
-impl Step {
+impl AttemptUpdate {
     /// A step that closes the attempt with `outcome`.
     pub fn new(attempt: OpenAttempt, outcome: Outcome, invoice: InvoiceChange) -> Self {
         Self {
@@ -107,7 +107,7 @@ impl Step {
             status: None,
             detail: None,
             trace_id: None,
-            original: Original::default(),
+            original: DuplicateOf::default(),
             was_throttled: false,
         }
     }
@@ -145,7 +145,7 @@ fn read_open(row: &mut Row<'_>) -> Result<OpenAttempt> {
         session_reference: row.take()?,
         outcome: row.take()?,
         reference: row.take()?,
-        original: Original { ksef_number: row.take()?, session: row.take()? },
+        original: DuplicateOf { ksef_number: row.take()?, session: row.take()? },
         schedule: Schedule { due_at: row.take()?, waited: row.take()? },
         invoice_id: row.take()?,
         hash: row.take()?,
@@ -165,8 +165,8 @@ pub(crate) fn open_attempt(db: &Db<'_>, invoice: InvoiceKey) -> Result<Option<Op
     db.first(&format!("{SELECT_OPEN} AND a.invoice = ?1"), &[&invoice], read_open)
 }
 
-fn change_attempt(db: &Db<'_>, now: Now, step: &Step) -> Result<()> {
-    let Step { attempt, .. } = step;
+fn change_attempt(db: &Db<'_>, now: Now, step: &AttemptUpdate) -> Result<()> {
+    let AttemptUpdate { attempt, .. } = step;
     db.queue(
         "UPDATE attempts SET outcome = ?5, due_at = ?6, waited = ?7, updated_at = ?8,
              reference = coalesce(?9, reference), status = coalesce(?10, status), detail = coalesce(?11, detail),
@@ -193,7 +193,7 @@ fn change_attempt(db: &Db<'_>, now: Now, step: &Step) -> Result<()> {
     )
 }
 
-pub(crate) fn apply(db: &Db<'_>, now: Now, steps: &[Step]) -> Result<()> {
+pub(crate) fn apply(db: &Db<'_>, now: Now, steps: &[AttemptUpdate]) -> Result<()> {
     let applied = db.counting(|| steps.iter().try_for_each(|step| change_attempt(db, now, step)))?;
     let changes = steps.iter().zip(applied).filter(|(_, applied)| *applied == 1).map(|(step, _)| {
         let is_used_up = matches!(step.outcome, Outcome::Accepted | Outcome::Rejected | Outcome::Failed);
@@ -228,7 +228,7 @@ impl Store {
         .await
     }
 
-    pub async fn record(&self, lease: &Lease, steps: Vec<Step>) -> Result<()> {
+    pub async fn record(&self, lease: &Lease, steps: Vec<AttemptUpdate>) -> Result<()> {
         self.write_under(lease, move |db, now, _| apply(db, now, &steps)).await
     }
 

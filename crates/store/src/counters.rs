@@ -7,7 +7,7 @@ use sluza_limiter::Moment;
 use crate::error::Result;
 use crate::locks::Lock;
 use crate::sql::{Db, stored_by_name};
-use crate::traffic::{self, Minute};
+use crate::traffic::{self, MinuteTraffic};
 use crate::{ChangeKind, Store};
 
 /// Other housekeeping waits for no more than this many changes to be counted.
@@ -71,7 +71,7 @@ pub struct Total {
 pub struct Counts {
     totals: BTreeMap<Series, Total>,
     /// By minute, context and group.
-    minutes: BTreeMap<(i64, String, String), Minute>,
+    minutes: BTreeMap<(i64, String, String), MinuteTraffic>,
     /// Contexts, and what KSeF has warned them of.
     notices: BTreeSet<(String, String)>,
 }
@@ -87,7 +87,7 @@ impl Counts {
         *self.totals.entry(series).or_default() += Total { count: 1, sum: value };
     }
 
-    pub fn add_traffic(&mut self, at: Moment, context: &str, group: &str, traffic: Minute) {
+    pub fn add_traffic(&mut self, at: Moment, context: &str, group: &str, traffic: MinuteTraffic) {
         *self.minutes.entry((traffic::minute_of(at), context.to_owned(), group.to_owned())).or_default() += traffic;
     }
 

@@ -34,7 +34,7 @@ pub struct OutageRecord {
 
 /// One context's invoices that are past their day of issue, are not filed, and share a deadline.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Owed {
+pub struct DeadlineCount {
     pub context: String,
     pub deadline: Date,
     pub count: usize,
@@ -132,7 +132,7 @@ impl Store {
         Ok(moved)
     }
 
-    pub async fn owed(&self) -> Result<Vec<Owed>> {
+    pub async fn owed(&self) -> Result<Vec<DeadlineCount>> {
         self.read(|db, now| {
             let select = |condition: &str| {
                 let sql = format!(
@@ -140,7 +140,7 @@ impl Store {
                      WHERE {condition} AND issued_on < ?1 AND deadline < ?2 GROUP BY context, deadline"
                 );
                 db.all(&sql, &[&in_warsaw(now.wall).date(), &NEVER], |row| {
-                    Ok(Owed { context: row.take()?, deadline: row.take()?, count: row.take()? })
+                    Ok(DeadlineCount { context: row.take()?, deadline: row.take()?, count: row.take()? })
                 })
             };
             Ok([select(ON_THEIR_WAY)?, select(UNREPLACED)?].concat())

@@ -88,7 +88,7 @@ impl Executor {
         let (sender, receiver) = oneshot::channel();
         let work: Work = Box::new(move |db| {
             let result = db.and_then(work);
-            (result.is_ok(), Box::new(move |fate| drop(sender.send(result.and_then(|value| fate.map(|()| value))))))
+            (result.is_ok(), Box::new(move |commit| drop(sender.send(result.and_then(|value| commit.map(|()| value))))))
         });
         match self {
             Self::Threads { readers, writers } => {
@@ -141,19 +141,19 @@ fn transact(connection: &dyn Connection, jobs: Vec<Job>, before_commit: impl Fn(
         (all, _) => all,
     });
     let is_grouped = jobs.len() > 1;
-    let mut fate = db.begin(&access.unwrap_or(Access::Read));
+    let mut commit = db.begin(&access.unwrap_or(Access::Read));
     let mut reports = Vec::with_capacity(jobs.len());
     for job in jobs {
         if is_grouped {
-            fate = fate.and_then(|()| db.queue("SAVEPOINT job", &[]));
+            commit = commit.and_then(|()| db.queue("SAVEPOINT job", &[]));
         }
-        let (keep, report) = (job.work)(fate.clone().map(|()| &db));
+        let (keep, report) = (job.work)(commit.clone().map(|()| &db));
         let mut own = if keep { Ok(()) } else { Err(StoreError::Database("undone".into())) };
         if is_grouped {
             own = own.and_then(|()| run("RELEASE job"));
         }
         // After a full disk SQLite undoes the whole transaction, and this fails for all jobs alike.
-        fate = fate.and_then(|()| match &own {
+        commit = commit.and_then(|()| match &own {
             Err(_) if is_grouped => {
                 let _ = db.flush();
                 run("ROLLBACK TO job").and_then(|()| run("RELEASE job"))
@@ -162,9 +162,9 @@ fn transact(connection: &dyn Connection, jobs: Vec<Job>, before_commit: impl Fn(
         });
         reports.push((report, own));
     }
-    fate = fate.and_then(|()| before_commit()).and_then(|()| run("COMMIT"));
-    if fate.is_err() {
+    commit = commit.and_then(|()| before_commit()).and_then(|()| run("COMMIT"));
+    if commit.is_err() {
         db.roll_back();
     }
-    reports.into_iter().for_each(|(report, own)| report(own.and(fate.clone())));
+    reports.into_iter().for_each(|(report, own)| report(own.and(commit.clone())));
 }

@@ -16,7 +16,7 @@ use crate::resuming::resume;
 use crate::sql::Db;
 use crate::store::Now;
 use crate::{
-    Admission, Envelope, InvoiceKey, InvoiceRecord, MAX_ATTEMPTS, Reason, State, Store, Submission, replacing,
+    Admission, InvoiceKey, InvoiceRecord, MAX_ATTEMPTS, Reason, State, Store, Submission, SubmitOptions, replacing,
 };
 
 impl Store {
@@ -30,7 +30,7 @@ impl Store {
     }
 
     async fn enqueue_together(&self, submissions: Vec<Submission>) -> Result<Vec<Admission>> {
-        let locks = |new: &Submission| [Lock::of(&new.envelope.context), Lock::of(new.invoice.seller.as_str())];
+        let locks = |new: &Submission| [Lock::of(&new.options.context), Lock::of(new.invoice.seller.as_str())];
         let locks: BTreeSet<Lock> = submissions.iter().flat_map(locks).collect();
         self.write(locks, move |db, now| {
             let outages = &outages(db, now)?;
@@ -46,7 +46,7 @@ impl Store {
             }
             let admissions: Vec<Admission> = admissions.into_iter().flatten().collect();
             let queued = submissions.iter().zip(&admissions).filter(|(_, done)| matches!(done, Admission::Queued(_)));
-            let contexts: BTreeSet<&String> = queued.map(|(submission, _)| &submission.envelope.context).collect();
+            let contexts: BTreeSet<&String> = queued.map(|(submission, _)| &submission.options.context).collect();
             contexts.into_iter().try_for_each(|context| announce_work(db, context))?;
             Ok(admissions)
         })
@@ -68,7 +68,7 @@ impl Round<'_> {
     /// Admits the submission unless its idempotency key is known.
     fn admit_once(self, submission: &Submission) -> Result<Option<Admission>> {
         let Self { db, now, .. } = self;
-        let Submission { envelope: Envelope { context, idempotency_key, replaces, .. }, invoice, .. } = submission;
+        let Submission { options: SubmitOptions { context, idempotency_key, replaces, .. }, invoice, .. } = submission;
         let Some(key) = idempotency_key else { return self.admit(submission) };
         let keyed = format!(
             "{SELECT_INVOICE} WHERE seq = (SELECT invoice FROM idempotency_keys WHERE context = ?1 AND name = ?2)"
@@ -98,15 +98,15 @@ impl Round<'_> {
 
     fn admit(self, submission: &Submission) -> Result<Option<Admission>> {
         let Self { db, now, outages, may_revive } = self;
-        let Submission { envelope, invoice, .. } = submission;
-        let namesakes = db.all(
+        let Submission { options, invoice, .. } = submission;
+        let same_number = db.all(
             &format!("{SELECT_INVOICE} WHERE number = ?1 AND seller = ?2 AND kind = ?3 AND issuer = ?4"),
             &[&invoice.number, &invoice.seller.as_str(), &invoice.kind, &invoice.issuer.as_str()],
             InvoiceRecord::read,
         )?;
-        let namesakes = namesakes.into_iter().filter(|other| !other.is_draft());
-        let (freed, mut holders): (Vec<_>, Vec<_>) = namesakes.partition(|other| other.state.frees_number());
-        let original = match &envelope.replaces {
+        let same_number = same_number.into_iter().filter(|other| !other.is_draft());
+        let (freed, mut holders): (Vec<_>, Vec<_>) = same_number.partition(|other| other.state.frees_number());
+        let original = match &options.replaces {
             None => None,
             Some(named) => match replacing::original(db, named, submission, holders.last())? {
                 Ok(original) => Some(original),
@@ -116,7 +116,7 @@ impl Round<'_> {
         if holders.is_empty() && original.is_none() {
             holders.extend(replacing::obstacle(db, &freed, submission)?);
         }
-        let earlier = freed.into_iter().find(|other| other.hash == invoice.hash && envelope.reaches(other));
+        let earlier = freed.into_iter().find(|other| other.hash == invoice.hash && options.reaches(other));
         let (replaces, handed_at) =
             original.map_or((None, now.wall), |original| (Some(original.id), original.created_at));
         Ok(Some(match (holders.pop(), earlier) {
@@ -134,7 +134,7 @@ impl Round<'_> {
                         &[&earlier.key, &replaces],
                     )?;
                 }
-                redirect(db, envelope, &earlier)?;
+                redirect(db, options, &earlier)?;
                 resume(db, now, earlier.key, None)?;
                 Admission::Queued(take_offline(db, now, submission, reread(db, earlier)?)?)
             }
@@ -142,8 +142,8 @@ impl Round<'_> {
                 only_creation_time_differs: differs_only_in_creation_time(&document(db, holder.key)?, &invoice.bytes),
                 holder: Box::new(holder),
             },
-            (Some(holder), _) if envelope.reaches(&holder) => {
-                Admission::Known(take_offline(db, now, submission, readmit(db, now, envelope, holder)?)?)
+            (Some(holder), _) if options.reaches(&holder) => {
+                Admission::Known(take_offline(db, now, submission, readmit(db, now, options, holder)?)?)
             }
             (Some(holder), _) => Admission::Known(Box::new(holder)),
         }))
@@ -152,16 +152,16 @@ impl Round<'_> {
 
 /// Issues a stored invoice offline if its bytes have come again with that request.
 fn take_offline(db: &Db<'_>, now: Now, submission: &Submission, stored: InvoiceRecord) -> Result<Box<InvoiceRecord>> {
-    let Submission { envelope, qr_certificate, .. } = submission;
-    if !envelope.is_offline || stored.is_offline {
+    let Submission { options, qr_certificate, .. } = submission;
+    if !options.is_offline || stored.is_offline {
         return Ok(Box::new(stored));
     }
-    go_offline(db, now, stored.key, &envelope.context, qr_certificate.as_deref())?;
+    go_offline(db, now, stored.key, &options.context, qr_certificate.as_deref())?;
     reread(db, stored).map(Box::new)
 }
 
 /// The same bytes again. Whoever sends them has most likely mended the credentials, the context or the mode.
-fn readmit(db: &Db<'_>, now: Now, envelope: &Envelope, known: InvoiceRecord) -> Result<InvoiceRecord> {
+fn readmit(db: &Db<'_>, now: Now, options: &SubmitOptions, known: InvoiceRecord) -> Result<InvoiceRecord> {
     let not_its_own_fault = [Reason::LOGIN_FAILED, Reason::FORBIDDEN, Reason::ORIGINAL_BLOCKED];
     let resumes = known.reason.as_ref().is_some_and(|reason| not_its_own_fault.contains(&reason.code.as_str()));
     if !resumes && known.state != State::Queued {
@@ -172,8 +172,8 @@ fn readmit(db: &Db<'_>, now: Now, envelope: &Envelope, known: InvoiceRecord) -> 
     if resumes {
         resume(db, now, known.key, None)?;
     }
-    if redirect(db, envelope, &known)? {
-        announce_work(db, &envelope.context)?;
+    if redirect(db, options, &known)? {
+        announce_work(db, &options.context)?;
     }
     reread(db, known)
 }
@@ -183,15 +183,15 @@ fn reread(db: &Db<'_>, invoice: InvoiceRecord) -> Result<InvoiceRecord> {
 }
 
 /// Gives an invoice that is in no session the envelope's context and mode, and says whether that changed anything.
-fn redirect(db: &Db<'_>, envelope: &Envelope, invoice: &InvoiceRecord) -> Result<bool> {
+fn redirect(db: &Db<'_>, options: &SubmitOptions, invoice: &InvoiceRecord) -> Result<bool> {
     // A technical correction travels only online, whatever a repeat of it asks for.
     let (online_only, batch_only, is_awaited) =
-        if invoice.replaces.is_some() { (true, false, false) } else { envelope.lane() };
+        if invoice.replaces.is_some() { (true, false, false) } else { options.lane() };
     let changed = db.execute(
         "UPDATE invoices SET context = ?2, online_only = ?3, batch_only = ?4, awaited = ?5
          WHERE seq = ?1 AND state IN ('queued', 'blocked')
            AND (context <> ?2 OR online_only <> ?3 OR batch_only <> ?4 OR awaited <> ?5)",
-        &[&invoice.key, &envelope.context, &online_only, &batch_only, &is_awaited],
+        &[&invoice.key, &options.context, &online_only, &batch_only, &is_awaited],
     )?;
     Ok(changed == 1)
 }
@@ -203,9 +203,9 @@ fn insert(
     deadline: Date,
     replaces: Option<String>,
 ) -> Result<InvoiceRecord> {
-    let Submission { id, envelope, invoice, qr_invoice, qr_certificate } = submission;
-    let (Envelope { context, source_id, file, .. }, (online_only, batch_only, is_awaited)) =
-        (envelope, envelope.lane());
+    let Submission { id, options, invoice, qr_invoice, qr_certificate } = submission;
+    let (SubmitOptions { context, source_id, file, .. }, (online_only, batch_only, is_awaited)) =
+        (options, options.lane());
     let key: InvoiceKey = db.insert(
         "INSERT INTO invoices (id, context, source_id, file, hash, size, form, seller, kind, number, issued_on,
              is_correction, online_only, batch_only, awaited, created_at, state, ready_at, last_attempt, issuer,
@@ -233,14 +233,14 @@ fn insert(
             &MAX_ATTEMPTS,
             &invoice.issuer.as_str(),
             qr_invoice,
-            &envelope.is_offline,
+            &options.is_offline,
             qr_certificate,
             &deadline,
             &replaces,
         ],
     )?;
     store_document(db, key, invoice)?;
-    note_changes(db, now, envelope.is_offline.then_some((key, ChangeKind::IssuedOffline)), None)?;
+    note_changes(db, now, options.is_offline.then_some((key, ChangeKind::IssuedOffline)), None)?;
     Ok(InvoiceRecord {
         key,
         id: id.clone(),
@@ -261,7 +261,7 @@ fn insert(
         accepted_at: None,
         has_upo: false,
         qr_invoice: qr_invoice.clone(),
-        is_offline: envelope.is_offline,
+        is_offline: options.is_offline,
         qr_certificate: qr_certificate.clone(),
         deadline,
         filed_offline: None,

@@ -27,13 +27,13 @@ pub(crate) const OLDEST_FIRST: &str = "AND i.ready_at <= ?4 ORDER BY i.ready_at,
 
 /// Invoices that may share a session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lane {
+pub struct QueueKey {
     pub form: Form,
     pub online_only: bool,
     pub is_offline: bool,
 }
 
-impl Lane {
+impl QueueKey {
     /// Its invoices `i` that wait for no original. ?1 is the context, ?2 the form and ?3 `online_only`.
     pub(crate) fn invoices(self) -> String {
         // Only a literal lets the database use the offline lanes' own index.
@@ -55,7 +55,7 @@ impl Lane {
 
 /// The invoice at the head of a queue.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Queued {
+pub struct QueueHead {
     pub key: InvoiceKey,
     pub ready_at: Moment,
     pub deadline: Date,
@@ -66,7 +66,7 @@ pub struct Queued {
 
 #[derive(Clone)]
 pub struct BatchClaim {
-    pub lane: Lane,
+    pub lane: QueueKey,
     pub max_invoices: usize,
     pub max_bytes: usize,
     pub secret: [u8; 48],

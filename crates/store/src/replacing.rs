@@ -24,11 +24,11 @@ fn in_force(db: &Db<'_>, original: &str) -> Result<Option<InvoiceRecord>> {
 pub(crate) fn original(
     db: &Db<'_>,
     named: &str,
-    Submission { envelope, invoice, .. }: &Submission,
+    Submission { options, invoice, .. }: &Submission,
     holder: Option<&InvoiceRecord>,
 ) -> Result<std::result::Result<InvoiceRecord, Reason>> {
     let refuse = |text: &str| Ok(Err(Reason::new("not_replaceable", text)));
-    let named = with_id(db, named)?.filter(|named| envelope.reaches(named) && named.seller == invoice.seller.as_str());
+    let named = with_id(db, named)?.filter(|named| options.reaches(named) && named.seller == invoice.seller.as_str());
     let original = match named.as_ref().and_then(|named| named.replaces.as_ref()) {
         Some(first) => with_id(db, first)?,
         None => named,
@@ -58,12 +58,12 @@ pub(crate) fn original(
 pub(crate) fn obstacle(
     db: &Db<'_>,
     freed: &[InvoiceRecord],
-    Submission { envelope, invoice, .. }: &Submission,
+    Submission { options, invoice, .. }: &Submission,
 ) -> Result<Option<InvoiceRecord>> {
     let offline = || freed.iter().filter(|other| other.is_offline);
     if let Some(same) = offline().find(|other| other.hash == invoice.hash) {
         // Stored anew, these bytes would be filed as an ordinary invoice.
-        let out_of_reach = (!envelope.reaches(same)).then(|| same.clone());
+        let out_of_reach = (!options.reaches(same)).then(|| same.clone());
         return Ok(in_force(db, same.replaces.as_ref().unwrap_or(&same.id))?.or(out_of_reach));
     }
     for original in offline().filter(|other| other.state == State::Rejected && other.replaces.is_none()) {

@@ -6,7 +6,7 @@ use sluza_limiter::Moment;
 use crate::attempts::apply;
 use crate::error::Result;
 use crate::sql::{Db, Row, stored_as, stored_by_name};
-use crate::{InvoiceKey, Lease, Schedule, Step, Store};
+use crate::{AttemptUpdate, InvoiceKey, Lease, Schedule, Store};
 
 /// A session's place in this store. KSeF knows it by its reference.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -146,7 +146,7 @@ impl Store {
         session: SessionId,
         phase: Phase,
         next: Schedule,
-        steps: Vec<Step>,
+        steps: Vec<AttemptUpdate>,
     ) -> Result<()> {
         self.write_under(lease, move |db, now, _| {
             apply(db, now, &steps)?;

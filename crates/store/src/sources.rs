@@ -25,7 +25,7 @@ const CLAIM_TERM: Duration = Duration::from_secs(60);
 /// After this, a voided invoice that nobody has corrected here is taken to be corrected elsewhere.
 const VOID_MEMORY: Duration = Duration::from_secs(30 * 24 * 3600);
 
-pub struct NewSource {
+pub struct NewDraft {
     /// Used only if the object is new.
     pub id: String,
     pub context: String,
@@ -36,13 +36,13 @@ pub struct NewSource {
     pub is_void: bool,
 }
 
-pub struct Source {
+pub struct DraftSource {
     pub invoice: InvoiceRecord,
     pub json: Vec<u8>,
     pub waited: Duration,
 }
 
-pub enum Converted {
+pub enum DraftResult {
     /// The invoice, and the link of its QR code.
     Queued(Invoice, String),
     Waiting(Reason, Schedule),
@@ -50,8 +50,8 @@ pub enum Converted {
     Blocked(Reason),
 }
 
-fn insert_draft(db: &Db<'_>, now: Now, new: &NewSource) -> Result<InvoiceKey> {
-    let NewSource { id, context, source_id, number, issued_on, json, .. } = new;
+fn insert_draft(db: &Db<'_>, now: Now, new: &NewDraft) -> Result<InvoiceKey> {
+    let NewDraft { id, context, source_id, number, issued_on, json, .. } = new;
     let deadline = deadline(*issued_on, now.wall, &outages(db, now)?).unwrap_or(NEVER);
     let key = db.insert(
         "INSERT INTO invoices (id, context, source_id, hash, size, form, seller, issuer, kind, number, released,
@@ -100,9 +100,9 @@ fn queue_draft(db: &Db<'_>, now: Now, key: InvoiceKey, invoice: &Invoice, qr_inv
 
 impl Store {
     /// Keeps the object unless it is known. One that is void is cancelled, unless KSeF has it or may have it.
-    pub async fn add_source(&self, new: NewSource) -> Result<InvoiceRecord> {
+    pub async fn add_source(&self, new: NewDraft) -> Result<InvoiceRecord> {
         self.write([Lock::of(&new.context)], move |db, now| {
-            let NewSource { context, source_id, is_void, .. } = &new;
+            let NewDraft { context, source_id, is_void, .. } = &new;
             let known = "SELECT invoice FROM sources WHERE context = ?1 AND source_id = ?2";
             let key: InvoiceKey = match db.scalar(known, &[context, source_id])? {
                 Some(key) => key,
@@ -118,13 +118,13 @@ impl Store {
         .await
     }
 
-    pub async fn source(&self, context: &str, source_id: &str) -> Result<Option<Source>> {
+    pub async fn source(&self, context: &str, source_id: &str) -> Result<Option<DraftSource>> {
         let sql = "SELECT invoice, json, waited FROM sources WHERE context = ?1 AND source_id = ?2";
         let (context, source_id) = (context.to_owned(), source_id.to_owned());
         self.read(move |db, _| {
             let found = db.first(sql, &[&context, &source_id], |row| Ok((row.take()?, row.take()?, row.take()?)))?;
             found
-                .map(|(key, json, waited)| Ok(Source { invoice: records(db, &[key])?.remove(0), json, waited }))
+                .map(|(key, json, waited)| Ok(DraftSource { invoice: records(db, &[key])?.remove(0), json, waited }))
                 .transpose()
         })
         .await
@@ -132,7 +132,7 @@ impl Store {
 
     /// Takes the longest due object whose invoice is in this state: waiting to be converted, or accepted
     /// and not written back.
-    pub async fn claim_source(&self, contexts: Vec<String>, state: State) -> Result<Option<Source>> {
+    pub async fn claim_source(&self, contexts: Vec<String>, state: State) -> Result<Option<DraftSource>> {
         let due = self.read(move |db, now| {
             let mut conditions = Conditions::default();
             conditions
@@ -152,7 +152,7 @@ impl Store {
     }
 
     /// Applies only to a draft that is still waiting, so each object is converted once.
-    pub async fn settle_draft(&self, draft: &InvoiceRecord, converted: Converted) -> Result<()> {
+    pub async fn settle_draft(&self, draft: &InvoiceRecord, converted: DraftResult) -> Result<()> {
         let (key, context) = (draft.key, draft.context.clone());
         self.write([Lock::of(&draft.context)], move |db, now| {
             if db.scalar::<State>("SELECT state FROM invoices WHERE seq = ?1", &[&key])? != State::Waiting {
@@ -163,17 +163,17 @@ impl Store {
                 db.queue(sql, &[&key, &state, code, text])
             };
             let refusal = match converted {
-                Converted::Waiting(reason, next) => {
+                DraftResult::Waiting(reason, next) => {
                     explain(State::Waiting, &reason)?;
                     return schedule(db, key, Some(next));
                 }
-                Converted::Skipped(reason) => {
+                DraftResult::Skipped(reason) => {
                     explain(State::Skipped, &reason)?;
                     note_changes(db, now, [(key, ChangeKind::Skipped)], None)?;
                     return schedule(db, key, None);
                 }
-                Converted::Blocked(reason) => reason,
-                Converted::Queued(invoice, qr_invoice) => match holder_of_number(db, &invoice)? {
+                DraftResult::Blocked(reason) => reason,
+                DraftResult::Queued(invoice, qr_invoice) => match holder_of_number(db, &invoice)? {
                     Some(InvoiceRecord { id, .. }) => {
                         Reason::new("number_conflict", format!("invoice {id} holds this number; cancel one of the two"))
                     }

@@ -21,7 +21,7 @@ pub struct Store {
     executor: Arc<Executor>,
     clock: Arc<SteadyClock>,
     pub(crate) admitted_at_once: usize,
-    patience: Option<Duration>,
+    time_limit: Option<Duration>,
 }
 
 /// Both clocks, read once a transaction holds its locks.
@@ -74,7 +74,7 @@ impl Store {
 
     async fn prepare(executor: Executor, clock: Arc<SteadyClock>, environment: &str) -> Result<Self> {
         let (store, wanted) = (
-            Self { executor: Arc::new(executor), clock, admitted_at_once: usize::MAX, patience: None },
+            Self { executor: Arc::new(executor), clock, admitted_at_once: usize::MAX, time_limit: None },
             environment.to_owned(),
         );
         let prepared = store.write([Lock::HOUSEKEEPING], move |db, _| {
@@ -110,8 +110,8 @@ impl Store {
     }
 
     /// A handle for callers who cannot wait: after `patience` a transaction is given up, though it may yet commit.
-    pub fn with_patience(&self, patience: Duration) -> Self {
-        Self { patience: Some(patience), ..self.clone() }
+    pub fn with_timeout(&self, time_limit: Duration) -> Self {
+        Self { time_limit: Some(time_limit), ..self.clone() }
     }
 
     /// Steady time, as every process that shares the store sees it.
@@ -165,8 +165,8 @@ impl Store {
         let clock = self.clock.clone();
         let running =
             self.executor.run(access, move |db| work(db, Now { steady: clock.now(), wall: clock.host.wall() }));
-        match self.patience {
-            Some(patience) => tokio::time::timeout(patience, running).await.unwrap_or(Err(StoreError::Unanswered)),
+        match self.time_limit {
+            Some(time_limit) => tokio::time::timeout(time_limit, running).await.unwrap_or(Err(StoreError::Unanswered)),
             None => running.await,
         }
     }

@@ -16,7 +16,7 @@ pub enum Mode {
 
 /// What the sender says about an invoice.
 #[derive(Clone, Default)]
-pub struct Envelope {
+pub struct SubmitOptions {
     /// The identifier of the context that files it.
     pub context: String,
     pub source_id: Option<String>,
@@ -37,7 +37,7 @@ pub struct Envelope {
 pub struct Submission {
     /// Used only if the invoice is new.
     pub id: String,
-    pub envelope: Envelope,
+    pub options: SubmitOptions,
     pub invoice: Invoice,
     pub qr_invoice: String,
     pub qr_certificate: Option<String>,
@@ -57,7 +57,7 @@ pub enum Admission {
     Refused(Reason),
 }
 
-impl Envelope {
+impl SubmitOptions {
     pub(crate) fn reaches(&self, other: &InvoiceRecord) -> bool {
         self.may_move || other.context == self.context
     }

@@ -17,7 +17,7 @@ const MAX_NOTICES_OF_A_CONTEXT: usize = 5;
 
 /// One minute of one context's calls in one group.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Minute {
+pub struct MinuteTraffic {
     /// Those that KSeF has counted, or may have.
     pub calls: u32,
     pub throttled: u32,
@@ -26,9 +26,9 @@ pub struct Minute {
 }
 
 /// For each group, its minutes from the oldest to the present one.
-pub type Traffic = BTreeMap<String, Vec<Minute>>;
+pub type Traffic = BTreeMap<String, Vec<MinuteTraffic>>;
 
-impl std::ops::AddAssign for Minute {
+impl std::ops::AddAssign for MinuteTraffic {
     fn add_assign(&mut self, other: Self) {
         self.calls += other.calls;
         self.throttled += other.throttled;
@@ -43,10 +43,10 @@ pub(crate) fn minute_of(moment: Moment) -> i64 {
 pub(crate) fn add(
     db: &Db<'_>,
     now: Now,
-    minutes: &BTreeMap<(i64, String, String), Minute>,
+    minutes: &BTreeMap<(i64, String, String), MinuteTraffic>,
     notices: &BTreeSet<(String, String)>,
 ) -> Result<()> {
-    for ((minute, context, group), Minute { calls, throttled, long_pauses }) in minutes {
+    for ((minute, context, group), MinuteTraffic { calls, throttled, long_pauses }) in minutes {
         db.queue(
             "INSERT INTO traffic (at_minute, context, limit_group, calls, throttled, long_pauses)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (at_minute, context, limit_group) DO UPDATE
@@ -76,19 +76,23 @@ impl Store {
     pub async fn traffic(&self, context: &str, minutes: usize) -> Result<Traffic> {
         let context = context.to_owned();
         self.read(move |db, now| {
-            let rows: Vec<(String, usize, Minute)> = db.all(
+            let rows: Vec<(String, usize, MinuteTraffic)> = db.all(
                 "SELECT limit_group, at_minute - ?2, calls, throttled, long_pauses FROM traffic
                  WHERE context = ?1 AND at_minute >= ?2",
                 &[&context, &(minute_of(now.steady) + 1 - minutes as i64)],
                 |row| {
                     let (group, index) = (row.take()?, row.take()?);
-                    Ok((group, index, Minute { calls: row.take()?, throttled: row.take()?, long_pauses: row.take()? }))
+                    Ok((
+                        group,
+                        index,
+                        MinuteTraffic { calls: row.take()?, throttled: row.take()?, long_pauses: row.take()? },
+                    ))
                 },
             )?;
             let mut traffic = Traffic::new();
             for (group, index, minute) in rows {
-                traffic.entry(group).or_insert_with(|| vec![Minute::default(); minutes])[index.min(minutes - 1)] +=
-                    minute;
+                traffic.entry(group).or_insert_with(|| vec![MinuteTraffic::default(); minutes])
+                    [index.min(minutes - 1)] += minute;
             }
             Ok(traffic)
         })

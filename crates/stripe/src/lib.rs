@@ -18,6 +18,6 @@ pub use api::{Api, ApiError};
 pub use convert::{Conversion, Facts, Original};
 pub use hold::{Hold, Need};
 pub use nbp::Nbp;
-pub use objects::{Document, Event, Kind, TaxRate};
+pub use objects::{Document, Kind, StripeEvent, TaxRate};
 pub use settings::{AccountSettings, Seller, Settings};
 pub use signature::is_signed;

@@ -18,7 +18,7 @@ pub enum Kind {
 }
 
 #[derive(Deserialize)]
-pub struct Event {
+pub struct StripeEvent {
     pub r#type: String,
     /// Set if it is about a connected account rather than our own.
     pub account: Option<String>,

@@ -10,7 +10,7 @@ use sluza_invoice::sample::{self, Sample};
 use sluza_invoice::{Checker, in_warsaw};
 use sluza_sandbox::{Config, Rate, Sandbox};
 use sluza_server::Server;
-use sluza_store::{Envelope, Mode};
+use sluza_store::{Mode, SubmitOptions};
 
 use super::{open_app, start_sandbox};
 use crate::commands::{key, serve};
@@ -87,7 +87,7 @@ async fn issue_invoices(engine: &Engine) {
                 let xml =
                     xml.replace(&format!("{seller}</NIP><Nazwa>Młyn Testowy"), other_buyer).replace(CLIENTS[0].1, name);
                 NewInvoice {
-                    envelope: Envelope { context: seller.into(), mode, ..Envelope::default() },
+                    options: SubmitOptions { context: seller.into(), mode, ..SubmitOptions::default() },
                     invoice: sample::read(xml),
                 }
             };

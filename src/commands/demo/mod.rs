@@ -9,11 +9,11 @@ use std::time::Instant;
 
 use anyhow::anyhow;
 use jiff::Timestamp;
-use sluza_engine::{Credential, Event};
+use sluza_engine::{Credential, Recovery};
 use sluza_invoice::sample::Sample;
 use sluza_invoice::{Checker, in_warsaw};
 use sluza_sandbox::{Config, Ledger, Sandbox};
-use sluza_store::{Envelope, Filter, InvoiceRecord, Mode, Page};
+use sluza_store::{Filter, InvoiceRecord, Mode, Page, SubmitOptions};
 use tokio::net::TcpListener;
 
 use super::send::Sending;
@@ -91,10 +91,10 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
 
     started.engine.limits(SELLER).await.map_err(|error| anyhow!(error))?;
     let mut sending = Sending::start(&app, &started, Checker::default()).await?;
-    let online = Envelope { mode: Mode::Online, ..Envelope::default() };
+    let online = SubmitOptions { mode: Mode::Online, ..SubmitOptions::default() };
     sending.queue(vec![write_invoices(&folder.path().join("till"), 1..=ONLINE)?], online).await?;
     sending
-        .queue(vec![write_invoices(&folder.path().join("export"), ONLINE + 1..=args.count)?], Envelope::default())
+        .queue(vec![write_invoices(&folder.path().join("export"), ONLINE + 1..=args.count)?], SubmitOptions::default())
         .await?;
     if let Some(exit) = sending.watch.work(&started.engine, None).await? {
         return Ok(exit);
@@ -103,7 +103,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
     let invoices = app.store.list(&Filter::default(), Page::ALL).await?;
     let (ledger, out) = (sandbox.ledger(), &mut io::stdout().lock());
     write_faults(out, &ledger)?;
-    write_responses(out, &started.engine.tally())?;
+    write_responses(out, &started.engine.recovery_counts())?;
     let is_right = write_verdict(out, &ledger, &invoices)? && invoices.len() == args.count as usize;
     writeln!(
         out,
@@ -143,22 +143,22 @@ fn write_faults(out: &mut impl Write, ledger: &Ledger) -> io::Result<()> {
     Ok(())
 }
 
-fn write_responses(out: &mut impl Write, tally: &BTreeMap<Event, u64>) -> io::Result<()> {
+fn write_responses(out: &mut impl Write, recovery_counts: &BTreeMap<Recovery, u64>) -> io::Result<()> {
     writeln!(out, "\nWhat Sluza did")?;
-    for (event, count) in tally {
+    for (event, count) in recovery_counts {
         let deed = match event {
-            Event::Paused => "paused the quota for every worker until Retry-After had passed",
-            Event::BreakerOpened => "stopped calling until KSeF answered a probe",
-            Event::SendFound => "found an unanswered send by its hash, and did not send it again",
-            Event::SessionFenced => "closed a session to prove that an unanswered send had not arrived",
-            Event::CloseChecked => "read a batch's status instead of sending the batch again",
-            Event::ClosedAgain => "closed a session again that was still open",
-            Event::UploadedAgain => "uploaded a part again",
-            Event::Replayed => "sent an invoice again, once KSeF had shown that it was not filed",
-            Event::DuplicateCompared => "compared hashes after a status 440",
-            Event::DownloadedAgain => "downloaded a part of an export again",
-            Event::ExportAbandoned => "left a stuck export behind",
-            Event::MarkTakenBack => "went back for an invoice that an export had missed",
+            Recovery::Paused => "paused the quota for every worker until Retry-After had passed",
+            Recovery::BreakerOpened => "stopped calling until KSeF answered a probe",
+            Recovery::SendFound => "found an unanswered send by its hash, and did not send it again",
+            Recovery::SessionFenced => "closed a session to prove that an unanswered send had not arrived",
+            Recovery::CloseChecked => "read a batch's status instead of sending the batch again",
+            Recovery::ClosedAgain => "closed a session again that was still open",
+            Recovery::UploadedAgain => "uploaded a part again",
+            Recovery::Replayed => "sent an invoice again, once KSeF had shown that it was not filed",
+            Recovery::DuplicateCompared => "compared hashes after a status 440",
+            Recovery::DownloadedAgain => "downloaded a part of an export again",
+            Recovery::ExportAbandoned => "left a stuck export behind",
+            Recovery::MarkTakenBack => "went back for an invoice that an export had missed",
         };
         writeln!(out, "  {count:>3} × {deed}")?;
     }

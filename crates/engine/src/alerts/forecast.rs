@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sluza_ksef::Group;
-use sluza_store::Minute;
+use sluza_store::MinuteTraffic;
 
 const PACE_MINUTES: usize = 10;
 
@@ -26,9 +26,9 @@ impl Forecast {
     }
 
     /// `minutes` end with the present one. Those that leave the window give their calls back.
-    pub fn of(minutes: &[Minute], budget: u32) -> Self {
+    pub fn of(minutes: &[MinuteTraffic], budget: u32) -> Self {
         let hour = &minutes[minutes.len().saturating_sub(60)..];
-        let calls = |minutes: &[Minute]| minutes.iter().map(|minute| minute.calls).sum::<u32>();
+        let calls = |minutes: &[MinuteTraffic]| minutes.iter().map(|minute| minute.calls).sum::<u32>();
         let pace = calls(&hour[hour.len().saturating_sub(PACE_MINUTES)..]) * (60 / PACE_MINUTES as u32);
         let is_spent = |ahead: &usize| {
             let staying = &hour[(hour.len() + ahead).saturating_sub(60)..];
@@ -44,8 +44,10 @@ pub(super) mod tests {
     use super::*;
 
     /// Runs of so many minutes with so many calls each, ending now.
-    pub(crate) fn minutes(runs: &[(usize, u32)]) -> Vec<Minute> {
-        runs.iter().flat_map(|(length, calls)| vec![Minute { calls: *calls, ..Minute::default() }; *length]).collect()
+    pub(crate) fn minutes(runs: &[(usize, u32)]) -> Vec<MinuteTraffic> {
+        runs.iter()
+            .flat_map(|(length, calls)| vec![MinuteTraffic { calls: *calls, ..MinuteTraffic::default() }; *length])
+            .collect()
     }
 
     #[test]

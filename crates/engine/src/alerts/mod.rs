@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use sluza_ksef::Certificate;
 use sluza_limiter::Moment;
-use sluza_store::{Alert, AlertKind, StoreError, Trouble};
+use sluza_store::{Alert, AlertCondition, AlertKind, StoreError};
 
 pub use self::forecast::Forecast;
 use self::rules::{Situation, Usage};
-use crate::door::Door;
+use crate::client::ContextClient;
 use crate::waits::Cause;
 use crate::{Credential, Engine, Limits};
 
@@ -33,12 +33,12 @@ impl Default for Thresholds {
 }
 
 /// One node's watch for trouble.
-pub struct Lookout {
+pub struct AlertEvaluator {
     thresholds: Thresholds,
     first_seen: BTreeMap<(AlertKind, String), Moment>,
 }
 
-impl Lookout {
+impl AlertEvaluator {
     pub fn new(thresholds: Thresholds) -> Self {
         Self { thresholds, first_seen: BTreeMap::new() }
     }
@@ -47,24 +47,24 @@ impl Lookout {
     pub async fn look(&mut self, engine: &Engine) -> Result<Vec<Alert>, StoreError> {
         let situation = engine.situation().await?;
         let (now, before) = (engine.store().now(), std::mem::take(&mut self.first_seen));
-        let mut troubles = Vec::new();
-        for trouble in rules::troubles(&situation, self.thresholds) {
-            let key = (trouble.kind, trouble.cause.clone());
+        let mut conditions = Vec::new();
+        for condition in rules::conditions(&situation, self.thresholds) {
+            let key = (condition.kind, condition.cause.clone());
             let since = before.get(&key).copied().unwrap_or(now);
             let is_firing = situation.firing.iter().any(|other| (other.kind, &other.cause) == (key.0, &key.1));
-            if is_firing || now.since(since) >= self.persistence(&trouble) {
-                troubles.push((engine.process.new_id(), trouble));
+            if is_firing || now.since(since) >= self.persistence(&condition) {
+                conditions.push((engine.process.new_id(), condition));
             }
             self.first_seen.insert(key, since);
         }
-        if troubles.is_empty() && situation.firing.is_empty() {
+        if conditions.is_empty() && situation.firing.is_empty() {
             return Ok(Vec::new());
         }
-        engine.store().report_troubles(troubles).await
+        engine.store().report_conditions(conditions).await
     }
 
-    fn persistence(&self, trouble: &Trouble) -> Duration {
-        match trouble.kind {
+    fn persistence(&self, condition: &AlertCondition) -> Duration {
+        match condition.kind {
             AlertKind::QueueAgeing | AlertKind::KsefUnreachable => PERSISTENCE.min(self.thresholds.queue_age),
             // An old invoice that has just been handed in is usually filed within seconds.
             AlertKind::DeadlineNear | AlertKind::DeadlineMissed => PERSISTENCE,
@@ -79,13 +79,13 @@ impl Engine {
         let waits = store.waits().await?.into_iter();
         let mut situation = Situation {
             now: store.wall(),
-            piles: store.piles().await?,
+            backlog: store.backlog().await?,
             owed: store.owed().await?,
             notices: store.notices().await?,
             stalled_cursors: store.stalled_cursors().await?,
             voided: store.voided_but_filed().await?,
             behind_breaker: waits.filter(|(_, wait)| wait.code == Cause::Breaker.code()).map(|(id, _)| id).collect(),
-            firing: store.firing_alerts().await?.into_iter().map(|alert| alert.trouble).collect(),
+            firing: store.firing_alerts().await?.into_iter().map(|alert| alert.condition).collect(),
             ..Situation::default()
         };
         situation.stalled_cursors.retain(|(context, _)| self.has_context(context));
@@ -100,9 +100,12 @@ impl Engine {
         for (context, certificate) in self.certificates() {
             situation.certificates.push((context, certificate.serial.clone(), certificate.not_after));
         }
-        let unusable =
-            self.worker.doors().into_iter().filter(|door| matches!(door.context.credential, Credential::Unusable(_)));
-        situation.without_credential = unusable.map(|door| door.context_id().to_owned()).collect();
+        let unusable = self
+            .worker
+            .clients()
+            .into_iter()
+            .filter(|client| matches!(client.context.credential, Credential::Unusable(_)));
+        situation.without_credential = unusable.map(|client| client.context_id().to_owned()).collect();
         let unusable = self.offline_certificates().into_iter().filter(|(_, certificate)| certificate.is_err());
         situation.without_offline_certificate = unusable.map(|(context, _)| context).collect();
         Ok(situation)
@@ -110,11 +113,11 @@ impl Engine {
 
     /// Each certificate, for logging in or for issuing offline, with its context.
     pub fn certificates(&self) -> Vec<(String, Arc<Certificate>)> {
-        let certificate = |door: Arc<Door>| match &door.context.credential {
-            Credential::Certificate(certificate) => Some((door.context_id().to_owned(), certificate.clone())),
+        let certificate = |client: Arc<ContextClient>| match &client.context.credential {
+            Credential::Certificate(certificate) => Some((client.context_id().to_owned(), certificate.clone())),
             _ => None,
         };
         let offline = self.offline_certificates().into_iter().filter_map(|(context, read)| Some((context, read.ok()?)));
-        self.worker.doors().into_iter().filter_map(certificate).chain(offline).collect()
+        self.worker.clients().into_iter().filter_map(certificate).chain(offline).collect()
     }
 }

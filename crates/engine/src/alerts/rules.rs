@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use sluza_invoice::{business_day_before, in_warsaw, next_warsaw_midnight, warsaw_midnight};
 use sluza_ksef::Group;
-use sluza_store::{AlertKind, Minute, Owed, Pile, Stage, Subject, Trouble};
+use sluza_store::{AlertCondition, AlertKind, AlertSubject, BacklogCount, DeadlineCount, MinuteTraffic, Stage};
 
 use super::{Forecast, Thresholds};
 
@@ -18,8 +18,8 @@ const REPEATED_PAUSES: u32 = 2;
 #[derive(Default)]
 pub(super) struct Situation {
     pub(super) now: Timestamp,
-    pub(super) piles: Vec<Pile>,
-    pub(super) owed: Vec<Owed>,
+    pub(super) backlog: Vec<BacklogCount>,
+    pub(super) owed: Vec<DeadlineCount>,
     pub(super) usages: Vec<Usage>,
     /// Contexts, each with a warning of KSeF's.
     pub(super) notices: Vec<(String, String)>,
@@ -32,32 +32,32 @@ pub(super) struct Situation {
     pub(super) without_credential: Vec<String>,
     pub(super) without_offline_certificate: Vec<String>,
     pub(super) behind_breaker: Vec<String>,
-    pub(super) firing: Vec<Trouble>,
+    pub(super) firing: Vec<AlertCondition>,
 }
 
 /// One context's last hour in one group.
 pub(super) struct Usage {
     pub(super) context: String,
     pub(super) group: Group,
-    pub(super) minutes: Vec<Minute>,
+    pub(super) minutes: Vec<MinuteTraffic>,
     pub(super) budget: Option<u32>,
 }
 
 #[derive(Default)]
-struct Troubles(BTreeMap<(AlertKind, String), BTreeMap<String, Subject>>);
+struct Conditions(BTreeMap<(AlertKind, String), BTreeMap<String, AlertSubject>>);
 
-impl Troubles {
+impl Conditions {
     fn add(&mut self, kind: AlertKind, cause: &str, context: &str, count: usize, at: Option<Timestamp>) {
         let subjects = self.0.entry((kind, cause.to_owned())).or_default();
         let subject =
-            subjects.entry(context.to_owned()).or_insert(Subject { context: context.to_owned(), count: 0, at });
+            subjects.entry(context.to_owned()).or_insert(AlertSubject { context: context.to_owned(), count: 0, at });
         (subject.count, subject.at) = (subject.count + count, subject.at.min(at));
     }
 }
 
-pub(super) fn troubles(situation: &Situation, thresholds: Thresholds) -> Vec<Trouble> {
-    let (mut found, now) = (Troubles::default(), situation.now);
-    for Pile { context, stage, reason_code, count, oldest } in &situation.piles {
+pub(super) fn conditions(situation: &Situation, thresholds: Thresholds) -> Vec<AlertCondition> {
+    let (mut found, now) = (Conditions::default(), situation.now);
+    for BacklogCount { context, stage, reason_code, count, oldest } in &situation.backlog {
         let is_older_than = |age: Duration| Duration::try_from(now.duration_since(*oldest)).is_ok_and(|own| own >= age);
         let mut add = |kind: AlertKind, cause: &str| found.add(kind, cause, context, *count, Some(*oldest));
         match stage {
@@ -72,7 +72,7 @@ pub(super) fn troubles(situation: &Situation, thresholds: Thresholds) -> Vec<Tro
         }
     }
     let today = in_warsaw(now).date();
-    for Owed { context, deadline, count } in
+    for DeadlineCount { context, deadline, count } in
         situation.owed.iter().filter(|owed| business_day_before(owed.deadline) <= today)
     {
         let kind = if today > *deadline { AlertKind::DeadlineMissed } else { AlertKind::DeadlineNear };
@@ -108,22 +108,25 @@ pub(super) fn troubles(situation: &Situation, thresholds: Thresholds) -> Vec<Tro
     ] {
         contexts.iter().for_each(|context| found.add(kind, cause, context, 1, None));
     }
-    let trouble = |((kind, cause), subjects): ((AlertKind, String), BTreeMap<String, Subject>)| Trouble {
+    let condition = |((kind, cause), subjects): ((AlertKind, String), BTreeMap<String, AlertSubject>)| AlertCondition {
         kind,
         cause,
         subjects: subjects.into_values().collect(),
     };
-    found.0.into_iter().map(trouble).collect()
+    found.0.into_iter().map(condition).collect()
 }
 
 /// What is used of the budget, and how long the rest lasts, if that is worth an alert.
-fn running_out(Usage { context, group, minutes, budget }: &Usage, firing: &[Trouble]) -> Option<(u32, Duration)> {
+fn running_out(
+    Usage { context, group, minutes, budget }: &Usage,
+    firing: &[AlertCondition],
+) -> Option<(u32, Duration)> {
     // A first import is meant to use every export that it can get.
     let budget = budget.filter(|_| Forecast::applies_to(*group) && *group != Group::InvoiceExport)?;
     let Forecast { used, pace, runs_out_in } = Forecast::of(minutes, budget);
-    let is_firing = firing.iter().any(|trouble| {
-        (trouble.kind, trouble.cause.as_str()) == (AlertKind::BudgetRunningOut, group.name())
-            && trouble.subjects.iter().any(|subject| subject.context == *context)
+    let is_firing = firing.iter().any(|condition| {
+        (condition.kind, condition.cause.as_str()) == (AlertKind::BudgetRunningOut, group.name())
+            && condition.subjects.iter().any(|subject| subject.context == *context)
     });
     // The planner spaces batches to fit the budget exactly, which is no trouble.
     let outruns_budget = pace > budget + budget / 2;
@@ -141,33 +144,33 @@ mod tests {
     use crate::alerts::forecast::tests::minutes;
 
     fn check(situation: &Situation) -> Vec<String> {
-        let describe = |Trouble { kind, cause, subjects }: Trouble| {
+        let describe = |AlertCondition { kind, cause, subjects }: AlertCondition| {
             let subjects: Vec<String> = subjects.iter().map(|one| format!("{}×{}", one.context, one.count)).collect();
             format!("{} {cause}: {}", <&str>::from(kind), subjects.join(" "))
         };
-        troubles(situation, Thresholds::default()).into_iter().map(describe).collect()
+        conditions(situation, Thresholds::default()).into_iter().map(describe).collect()
     }
 
-    fn pile(context: &str, stage: Stage, reason_code: Option<&str>, age_in_minutes: i64) -> Pile {
+    fn backlog_count(context: &str, stage: Stage, reason_code: Option<&str>, age_in_minutes: i64) -> BacklogCount {
         let oldest = Timestamp::UNIX_EPOCH - SignedDuration::from_mins(age_in_minutes);
-        Pile { context: context.into(), stage, reason_code: reason_code.map(Into::into), count: 2, oldest }
+        BacklogCount { context: context.into(), stage, reason_code: reason_code.map(Into::into), count: 2, oldest }
     }
 
     #[test]
     fn piles_are_trouble_by_their_age_and_are_grouped_by_cause() {
-        let piles = vec![
-            pile("a", Stage::Send, None, 14),
-            pile("a", Stage::Status, None, 15),
-            pile("a", Stage::Status, None, 20),
-            pile("a", Stage::Unknown, None, 4),
-            pile("b", Stage::Unknown, None, 5),
-            pile("a", Stage::Blocked, Some("login_failed"), 0),
-            pile("b", Stage::Blocked, Some("login_failed"), 0),
-            pile("b", Stage::Rejected, Some("invalid_invoice"), 99),
-            pile("c", Stage::Send, None, 99),
+        let backlog = vec![
+            backlog_count("a", Stage::Send, None, 14),
+            backlog_count("a", Stage::Status, None, 15),
+            backlog_count("a", Stage::Status, None, 20),
+            backlog_count("a", Stage::Unknown, None, 4),
+            backlog_count("b", Stage::Unknown, None, 5),
+            backlog_count("a", Stage::Blocked, Some("login_failed"), 0),
+            backlog_count("b", Stage::Blocked, Some("login_failed"), 0),
+            backlog_count("b", Stage::Rejected, Some("invalid_invoice"), 99),
+            backlog_count("c", Stage::Send, None, 99),
         ];
         assert_eq!(
-            check(&Situation { piles, behind_breaker: vec!["c".into()], ..Situation::default() }),
+            check(&Situation { backlog, behind_breaker: vec!["c".into()], ..Situation::default() }),
             [
                 "invoice_blocked login_failed: a×2 b×2",
                 "ksef_unreachable : c×1",
@@ -197,8 +200,8 @@ mod tests {
             (Group::BatchSession, 54, &[(3, 18)], false, true),
             (Group::InvoiceExport, 18, &[(2, 9)], false, false),
         ] {
-            let subjects = vec![Subject { context: "a".into(), count: 1, at: None }];
-            let firing = Trouble { kind: AlertKind::BudgetRunningOut, cause: group.name().into(), subjects };
+            let subjects = vec![AlertSubject { context: "a".into(), count: 1, at: None }];
+            let firing = AlertCondition { kind: AlertKind::BudgetRunningOut, cause: group.name().into(), subjects };
             let situation = Situation {
                 usages: vec![Usage { context: "a".into(), group, minutes: minutes(runs), budget: Some(budget) }],
                 firing: was_firing.then_some(firing).into_iter().collect(),

@@ -6,18 +6,18 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use sluza_invoice::Hash;
 use sluza_ksef::sessions::{self, PartUpload};
 use sluza_ksef::{ErrorCode, Failure, Package, PackageBuilder, SessionKey};
-use sluza_store::{InvoiceKey, OpenAttempt, Outcome, Phase, Session, Step};
+use sluza_store::{AttemptUpdate, InvoiceKey, OpenAttempt, Outcome, Phase, Session};
 
 use super::{Filing, form_code, outcomes, reference};
-use crate::Event;
-use crate::door::{CallError, Halt};
+use crate::Recovery;
+use crate::client::{CallError, Halt};
 
 /// Invoices are read from the store this many at a time, which bounds memory at about 100 MB.
 const READ_CHUNK: usize = 32;
 const PARALLEL_UPLOADS: usize = 4;
 const UPLOAD_TRIES: u32 = 3;
 /// A batch that keeps failing for this long is given up, well before KSeF would cancel it.
-const DELIVERY_PATIENCE: Duration = Duration::from_secs(8 * 60);
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(8 * 60);
 
 impl Filing<'_> {
     /// Takes a batch in `Packing` or `Open` as far as its first close.
@@ -27,17 +27,17 @@ impl Filing<'_> {
             Ok(()) => {
                 session.schedule = self.timing().at_once(Duration::ZERO);
                 session.phase = Phase::Closing;
-                self.move_on(&session, Phase::Closing, session.schedule, Vec::new()).await?;
+                self.save_session(&session, Phase::Closing, session.schedule, Vec::new()).await?;
                 return self.close_batch(&session).await;
             }
             Err(error) => error.unless_halt()?,
         };
         let is_passing =
             error.failure().is_some_and(Failure::is_transient) || error.is(&[ErrorCode::UNKNOWN_PUBLIC_KEY]);
-        self.door.waits.note_failure(Some(&error));
-        if is_passing && session.schedule.waited < DELIVERY_PATIENCE {
+        self.client.waits.note_failure(Some(&error));
+        if is_passing && session.schedule.waited < DELIVERY_TIMEOUT {
             return self
-                .move_on(&session, session.phase, self.timing().retry(session.schedule.waited), Vec::new())
+                .save_session(&session, session.phase, self.timing().retry(session.schedule.waited), Vec::new())
                 .await;
         }
         self.abandon(&session, &error).await?;
@@ -49,13 +49,13 @@ impl Filing<'_> {
         if session.phase == Phase::Open {
             return self.upload_again(session, members).await;
         }
-        if members.len() > self.door.current_limits().await?.batch_size() {
+        if members.len() > self.client.current_limits().await?.batch_size() {
             return Err(CallError::Unusable("it holds more invoices than KSeF allows in a session"));
         }
         let package = self.pack(session, members).await?;
         let key = SessionKey(session.secret);
         let opened = self
-            .door
+            .client
             .call_with_key(&key, |wrapped| {
                 sessions::open_batch(form_code(session.form), wrapped, &package, session.is_offline)
             })
@@ -73,9 +73,9 @@ impl Filing<'_> {
 
     /// Closes a batch whose intent to close is recorded. However that goes, its status is read next.
     pub(super) async fn close_batch(self, session: &Session) -> Result<(), Halt> {
-        let Err(error) = self.door.call(&sessions::close_batch(&reference(session))).await else {
+        let Err(error) = self.client.call(&sessions::close_batch(&reference(session))).await else {
             let waited = if session.phase == Phase::Closing { Duration::ZERO } else { session.schedule.waited };
-            return self.move_on(session, Phase::Closed, self.timing().poll(waited), Vec::new()).await;
+            return self.save_session(session, Phase::Closed, self.timing().poll(waited), Vec::new()).await;
         };
         let error = error.unless_halt()?;
         if error.is(&[ErrorCode::PART_MISSING, ErrorCode::WRONG_PART_SIZE]) {
@@ -84,13 +84,13 @@ impl Filing<'_> {
                 error.unless_halt()?;
             }
         } else if error.failure().is_some_and(Failure::may_have_arrived) {
-            self.count(Event::CloseChecked);
+            self.count(Recovery::CloseChecked);
         }
-        self.look_again(session, session.phase, Some(&error)).await
+        self.poll_later(session, session.phase, Some(&error)).await
     }
 
     async fn pack(self, session: &Session, members: Vec<InvoiceKey>) -> Result<Package, Halt> {
-        let process = &self.door.process;
+        let process = &self.client.process;
         let mut builder = PackageBuilder::default();
         for chunk in members.chunks(READ_CHUNK) {
             let documents = self.store.documents(chunk.to_vec()).await?;
@@ -110,7 +110,7 @@ impl Filing<'_> {
         let Some(uploads) = uploads.filter(|_| session.package_hash == Some(Hash(package.digest().0))) else {
             return Err(CallError::Unusable("its package cannot be rebuilt byte for byte"));
         };
-        self.count(Event::UploadedAgain);
+        self.count(Recovery::UploadedAgain);
         self.upload(&package, uploads).await
     }
 
@@ -129,14 +129,14 @@ impl Filing<'_> {
         let mut tried = 0;
         loop {
             tried += 1;
-            match self.door.process.client.upload(&upload, part.clone()).await {
+            match self.client.process.ksef.upload(&upload, part.clone()).await {
                 Ok(()) => return Ok(()),
                 Err(Failure::Forbidden(_)) => return Err(CallError::Unusable("its upload link has expired")),
                 Err(failure) if tried == UPLOAD_TRIES => return Err(failure.into()),
                 Err(failure) => {
                     tracing::info!(context = self.lease.context(), %failure, "an upload failed");
-                    self.count(Event::UploadedAgain);
-                    self.door.sleep(Duration::from_millis(500) * tried).await?;
+                    self.count(Recovery::UploadedAgain);
+                    self.client.sleep(Duration::from_millis(500) * tried).await?;
                 }
             }
         }
@@ -148,9 +148,9 @@ impl Filing<'_> {
         let unsent = |attempt: OpenAttempt| {
             let waited = attempt.invoice_waited + session.schedule.waited;
             let change = outcomes::not_delivered(error, waited, 0, timing);
-            outcomes::explained(Step::new(attempt, Outcome::Unsent, change), error)
+            outcomes::explained(AttemptUpdate::new(attempt, Outcome::Unsent, change), error)
         };
         let steps = self.store.open_attempts(session.id, &[Outcome::Packed]).await?.into_iter().map(unsent).collect();
-        self.move_on(session, Phase::Final, session.schedule, steps).await
+        self.save_session(session, Phase::Final, session.schedule, steps).await
     }
 }

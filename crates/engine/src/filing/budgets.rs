@@ -5,23 +5,23 @@ use std::time::Duration;
 use sluza_invoice::next_warsaw_midnight;
 use sluza_ksef::Group;
 use sluza_limiter::{Store as _, Window};
-use sluza_store::{Agenda, Phase, SessionKind, StoreError};
+use sluza_store::{PendingWork, Phase, SessionKind, StoreError};
 
 use super::Filing;
 use super::planner::{Budget, Budgets};
 use crate::Limits;
-use crate::door::Quota;
+use crate::client::Quota;
 use crate::waits::{Cause, Wait};
 
 const HOUR: Duration = Window::per_hour(0).period;
 
 impl Filing<'_> {
-    pub(super) async fn budgets(self, agenda: &Agenda, limits: &Limits) -> Result<Budgets, StoreError> {
-        if agenda.queues.is_empty() {
+    pub(super) async fn budgets(self, pending_work: &PendingWork, limits: &Limits) -> Result<Budgets, StoreError> {
+        if pending_work.queues.is_empty() {
             return Ok(Budgets::default());
         }
         let mut online = self.budget(Group::InvoiceSend, 1, limits).await?;
-        if !agenda
+        if !pending_work
             .sessions
             .iter()
             .any(|entry| entry.session.kind == SessionKind::Online && entry.session.phase == Phase::Open)
@@ -51,7 +51,7 @@ impl Filing<'_> {
 
     /// The room in `group` for work that costs `cost` permits.
     async fn budget(self, group: Group, cost: u32, limits: &Limits) -> Result<Budget, StoreError> {
-        let mut quota = Quota::of_group(&self.door.process.pacing, self.lease.context(), group, limits);
+        let mut quota = Quota::of_group(&self.client.process.pacing, self.lease.context(), group, limits);
         let hourly = quota.windows.iter().position(|window| window.period == HOUR);
         let per_hour = hourly.map_or(u32::MAX, |index| quota.windows[index].limit);
         if let Some(index) = hourly {

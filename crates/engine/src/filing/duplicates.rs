@@ -4,23 +4,23 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sluza_ksef::metadata::{self, Subject};
-use sluza_ksef::sessions::{Listing, Row};
+use sluza_ksef::sessions::{Listing, SessionInvoice};
 use sluza_ksef::{Digest, KsefNumber, SessionRef};
-use sluza_store::{Acceptance, InvoiceChange, OpenAttempt, Outcome, Reason, SessionId, State, Step};
+use sluza_store::{Acceptance, AttemptUpdate, InvoiceChange, OpenAttempt, Outcome, Reason, SessionId, State};
 
 use super::{Filing, outcomes};
-use crate::Event;
-use crate::door::{CallError, Halt};
+use crate::Recovery;
+use crate::client::{CallError, Halt};
 
 const MAX_AT_ONCE: usize = 10_000;
 /// Metadata queries are scarce, so tries start this far apart.
 const FIRST_WAIT: Duration = Duration::from_secs(20);
 /// How long the original may stay invisible before an operator is told.
-const PATIENCE: Duration = Duration::from_secs(20 * 60);
+const TIMEOUT: Duration = Duration::from_secs(20 * 60);
 const SLOW_FOLLOW: Duration = Duration::from_secs(6 * 3600);
 
 /// The invoice that holds the number.
-struct Holder {
+struct DuplicateHolder {
     hash: Digest,
     acceptance: Acceptance,
 }
@@ -56,8 +56,10 @@ impl Filing<'_> {
                 return Ok(Vec::new());
             }
         };
-        let holder = |row: &Row| Some(Holder { hash: row.hash, acceptance: outcomes::acceptance(row, &named)? });
-        let accepted: BTreeMap<String, Holder> =
+        let holder = |row: &SessionInvoice| {
+            Some(DuplicateHolder { hash: row.hash, acceptance: outcomes::acceptance(row, &named)? })
+        };
+        let accepted: BTreeMap<String, DuplicateHolder> =
             rows.iter().filter_map(holder).map(|holder| (holder.acceptance.ksef_number.clone(), holder)).collect();
         let (mut steps, mut unlisted) = (Vec::new(), Vec::new());
         for attempt in attempts {
@@ -70,14 +72,14 @@ impl Filing<'_> {
         Ok(unlisted)
     }
 
-    async fn compare_with_metadata(self, attempt: OpenAttempt) -> Result<Step, Halt> {
+    async fn compare_with_metadata(self, attempt: OpenAttempt) -> Result<AttemptUpdate, Halt> {
         let subject = if self.lease.context().starts_with(&attempt.seller) { Subject::Seller } else { Subject::Buyer };
         let Some(query) =
             attempt.original.ksef_number.clone().and_then(|number| metadata::find(&KsefNumber(number), subject))
         else {
             return Ok(self.undecided(attempt, "KSeF did not name it"));
         };
-        Ok(match self.door.call(&query).await {
+        Ok(match self.client.call(&query).await {
             Ok(Some(found)) => {
                 let acceptance = Acceptance {
                     is_offline: found.is_offline(),
@@ -85,9 +87,9 @@ impl Filing<'_> {
                     accepted_at: found.acquisition_date,
                     ..Acceptance::default()
                 };
-                self.compare(attempt, &Holder { hash: found.invoice_hash, acceptance })
+                self.compare(attempt, &DuplicateHolder { hash: found.invoice_hash, acceptance })
             }
-            Ok(None) if attempt.schedule.waited < PATIENCE => {
+            Ok(None) if attempt.schedule.waited < TIMEOUT => {
                 let next = self.timing().retry(attempt.schedule.waited.max(FIRST_WAIT));
                 outcomes::still_open(attempt, next, None)
             }
@@ -99,27 +101,27 @@ impl Filing<'_> {
         })
     }
 
-    fn compare(self, attempt: OpenAttempt, holder: &Holder) -> Step {
-        self.count(Event::DuplicateCompared);
+    fn compare(self, attempt: OpenAttempt, holder: &DuplicateHolder) -> AttemptUpdate {
+        self.count(Recovery::DuplicateCompared);
         if holder.hash == Digest(attempt.hash.0) {
             let step = outcomes::accepted(attempt, holder.acceptance.clone(), self.timing());
-            return Step { detail: Some("KSeF already held these very bytes".into()), ..step };
+            return AttemptUpdate { detail: Some("KSeF already held these very bytes".into()), ..step };
         }
         let text = format!(
             "KSeF holds other bytes under this seller, type and number: {}. They may be this very invoice, exported at \
              another time: look at that one before you give this one another number",
             holder.acceptance.ksef_number
         );
-        Step::new(attempt, Outcome::Rejected, InvoiceChange::Reject(Reason::new("number_conflict", text)))
+        AttemptUpdate::new(attempt, Outcome::Rejected, InvoiceChange::Reject(Reason::new("number_conflict", text)))
     }
 
-    fn after_error(self, attempt: OpenAttempt, error: &CallError) -> Step {
+    fn after_error(self, attempt: OpenAttempt, error: &CallError) -> AttemptUpdate {
         let next = self.timing().retry(attempt.schedule.waited);
         outcomes::still_open(attempt, next, Some(error))
     }
 
     /// The attempt stays open, so that a retry compares again instead of drawing another 440.
-    fn undecided(self, attempt: OpenAttempt, why: &str) -> Step {
+    fn undecided(self, attempt: OpenAttempt, why: &str) -> AttemptUpdate {
         let original = attempt.original.ksef_number.as_deref().unwrap_or("an invoice");
         let text = format!(
             "KSeF already holds {original} under this number, and Sluza cannot tell whether it is this one: {why}"
@@ -129,6 +131,6 @@ impl Filing<'_> {
             _ => InvoiceChange::Block(Reason::new("duplicate_unverified", text)),
         };
         let next = self.timing().after(SLOW_FOLLOW, attempt.schedule.waited);
-        Step { next: Some(next), ..Step::new(attempt, Outcome::Duplicate, change) }
+        AttemptUpdate { next: Some(next), ..AttemptUpdate::new(attempt, Outcome::Duplicate, change) }
     }
 }

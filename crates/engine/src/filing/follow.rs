@@ -5,14 +5,14 @@
 
 use std::time::Duration;
 
-use sluza_ksef::sessions::{self, Listing, Row};
+use sluza_ksef::sessions::{self, Listing, SessionInvoice};
 use sluza_ksef::{ErrorCode, SessionRef, SessionStatus};
-use sluza_store::{Outcome, Phase, Schedule, Session, SessionKind, Step};
+use sluza_store::{AttemptUpdate, Outcome, Phase, Schedule, Session, SessionKind};
 
-use super::results::Rows;
+use super::results::SessionListing;
 use super::{Filing, outcomes, reference};
-use crate::Event;
-use crate::door::{CallError, Halt};
+use crate::Recovery;
+use crate::client::{CallError, Halt};
 
 /// A hundred thousand invoices, the most that KSeF can be set to allow in a session.
 const MAX_PAGES: usize = 100;
@@ -34,7 +34,7 @@ impl Filing<'_> {
         };
         match advanced {
             Ok(()) => Ok(()),
-            Err(error) => self.look_again(session, session.phase, Some(&error.unless_halt()?)).await,
+            Err(error) => self.poll_later(session, session.phase, Some(&error.unless_halt()?)).await,
         }
     }
 
@@ -42,30 +42,30 @@ impl Filing<'_> {
     async fn look_for_unknown(self, session: &Session) -> Result<(), CallError> {
         let attempts = self.store.open_attempts(session.id, &[Outcome::Unknown]).await?;
         let rows = match self.list(&reference(session), Listing::All).await {
-            Err(error) if error.is_refusal() => Rows::default(),
-            listed => Rows::from(listed?),
+            Err(error) if error.is_refusal() => SessionListing::default(),
+            listed => SessionListing::from(listed?),
         };
         let (steps, absent) = rows.steps(attempts, &reference(session).0, self.timing());
-        steps.iter().for_each(|_| self.count(Event::SendFound));
+        steps.iter().for_each(|_| self.count(Recovery::SendFound));
         let phase = if absent.is_empty() { Phase::Open } else { Phase::Closing };
         if phase == Phase::Closing {
-            self.count(Event::SessionFenced);
+            self.count(Recovery::SessionFenced);
         }
-        Ok(self.move_on(session, phase, self.timing().at_once(Duration::ZERO), steps).await?)
+        Ok(self.save_session(session, phase, self.timing().at_once(Duration::ZERO), steps).await?)
     }
 
     async fn close_online(self, session: &Session) -> Result<(), CallError> {
-        match self.door.call(&sessions::close_online(&reference(session))).await {
+        match self.client.call(&sessions::close_online(&reference(session))).await {
             // The status will tell whether it is closed already, and it is closed again if not.
             Err(error) if !error.is(&[ErrorCode::WRONG_SESSION_STATUS]) => Err(error),
-            _ => Ok(self.look_again(session, Phase::Closed, None).await?),
+            _ => Ok(self.poll_later(session, Phase::Closed, None).await?),
         }
     }
 
     /// Nothing depends on this session any more, so one try is enough.
     async fn close_as_courtesy(self, session: &Session) -> Result<(), Halt> {
         if session.expires_at.is_none_or(|at| self.store.now() < at)
-            && let Err(error) = self.door.call(&sessions::close_online(&reference(session))).await
+            && let Err(error) = self.client.call(&sessions::close_online(&reference(session))).await
         {
             error.unless_halt()?;
         }
@@ -73,14 +73,14 @@ impl Filing<'_> {
     }
 
     async fn read_status(self, session: &Session) -> Result<(), CallError> {
-        let report = self.door.call(&sessions::status(&reference(session))).await?;
+        let report = self.client.call(&sessions::status(&reference(session))).await?;
         if report.status.is_final() {
             return self.conclude(session, &report).await;
         }
         if report.status != SessionStatus::OPEN {
-            return Ok(self.look_again(session, Phase::Closed, None).await?);
+            return Ok(self.poll_later(session, Phase::Closed, None).await?);
         }
-        self.count(Event::ClosedAgain);
+        self.count(Recovery::ClosedAgain);
         match session.kind {
             SessionKind::Online => self.close_online(session).await,
             SessionKind::Batch => Ok(self.close_batch(session).await?),
@@ -88,10 +88,10 @@ impl Filing<'_> {
     }
 
     /// Every page of a listing.
-    pub(super) async fn list(self, session: &SessionRef, listing: Listing) -> Result<Vec<Row>, CallError> {
+    pub(super) async fn list(self, session: &SessionRef, listing: Listing) -> Result<Vec<SessionInvoice>, CallError> {
         let (mut rows, mut continuation) = (Vec::new(), None);
         for _ in 0..MAX_PAGES {
-            let page = self.door.call(&sessions::list(session, listing, continuation.as_deref())).await?;
+            let page = self.client.call(&sessions::list(session, listing, continuation.as_deref())).await?;
             continuation = page.next();
             rows.extend(page.invoices);
             if continuation.is_none() {
@@ -102,7 +102,7 @@ impl Filing<'_> {
     }
 
     /// Comes back to the session later: sooner while KSeF is processing, later after an error.
-    pub(super) async fn look_again(
+    pub(super) async fn poll_later(
         self,
         session: &Session,
         phase: Phase,
@@ -116,19 +116,19 @@ impl Filing<'_> {
             let unblocked = attempts.into_iter().filter(|attempt| !attempt.state.is_settled());
             steps.extend(unblocked.map(|attempt| outcomes::still_open(attempt, next, error)));
         }
-        self.move_on(session, phase, next, steps).await
+        self.save_session(session, phase, next, steps).await
     }
 
-    pub(super) async fn finish(self, session: &Session, steps: Vec<Step>) -> Result<(), Halt> {
-        self.move_on(session, Phase::Final, self.timing().poll(session.schedule.waited), steps).await
+    pub(super) async fn finish(self, session: &Session, steps: Vec<AttemptUpdate>) -> Result<(), Halt> {
+        self.save_session(session, Phase::Final, self.timing().poll(session.schedule.waited), steps).await
     }
 
-    pub(super) async fn move_on(
+    pub(super) async fn save_session(
         self,
         session: &Session,
         phase: Phase,
         next: Schedule,
-        steps: Vec<Step>,
+        steps: Vec<AttemptUpdate>,
     ) -> Result<(), Halt> {
         self.log(&steps);
         Ok(self.store.advance(self.lease, session.id, phase, next, steps).await?)

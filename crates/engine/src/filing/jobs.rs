@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sluza_invoice::Form;
 use sluza_limiter::Moment;
-use sluza_store::{Agenda, Lane, Outcome, Phase, Queued, Session, SessionAgenda, SessionId, SessionKind};
+use sluza_store::{Outcome, PendingSession, PendingWork, Phase, QueueHead, QueueKey, Session, SessionId, SessionKind};
 
 use super::planner::{Budgets, Planner};
 use crate::waits::{Cause, Wait};
@@ -13,11 +13,11 @@ pub(super) enum Job {
     /// Sends one invoice online, or first readies a session for it.
     Send {
         form: Form,
-        invoice: Queued,
+        invoice: QueueHead,
     },
     /// Moves queued invoices into a new batch.
     Pack {
-        lane: Lane,
+        lane: QueueKey,
         size: usize,
         pace: Moment,
     },
@@ -59,14 +59,14 @@ impl Job {
 }
 
 #[derive(Default)]
-pub(super) struct Next {
+pub(super) struct Plan {
     pub(super) jobs: Vec<Job>,
     pub(super) wake_at: Option<Moment>,
     /// The most telling of the things that are waited for.
     pub(super) waiting: Option<Wait>,
 }
 
-impl Next {
+impl Plan {
     pub(super) fn wait_for(&mut self, wait: Wait) {
         self.wake_at = Some(self.wake_at.map_or(wait.until, |at| at.min(wait.until)));
         self.waiting =
@@ -74,16 +74,16 @@ impl Next {
     }
 }
 
-pub(super) fn next(agenda: &Agenda, budgets: &Budgets, busy: &BTreeSet<Slot>, now: Moment) -> Next {
-    let mut next = Next::default();
+pub(super) fn next(pending_work: &PendingWork, budgets: &Budgets, busy: &BTreeSet<Slot>, now: Moment) -> Plan {
+    let mut next = Plan::default();
     let mut consider = |due_at: Option<Moment>, job: &dyn Fn() -> Job| {
         let Some((until, job)) = due_at.map(|at| (at, job())).filter(|(_, job)| !busy.contains(&job.slot())) else {
             return;
         };
         if until <= now { next.jobs.push(job) } else { next.wait_for(Wait { cause: Cause::Processing, until }) }
     };
-    for entry in &agenda.sessions {
-        let SessionAgenda { session, due } = entry;
+    for entry in &pending_work.sessions {
+        let PendingSession { session, due } = entry;
         consider(session_due(entry, now), &|| Job::Advance {
             session: session.clone(),
             open: due.keys().copied().collect(),
@@ -92,20 +92,23 @@ pub(super) fn next(agenda: &Agenda, budgets: &Budgets, busy: &BTreeSet<Slot>, no
         consider(due.get(&Outcome::Duplicate).copied(), &|| Job::CompareDuplicates(session.id));
         consider(due.get(&Outcome::Accepted).copied(), &|| Job::FetchUpos(session.id));
     }
-    consider(agenda.has_corrections_to_review.then_some(now), &|| Job::ReviewCorrections);
+    consider(pending_work.has_corrections_to_review.then_some(now), &|| Job::ReviewCorrections);
 
     // One batch at a time is in memory and short of its first close.
     let is_underway = |session: &Session| {
         session.phase < Phase::Closing || (session.phase == Phase::Closing && session.schedule.waited.is_zero())
     };
     let is_packing = busy.contains(&Slot::Pack)
-        || agenda.sessions.iter().any(|entry| entry.session.kind == SessionKind::Batch && is_underway(&entry.session));
-    Planner { now, budgets, batch_pace: agenda.batch_pace, is_sending: busy.contains(&Slot::Send), is_packing }
-        .plan(&agenda.queues, &mut next);
+        || pending_work
+            .sessions
+            .iter()
+            .any(|entry| entry.session.kind == SessionKind::Batch && is_underway(&entry.session));
+    Planner { now, budgets, batch_pace: pending_work.batch_pace, is_sending: busy.contains(&Slot::Send), is_packing }
+        .plan(&pending_work.queues, &mut next);
     next
 }
 
-fn session_due(SessionAgenda { session, due }: &SessionAgenda, now: Moment) -> Option<Moment> {
+fn session_due(PendingSession { session, due }: &PendingSession, now: Moment) -> Option<Moment> {
     let unknown_at = due.get(&Outcome::Unknown).map(|at| session.schedule.due_at.max(*at));
     match (session.kind, session.phase) {
         // An idle online session is left open for the next invoice, and keeps nobody awake.

@@ -24,27 +24,27 @@ use sluza_invoice::Form;
 use sluza_ksef::sessions::FormCode;
 use sluza_ksef::{SessionKey, SessionRef};
 use sluza_store::{
-    Acceptance, BatchClaim, InvoiceChange, Lease, Measure, OpenAttempt, Outcome, Reason, Session, Step, Store,
+    Acceptance, AttemptUpdate, BatchClaim, InvoiceChange, Lease, Measure, OpenAttempt, Outcome, Reason, Session, Store,
 };
 use tokio::time::{sleep, timeout};
 
 use self::jobs::{Job, Slot};
 pub(crate) use self::upos::fetch_invoice_upo;
 use crate::backoff::Timing;
-use crate::door::{CallError, Door, Halt};
-use crate::{Event, Limits};
+use crate::client::{CallError, ContextClient, Halt};
+use crate::{Limits, Recovery};
 
 /// How long calls in flight may take to finish when Sluza is asked to stop.
 const STOP_GRACE: Duration = Duration::from_secs(5);
 /// Reading the agenda counts the queue. Resting in proportion keeps a stream of arrivals from
 /// spending more than about a hundredth of a core on that.
-const REST_PER_READY_INVOICE: Duration = Duration::from_micros(25);
+const DELAY_PER_READY_INVOICE: Duration = Duration::from_micros(25);
 /// Bounds the memory that packing takes, even if nothing compresses.
 const MAX_BATCH_BYTES: usize = 200_000_000;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Filing<'a> {
-    pub(crate) door: &'a Door,
+    pub(crate) client: &'a ContextClient,
     pub(crate) store: &'a Store,
     pub(crate) lease: &'a Lease,
 }
@@ -52,33 +52,33 @@ pub(crate) struct Filing<'a> {
 impl Filing<'_> {
     /// Works until nothing is left, and returns the revision at which that was so.
     pub(crate) async fn run(self) -> Result<i64, Halt> {
-        let Door { stopping, news, .. } = self.door;
+        let ContextClient { stopping, news, .. } = self.client;
         let mut jobs = FuturesUnordered::new();
         let mut busy: BTreeSet<Slot> = BTreeSet::new();
         while !stopping.is_cancelled() {
             // Only the store is awaited here. The door could wait for a lock that a job holds.
-            if self.door.has_just_logged_in() {
+            if self.client.has_just_logged_in() {
                 self.store.resume_after_login(self.lease.context()).await?;
             }
             let limits = Limits::cached(self.store, self.lease.context()).await?;
-            let agenda = self.store.agenda(self.lease.context(), limits.batch_size()).await?;
-            let budgets = self.budgets(&agenda, &limits).await?;
-            let next = jobs::next(&agenda, &budgets, &busy, self.store.now());
+            let pending_work = self.store.pending_work(self.lease.context(), limits.batch_size()).await?;
+            let budgets = self.budgets(&pending_work, &limits).await?;
+            let next = jobs::next(&pending_work, &budgets, &busy, self.store.now());
             for job in next.jobs {
                 let slot = job.slot();
                 busy.insert(slot);
                 jobs.push(self.perform(job).map(move |result| (slot, result)));
             }
-            if jobs.is_empty() && next.wake_at.is_none() && agenda.queues.is_empty() {
-                return Ok(agenda.revision);
+            if jobs.is_empty() && next.wake_at.is_none() && pending_work.queues.is_empty() {
+                return Ok(pending_work.revision);
             }
 
-            let _shown = next.waiting.map(|wait| self.door.waits.show(wait));
-            let nap = next.wake_at.map_or(Duration::MAX, |at| at.since(self.store.now()));
+            let _shown = next.waiting.map(|wait| self.client.waits.show(wait));
+            let sleep_time = next.wake_at.map_or(Duration::MAX, |at| at.since(self.store.now()));
             let next_news = async {
-                let ready: usize = agenda.queues.iter().map(|queue| queue.ready).sum();
+                let ready: usize = pending_work.queues.iter().map(|queue| queue.ready).sum();
                 if ready > 1 {
-                    sleep(REST_PER_READY_INVOICE * ready as u32).await;
+                    sleep(DELAY_PER_READY_INVOICE * ready as u32).await;
                 }
                 news.notified().await;
             };
@@ -90,7 +90,7 @@ impl Filing<'_> {
                         return Err(error.into());
                     }
                 }
-                _ = timeout(nap, stopping.run_until_cancelled(next_news)) => {}
+                _ = timeout(sleep_time, stopping.run_until_cancelled(next_news)) => {}
             }
         }
         let _ = timeout(STOP_GRACE, jobs.count()).await;
@@ -120,23 +120,28 @@ impl Filing<'_> {
     }
 
     fn timing(self) -> Timing {
-        self.door.process.timing()
+        self.client.process.timing()
     }
 
-    fn count(self, event: Event) {
-        self.door.process.count(self.lease.context(), event);
+    fn count(self, event: Recovery) {
+        self.client.process.count(self.lease.context(), event);
     }
 
-    async fn record(self, steps: Vec<Step>) -> Result<(), Halt> {
+    async fn record(self, steps: Vec<AttemptUpdate>) -> Result<(), Halt> {
         self.log(&steps);
         Ok(self.store.record(self.lease, steps).await?)
     }
 
     /// Logs identifiers and states only. Reasons can quote an invoice.
-    fn log(self, steps: &[Step]) {
+    fn log(self, steps: &[AttemptUpdate]) {
         let context = self.lease.context();
         for step in steps {
-            let Step { attempt: OpenAttempt { invoice_id: invoice, number: attempt, .. }, status, trace_id, .. } = step;
+            let AttemptUpdate {
+                attempt: OpenAttempt { invoice_id: invoice, number: attempt, .. },
+                status,
+                trace_id,
+                ..
+            } = step;
             let session = step.attempt.session_reference.as_deref();
             let reference = step.reference.as_ref().or(step.attempt.reference.as_ref());
             macro_rules! log {
@@ -145,7 +150,7 @@ impl Filing<'_> {
                 };
             }
             if let Some(status) = status {
-                self.door.process.meter.add(Measure::Statuses, context, &[&status.to_string()]);
+                self.client.process.meter.add(Measure::Statuses, context, &[&status.to_string()]);
             }
             match &step.invoice {
                 InvoiceChange::Block(reason) => log!(warn, reason_code = reason.code, "blocked"),
@@ -153,7 +158,7 @@ impl Filing<'_> {
                 InvoiceChange::Accept(Acceptance { ksef_number, .. }) => log!(debug, ksef_number, "accepted"),
                 InvoiceChange::Requeue { .. } if step.outcome == Outcome::Failed => {
                     log!(info, "not filed; a new attempt follows");
-                    self.count(Event::Replayed);
+                    self.count(Recovery::Replayed);
                 }
                 _ if step.outcome == Outcome::Unknown && step.attempt.outcome != Outcome::Unknown => {
                     log!(info, "the outcome is unknown, and is being reconciled");

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use sluza_ksef::sessions::Row;
+use sluza_ksef::sessions::SessionInvoice;
 use sluza_ksef::{ErrorCode, Failure, InvoiceRef, InvoiceStatus};
 use sluza_store::{
-    Acceptance, InvoiceChange, MAX_ATTEMPTS, OpenAttempt, Original, Outcome, Reason, Schedule, State, Step,
+    Acceptance, AttemptUpdate, DuplicateOf, InvoiceChange, MAX_ATTEMPTS, OpenAttempt, Outcome, Reason, Schedule, State,
 };
 
 use crate::backoff::{TIME_BUDGET, Timing};
-use crate::door::CallError;
+use crate::client::CallError;
 
 const MAX_THROTTLED: u32 = 5;
 /// A send whose reply was lost usually shows in the listing within this time.
@@ -66,59 +66,63 @@ pub(super) fn not_delivered(error: &CallError, waited: Duration, throttled: u32,
 }
 
 /// The step after an online send. `None` stands for a permit that went stale before the send.
-pub(super) fn after_send(attempt: OpenAttempt, result: Option<Result<InvoiceRef, CallError>>, timing: Timing) -> Step {
+pub(super) fn after_send(
+    attempt: OpenAttempt,
+    result: Option<Result<InvoiceRef, CallError>>,
+    timing: Timing,
+) -> AttemptUpdate {
     let (waited, throttled) = (attempt.invoice_waited, attempt.throttled);
     let error = match result {
         None => {
-            return Step::new(
+            return AttemptUpdate::new(
                 attempt,
                 Outcome::Unsent,
                 InvoiceChange::Requeue { schedule: timing.at_once(waited), throttled },
             );
         }
         Some(Ok(reference)) => {
-            let step = Step::new(attempt, Outcome::Pending, InvoiceChange::Keep);
-            return Step { reference: Some(reference.0), next: Some(timing.poll(Duration::ZERO)), ..step };
+            let step = AttemptUpdate::new(attempt, Outcome::Pending, InvoiceChange::Keep);
+            return AttemptUpdate { reference: Some(reference.0), next: Some(timing.poll(Duration::ZERO)), ..step };
         }
         Some(Err(error)) => error,
     };
     let step = match error.failure() {
         Some(failure) if failure.may_have_arrived() => unknown(attempt, timing),
-        failure => Step {
+        failure => AttemptUpdate {
             was_throttled: matches!(failure, Some(Failure::Throttled { .. })),
-            ..Step::new(attempt, Outcome::Unsent, not_delivered(&error, waited, throttled, timing))
+            ..AttemptUpdate::new(attempt, Outcome::Unsent, not_delivered(&error, waited, throttled, timing))
         },
     };
     explained(step, &error)
 }
 
-pub(super) fn unknown(attempt: OpenAttempt, timing: Timing) -> Step {
+pub(super) fn unknown(attempt: OpenAttempt, timing: Timing) -> AttemptUpdate {
     let next = timing.after(UNKNOWN_FIRST_LOOK, attempt.schedule.waited);
-    Step { next: Some(next), ..Step::new(attempt, Outcome::Unknown, InvoiceChange::Keep) }
+    AttemptUpdate { next: Some(next), ..AttemptUpdate::new(attempt, Outcome::Unknown, InvoiceChange::Keep) }
 }
 
-pub(super) fn explained(step: Step, error: &CallError) -> Step {
+pub(super) fn explained(step: AttemptUpdate, error: &CallError) -> AttemptUpdate {
     let trace_id = if let CallError::Failed { trace_id, .. } = error { trace_id.clone() } else { None };
-    Step { detail: Some(error.to_string()), trace_id, ..step }
+    AttemptUpdate { detail: Some(error.to_string()), trace_id, ..step }
 }
 
 /// The step for what KSeF says of an attempt in the session with reference `session`.
-pub(super) fn from_row(attempt: OpenAttempt, row: &Row, session: &str, timing: Timing) -> Step {
+pub(super) fn from_row(attempt: OpenAttempt, row: &SessionInvoice, session: &str, timing: Timing) -> AttemptUpdate {
     let (status, text) = (row.status, &row.text);
     let said = format!("status {}: {}", status.0, text.trim_end_matches('.'));
     let step = match acceptance(row, session) {
         Some(acceptance) => accepted(attempt, acceptance, timing),
         _ if status.is_pending() || status == InvoiceStatus::ACCEPTED => {
             let next = timing.poll(attempt.schedule.waited);
-            Step { outcome: Outcome::Pending, ..still_open(attempt, next, None) }
+            AttemptUpdate { outcome: Outcome::Pending, ..still_open(attempt, next, None) }
         }
-        _ if status == InvoiceStatus::DUPLICATE => Step {
+        _ if status == InvoiceStatus::DUPLICATE => AttemptUpdate {
             next: Some(timing.at_once(Duration::ZERO)),
-            original: Original {
+            original: DuplicateOf {
                 ksef_number: row.original_number.clone().map(|number| number.0),
                 session: row.original_session.clone().map(|session| session.0),
             },
-            ..Step::new(attempt, Outcome::Duplicate, InvoiceChange::Keep)
+            ..AttemptUpdate::new(attempt, Outcome::Duplicate, InvoiceChange::Keep)
         },
         _ if status.is_retryable() => replay(attempt, said, timing),
         _ if status.is_rejection() => {
@@ -127,7 +131,7 @@ pub(super) fn from_row(attempt: OpenAttempt, row: &Row, session: &str, timing: T
                 InvoiceStatus::ATTACHMENT_NOT_ALLOWED => "attachment_not_allowed",
                 _ => "invalid_invoice",
             };
-            Step::new(
+            AttemptUpdate::new(
                 attempt,
                 Outcome::Rejected,
                 InvoiceChange::Reject(Reason::new(code, format!("KSeF rejected it with {said}"))),
@@ -135,15 +139,15 @@ pub(super) fn from_row(attempt: OpenAttempt, row: &Row, session: &str, timing: T
         }
         _ => {
             let text = format!("KSeF ended it with {said}, which Sluza does not know. `sluza retry` sends it again");
-            Step::new(attempt, Outcome::Failed, InvoiceChange::Block(Reason::new("unknown_status", text)))
+            AttemptUpdate::new(attempt, Outcome::Failed, InvoiceChange::Block(Reason::new("unknown_status", text)))
         }
     };
     let detail = step.detail.clone().filter(|_| step.outcome == Outcome::Failed);
-    Step { reference: Some(row.reference.0.clone()), status: Some(status.0), detail, ..step }
+    AttemptUpdate { reference: Some(row.reference.0.clone()), status: Some(status.0), detail, ..step }
 }
 
 /// `None` unless the row, which is from the session with this reference, shows an accepted invoice.
-pub(super) fn acceptance(row: &Row, session: &str) -> Option<Acceptance> {
+pub(super) fn acceptance(row: &SessionInvoice, session: &str) -> Option<Acceptance> {
     Some(Acceptance {
         ksef_number: row.ksef_number.clone().filter(|_| row.status == InvoiceStatus::ACCEPTED)?.0,
         session: Some(session.to_owned()),
@@ -154,13 +158,13 @@ pub(super) fn acceptance(row: &Row, session: &str) -> Option<Acceptance> {
 }
 
 /// The attempt stays open until a UPO is stored, if there is a session to ask for one.
-pub(super) fn accepted(attempt: OpenAttempt, acceptance: Acceptance, timing: Timing) -> Step {
+pub(super) fn accepted(attempt: OpenAttempt, acceptance: Acceptance, timing: Timing) -> AttemptUpdate {
     let next = acceptance.session.is_some().then(|| timing.retry(Duration::ZERO));
-    Step { next, ..Step::new(attempt, Outcome::Accepted, InvoiceChange::Accept(acceptance)) }
+    AttemptUpdate { next, ..AttemptUpdate::new(attempt, Outcome::Accepted, InvoiceChange::Accept(acceptance)) }
 }
 
 /// The attempt has provably not filed the invoice, for the reason `why`.
-pub(super) fn replay(attempt: OpenAttempt, why: String, timing: Timing) -> Step {
+pub(super) fn replay(attempt: OpenAttempt, why: String, timing: Timing) -> AttemptUpdate {
     let change = match attempt.attempts_left {
         0 => {
             let text = format!(
@@ -171,15 +175,18 @@ pub(super) fn replay(attempt: OpenAttempt, why: String, timing: Timing) -> Step 
         }
         left => InvoiceChange::Requeue { schedule: timing.replay(left), throttled: 0 },
     };
-    Step { detail: Some(why), ..Step::new(attempt, Outcome::Failed, change) }
+    AttemptUpdate { detail: Some(why), ..AttemptUpdate::new(attempt, Outcome::Failed, change) }
 }
 
 /// The attempt has no result yet and is looked at again at `next`. Its invoice is shown as blocked
 /// once the budget is used up or the context is shut out, but it is followed all the same.
-pub(super) fn still_open(attempt: OpenAttempt, next: Schedule, error: Option<&CallError>) -> Step {
+pub(super) fn still_open(attempt: OpenAttempt, next: Schedule, error: Option<&CallError>) -> AttemptUpdate {
     let reason = overdue(next.waited, error).filter(|_| attempt.state == State::Submitting);
     let outcome = attempt.outcome;
-    Step { next: Some(next), ..Step::new(attempt, outcome, reason.map_or(InvoiceChange::Keep, InvoiceChange::Block)) }
+    AttemptUpdate {
+        next: Some(next),
+        ..AttemptUpdate::new(attempt, outcome, reason.map_or(InvoiceChange::Keep, InvoiceChange::Block))
+    }
 }
 
 /// Why an operator should hear of work that is still open after `waited`, if they should.
@@ -199,7 +206,7 @@ pub(super) mod tests {
 
     use super::*;
 
-    pub(crate) const TIMING: Timing = Timing { now: Moment(0), luck: 0.0 };
+    pub(crate) const TIMING: Timing = Timing { now: Moment(0), jitter: 0.0 };
 
     pub(crate) fn attempt(outcome: Outcome) -> OpenAttempt {
         OpenAttempt {
@@ -209,7 +216,7 @@ pub(super) mod tests {
             session_reference: None,
             outcome,
             reference: None,
-            original: Original::default(),
+            original: DuplicateOf::default(),
             schedule: TIMING.at_once(Duration::ZERO),
             invoice_id: "id".into(),
             hash: Hash([1; 32]),
@@ -225,8 +232,8 @@ pub(super) mod tests {
         }
     }
 
-    pub(crate) fn row(hash: u8, status: u16) -> Row {
-        Row {
+    pub(crate) fn row(hash: u8, status: u16) -> SessionInvoice {
+        SessionInvoice {
             reference: InvoiceRef(format!("ref-{status}")),
             hash: Digest([hash; 32]),
             status: InvoiceStatus(status),
@@ -240,7 +247,7 @@ pub(super) mod tests {
         }
     }
 
-    pub(crate) fn summary(step: &Step) -> String {
+    pub(crate) fn summary(step: &AttemptUpdate) -> String {
         let invoice = match &step.invoice {
             InvoiceChange::Keep | InvoiceChange::Prove => "kept".to_owned(),
             InvoiceChange::Accept(_) => "accepted".to_owned(),

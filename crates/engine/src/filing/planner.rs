@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use sluza_limiter::Moment;
-use sluza_store::Queue;
+use sluza_store::QueueStatus;
 
-use super::jobs::{Job, Next};
+use super::jobs::{Job, Plan};
 use crate::waits::{Cause, Wait};
 
 /// A lone invoice waits this long for an online permit before it takes a batch.
-const ONLINE_PATIENCE: Duration = Duration::from_secs(2);
+const MAX_ONLINE_WAIT: Duration = Duration::from_secs(2);
 /// With the next batch further away than this, spare online permits help the queue along.
-const BATCH_PATIENCE: Duration = Duration::from_secs(180);
+const MAX_BATCH_WAIT: Duration = Duration::from_secs(180);
 /// This long before midnight in Warsaw, what is waiting leaves.
-const LAST_CALL: Duration = Duration::from_secs(90);
+const MIDNIGHT_MARGIN: Duration = Duration::from_secs(90);
 /// What arrives after the last call is gathered for only this long.
-const LAST_CALL_GATHERING: Duration = Duration::from_secs(15);
+const GATHERING_BEFORE_MIDNIGHT: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Budget {
@@ -45,42 +45,43 @@ pub(super) struct Planner<'a> {
 
 impl Planner<'_> {
     /// Adds at most one send and one batch to `next`, and what holds the rest back.
-    pub(super) fn plan(mut self, queues: &[Queue], next: &mut Next) {
-        let (mut ready, later): (Vec<&Queue>, Vec<&Queue>) = queues.iter().partition(|queue| queue.ready > 0);
+    pub(super) fn plan(mut self, queues: &[QueueStatus], next: &mut Plan) {
+        let (mut ready, later): (Vec<&QueueStatus>, Vec<&QueueStatus>) =
+            queues.iter().partition(|queue| queue.ready > 0);
         for queue in later {
             next.wait_for(Wait { cause: Cause::Retry, until: queue.head.ready_at });
         }
         // Whoever asked for online comes first; then offline invoices by their deadlines; then the oldest.
-        ready.sort_by_key(|Queue { lane, head, .. }| {
+        ready.sort_by_key(|QueueStatus { lane, head, .. }| {
             (!lane.online_only, !lane.is_offline, lane.is_offline.then_some(head.deadline), head.ready_at)
         });
-        let online_is_spoken_for = ready.first().is_some_and(|queue| queue.lane.online_only);
+        let is_online_reserved = ready.first().is_some_and(|queue| queue.lane.online_only);
         for queue in ready {
-            if queue.lane.online_only || (!online_is_spoken_for && self.prefers_online(queue)) {
+            if queue.lane.online_only || (!is_online_reserved && self.prefers_online(queue)) {
                 self.send(queue, next);
             }
-            if !queue.lane.online_only && (online_is_spoken_for || queue.ready > 1 || !self.prefers_online(queue)) {
+            if !queue.lane.online_only && (is_online_reserved || queue.ready > 1 || !self.prefers_online(queue)) {
                 self.pack(queue, next);
             }
         }
     }
 
-    fn prefers_online(&self, queue: &Queue) -> bool {
+    fn prefers_online(&self, queue: &QueueStatus) -> bool {
         let online = &self.budgets.online;
         let is_soon =
-            |wait: Option<Wait>, patience: Duration| wait.is_none_or(|wait| wait.until <= self.now + patience);
+            |wait: Option<Wait>, time_limit: Duration| wait.is_none_or(|wait| wait.until <= self.now + time_limit);
         // A fifth of the hour's sends is kept for callers who are waiting.
         let is_spare = online.left > online.per_hour / 5;
         !queue.head.batch_only
             && is_spare
-            && is_soon(online.wait, ONLINE_PATIENCE)
-            && (queue.ready == 1 || !is_soon(self.batch_wait(queue), BATCH_PATIENCE))
+            && is_soon(online.wait, MAX_ONLINE_WAIT)
+            && (queue.ready == 1 || !is_soon(self.batch_wait(queue), MAX_BATCH_WAIT))
     }
 
-    fn send(&mut self, queue: &Queue, next: &mut Next) {
+    fn send(&mut self, queue: &QueueStatus, next: &mut Plan) {
         match self.budgets.online.wait {
             _ if self.is_sending => {}
-            Some(wait) if queue.has_awaited && wait.until > self.now + ONLINE_PATIENCE => {
+            Some(wait) if queue.has_awaited && wait.until > self.now + MAX_ONLINE_WAIT => {
                 self.is_sending = true;
                 next.jobs.push(Job::StopAwaiting);
             }
@@ -92,7 +93,7 @@ impl Planner<'_> {
         }
     }
 
-    fn pack(&mut self, queue: &Queue, next: &mut Next) {
+    fn pack(&mut self, queue: &QueueStatus, next: &mut Plan) {
         match self.batch_wait(queue) {
             _ if self.is_packing => {}
             Some(wait) => next.wait_for(wait),
@@ -108,7 +109,7 @@ impl Planner<'_> {
         }
     }
 
-    fn is_full(&self, queue: &Queue) -> bool {
+    fn is_full(&self, queue: &QueueStatus) -> bool {
         queue.ready >= self.budgets.batch_size
     }
 
@@ -120,11 +121,12 @@ impl Planner<'_> {
         (burst, Duration::from_secs(3600) / per_hour.saturating_sub(burst).max(1))
     }
 
-    fn batch_wait(&self, queue: &Queue) -> Option<Wait> {
+    fn batch_wait(&self, queue: &QueueStatus) -> Option<Wait> {
         let (burst, gap) = self.spacing();
         let spaced = self.batch_pace - gap * (burst - 1);
-        let last_call = (self.budgets.midnight - LAST_CALL).max(queue.head.ready_at + LAST_CALL_GATHERING);
-        let until = spaced.min(last_call);
+        let before_midnight =
+            (self.budgets.midnight - MIDNIGHT_MARGIN).max(queue.head.ready_at + GATHERING_BEFORE_MIDNIGHT);
+        let until = spaced.min(before_midnight);
         // A full batch gains nothing by waiting.
         let spacing = (until > self.now && !self.is_full(queue)).then_some(Wait { cause: Cause::BatchSpacing, until });
         [self.budgets.batch.wait, spacing].into_iter().flatten().max_by_key(|wait| wait.until)
@@ -135,7 +137,7 @@ impl Planner<'_> {
 mod tests {
     use sluza_invoice::Form;
     use sluza_ksef::Group;
-    use sluza_store::{Lane, Queued};
+    use sluza_store::{QueueHead, QueueKey};
 
     use super::*;
 
@@ -145,19 +147,19 @@ mod tests {
         NOW + Duration::from_secs(seconds)
     }
 
-    fn dry(seconds: u64) -> Option<Wait> {
+    fn used_up(seconds: u64) -> Option<Wait> {
         Some(Wait { cause: Cause::Quota(Group::InvoiceSend), until: after(seconds) })
     }
 
     struct Case {
-        queue: Queue,
+        queue: QueueStatus,
         budgets: Budgets,
         batch_pace: Moment,
     }
 
     /// What the planner does with `ready` invoices once `adjust` has changed the default case.
     fn check(ready: usize, adjust: impl Fn(&mut Case), expected: &str) {
-        let head = Queued {
+        let head = QueueHead {
             key: Default::default(),
             ready_at: NOW,
             deadline: Default::default(),
@@ -165,8 +167,8 @@ mod tests {
             waited: Duration::ZERO,
         };
         let mut case = Case {
-            queue: Queue {
-                lane: Lane { form: Form::Fa3, online_only: false, is_offline: false },
+            queue: QueueStatus {
+                lane: QueueKey { form: Form::Fa3, online_only: false, is_offline: false },
                 head,
                 ready,
                 has_awaited: false,
@@ -180,7 +182,7 @@ mod tests {
             batch_pace: Moment(0),
         };
         adjust(&mut case);
-        let mut next = Next::default();
+        let mut next = Plan::default();
         let planner = Planner {
             now: NOW,
             budgets: &case.budgets,
@@ -201,8 +203,8 @@ mod tests {
     #[test]
     fn a_lone_invoice_goes_online_while_permits_are_spare() {
         check(1, |_| {}, "send");
-        check(1, |case| case.budgets.online.wait = dry(1), "wait 1");
-        check(1, |case| case.budgets.online.wait = dry(40), "pack");
+        check(1, |case| case.budgets.online.wait = used_up(1), "wait 1");
+        check(1, |case| case.budgets.online.wait = used_up(40), "pack");
         check(1, |case| case.budgets.online.left = 32, "pack");
         check(1, |case| case.queue.head.batch_only = true, "pack");
     }
@@ -210,7 +212,7 @@ mod tests {
     #[test]
     fn whoever_asked_for_online_may_use_the_reserve_and_never_gets_a_batch() {
         check(1, |case| (case.queue.lane.online_only, case.budgets.online.left) = (true, 1), "send");
-        check(1, |case| (case.queue.lane.online_only, case.budgets.online.wait) = (true, dry(3000)), "wait 3000");
+        check(1, |case| (case.queue.lane.online_only, case.budgets.online.wait) = (true, used_up(3000)), "wait 3000");
     }
 
     #[test]
@@ -221,8 +223,8 @@ mod tests {
             }
         };
         check(1, awaited(None), "send");
-        check(1, awaited(dry(1)), "wait 1");
-        check(1, awaited(dry(40)), "stop awaiting");
+        check(1, awaited(used_up(1)), "wait 1");
+        check(1, awaited(used_up(40)), "stop awaiting");
     }
 
     #[test]
@@ -230,7 +232,7 @@ mod tests {
         check(2, |_| {}, "pack");
         check(9_999, |case| case.batch_pace = after(360), "wait 66");
         check(10_000, |case| case.batch_pace = after(360), "pack");
-        check(5, |case| case.budgets.batch.wait = dry(3000), "send, wait 3000");
+        check(5, |case| case.budgets.batch.wait = used_up(3000), "send, wait 3000");
     }
 
     #[test]

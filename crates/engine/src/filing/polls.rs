@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use sluza_ksef::InvoiceRef;
-use sluza_ksef::sessions::{self, Listing, Row};
-use sluza_store::{OpenAttempt, Outcome, Session, Step};
+use sluza_ksef::sessions::{self, Listing, SessionInvoice};
+use sluza_store::{AttemptUpdate, OpenAttempt, Outcome, Session};
 
-use super::results::Rows;
+use super::results::SessionListing;
 use super::{Filing, outcomes, reference};
-use crate::door::{CallError, Halt};
+use crate::client::{CallError, Halt};
 
 /// With this many due at once, single polls would outrun their quota, and one listing serves them all.
 const LISTING_FROM: usize = 30;
@@ -24,7 +24,7 @@ impl Filing<'_> {
         if due.len() >= LISTING_FROM {
             match self.list(&reference(session), Listing::All).await {
                 Ok(rows) => {
-                    let (steps, absent) = Rows::from(rows).steps(due, &reference(session).0, self.timing());
+                    let (steps, absent) = SessionListing::from(rows).steps(due, &reference(session).0, self.timing());
                     self.record(steps).await?;
                     due = absent;
                 }
@@ -39,13 +39,13 @@ impl Filing<'_> {
     async fn poll_one(self, session: &Session, attempt: OpenAttempt) -> Result<(), Halt> {
         let call =
             sessions::invoice_status(&reference(session), &InvoiceRef(attempt.reference.clone().unwrap_or_default()));
-        match self.door.call(&call).await {
+        match self.client.call(&call).await {
             Ok(row) => self.take_status(session, attempt, row).await,
             Err(error) => self.record(vec![self.after_failed_poll(attempt, error.unless_halt()?)]).await,
         }
     }
 
-    fn after_failed_poll(self, attempt: OpenAttempt, error: CallError) -> Step {
+    fn after_failed_poll(self, attempt: OpenAttempt, error: CallError) -> AttemptUpdate {
         const REFUSAL_PATIENCE: Duration = Duration::from_secs(60);
         let waited = attempt.schedule.waited;
         if error.is_refusal() && waited >= REFUSAL_PATIENCE && outcomes::context_block(&error).is_none() {
@@ -55,7 +55,7 @@ impl Filing<'_> {
         outcomes::still_open(attempt, self.timing().retry(waited), Some(&error))
     }
 
-    async fn take_status(self, session: &Session, attempt: OpenAttempt, row: Row) -> Result<(), Halt> {
+    async fn take_status(self, session: &Session, attempt: OpenAttempt, row: SessionInvoice) -> Result<(), Halt> {
         let invoice = attempt.invoice;
         let mut step = outcomes::from_row(attempt, &row, &reference(session).0, self.timing());
         let (Outcome::Accepted, Some(link), Some(number)) = (step.outcome, &row.upo, &row.ksef_number) else {
@@ -63,7 +63,7 @@ impl Filing<'_> {
         };
         step.next = Some(self.timing().after(LINK_HEAD_START, Duration::ZERO));
         self.record(vec![step]).await?;
-        if let Ok(upo) = self.door.process.client.download_upo(link).await
+        if let Ok(upo) = self.client.process.ksef.download_upo(link).await
             && upo.names(number)
         {
             self.store.save_invoice_upo(self.lease.context(), invoice, upo.xml.into()).await?;

@@ -3,32 +3,32 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use sluza_ksef::sessions::{Listing, Row, SessionReport};
+use sluza_ksef::sessions::{Listing, SessionInvoice, SessionReport};
 use sluza_ksef::upo::UpoEntry;
 use sluza_ksef::{Digest, InvoiceStatus, SessionStatus};
-use sluza_store::{Acceptance, InvoiceChange, OpenAttempt, Outcome, Phase, Session, SessionKind, Step};
+use sluza_store::{Acceptance, AttemptUpdate, InvoiceChange, OpenAttempt, Outcome, Phase, Session, SessionKind};
 
 use super::{Filing, outcomes, reference};
-use crate::Event;
+use crate::Recovery;
 use crate::backoff::{TIME_BUDGET, Timing};
-use crate::door::CallError;
+use crate::client::CallError;
 
 /// A listing of up to this many invoices costs one permit.
 const ONE_PAGE: usize = 1_000;
 /// How long a large batch waits for its UPO before the costly full listing serves instead.
-const UPO_PATIENCE: Duration = Duration::from_secs(10 * 60);
+const UPO_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// How long invoices accepted by a listing wait for their session's UPO before each fetches its own.
 const OWN_UPO_DELAY: Duration = Duration::from_secs(30 * 60);
 
 /// A listing, with the most telling row for each hash.
 #[derive(Default)]
-pub(super) struct Rows {
-    best: BTreeMap<Digest, Row>,
+pub(super) struct SessionListing {
+    best: BTreeMap<Digest, SessionInvoice>,
     count: usize,
 }
 
-impl From<Vec<Row>> for Rows {
-    fn from(rows: Vec<Row>) -> Self {
+impl From<Vec<SessionInvoice>> for SessionListing {
+    fn from(rows: Vec<SessionInvoice>) -> Self {
         // A hash is listed twice if a request was delivered twice. A failure counts only if nothing else is there.
         let rank =
             |status: InvoiceStatus| (status == InvoiceStatus::ACCEPTED, status.is_pending(), !status.is_retryable());
@@ -42,8 +42,8 @@ impl From<Vec<Row>> for Rows {
     }
 }
 
-impl Rows {
-    pub(super) fn get(&self, attempt: &OpenAttempt) -> Option<&Row> {
+impl SessionListing {
+    pub(super) fn get(&self, attempt: &OpenAttempt) -> Option<&SessionInvoice> {
         self.best.get(&Digest(attempt.hash.0))
     }
 
@@ -53,7 +53,7 @@ impl Rows {
         attempts: Vec<OpenAttempt>,
         session: &str,
         timing: Timing,
-    ) -> (Vec<Step>, Vec<OpenAttempt>) {
+    ) -> (Vec<AttemptUpdate>, Vec<OpenAttempt>) {
         let (mut steps, mut absent) = (Vec::new(), Vec::new());
         for attempt in attempts {
             match self.get(&attempt) {
@@ -75,7 +75,7 @@ impl Rows {
         elsewhere: usize,
         session: &str,
         timing: Timing,
-    ) -> (Vec<Step>, bool) {
+    ) -> (Vec<AttemptUpdate>, bool) {
         let total = attempts.len();
         let is_complete = self.count + elsewhere == report.invoice_count;
         let (mut steps, absent) = self.steps(attempts, session, timing);
@@ -94,7 +94,7 @@ impl Filing<'_> {
     pub(super) async fn conclude(self, session: &Session, report: &SessionReport) -> Result<(), CallError> {
         use Outcome::{Packed, Pending, Unknown};
         if report.status == SessionStatus::TOO_MANY_INVOICES {
-            self.door.doubt_limits();
+            self.client.mark_limits_outdated();
         }
         let (id, is_batch) = (reference(session), session.kind == SessionKind::Batch);
         // A session that failed has no UPO, even if it accepted some invoices. Each of those fetches its own.
@@ -103,25 +103,31 @@ impl Filing<'_> {
         let lacks_upo = expects_upo && proven.is_none();
 
         let attempts = self.store.open_attempts(session.id, &[Packed, Unknown, Pending]).await?;
-        let waits_for_upo = lacks_upo && report.invoice_count > ONE_PAGE && session.schedule.waited < UPO_PATIENCE;
+        let waits_for_upo = lacks_upo && report.invoice_count > ONE_PAGE && session.schedule.waited < UPO_TIMEOUT;
         let (mut steps, mut settles_all) = (Vec::new(), attempts.is_empty());
         if !settles_all && !waits_for_upo {
             // Absence from a UPO proves nothing, so only the full listing may declare an invoice absent.
-            let failed =
-                if proven.is_some() { Rows::from(self.list(&id, Listing::Failed).await?) } else { Rows::default() };
-            let suffices = attempts.iter().all(|attempt| failed.get(attempt).is_some());
-            (steps, settles_all) = match proven
-                .filter(|proven| suffices && proven + failed.count == report.invoice_count)
-            {
-                Some(proven) => failed.verdicts(attempts, report, proven, &id.0, self.timing()),
-                None => {
-                    Rows::from(self.list(&id, Listing::All).await?).verdicts(attempts, report, 0, &id.0, self.timing())
-                }
+            let failed = if proven.is_some() {
+                SessionListing::from(self.list(&id, Listing::Failed).await?)
+            } else {
+                SessionListing::default()
             };
+            let suffices = attempts.iter().all(|attempt| failed.get(attempt).is_some());
+            (steps, settles_all) =
+                match proven.filter(|proven| suffices && proven + failed.count == report.invoice_count) {
+                    Some(proven) => failed.verdicts(attempts, report, proven, &id.0, self.timing()),
+                    None => SessionListing::from(self.list(&id, Listing::All).await?).verdicts(
+                        attempts,
+                        report,
+                        0,
+                        &id.0,
+                        self.timing(),
+                    ),
+                };
         }
         for step in &mut steps {
             if step.attempt.outcome == Unknown && step.reference.is_some() {
-                self.count(Event::SendFound);
+                self.count(Recovery::SendFound);
             }
             if lacks_upo && step.outcome == Outcome::Accepted {
                 step.next = Some(self.timing().after(OWN_UPO_DELAY, Duration::ZERO));
@@ -132,7 +138,7 @@ impl Filing<'_> {
             return Ok(self.finish(session, steps).await?);
         }
         self.record(steps).await?;
-        Ok(self.look_again(session, Phase::Closed, None).await?)
+        Ok(self.poll_later(session, Phase::Closed, None).await?)
     }
 
     /// Stores a batch's UPO and accepts what it names. Returns how many that is, or `None` if there is no UPO yet.
@@ -152,7 +158,10 @@ impl Filing<'_> {
                     has_upo: true,
                 }),
             };
-            Some(Step { status: Some(InvoiceStatus::ACCEPTED.0), ..Step::new(attempt, Outcome::Accepted, change) })
+            Some(AttemptUpdate {
+                status: Some(InvoiceStatus::ACCEPTED.0),
+                ..AttemptUpdate::new(attempt, Outcome::Accepted, change)
+            })
         };
         let attempts = self.store.open_attempts(session.id, &[Outcome::Packed, Outcome::Accepted]).await?;
         self.record(attempts.into_iter().filter_map(prove).collect()).await?;
@@ -180,7 +189,8 @@ mod tests {
             (&[(1, 550), (1, 150)], 2, None),
         ];
         for (listed, invoice_count, expected) in cases {
-            let rows = Rows::from(listed.iter().map(|(hash, status)| row(*hash, *status)).collect::<Vec<_>>());
+            let rows =
+                SessionListing::from(listed.iter().map(|(hash, status)| row(*hash, *status)).collect::<Vec<_>>());
             let report =
                 SessionReport { status: SessionStatus(500), text: String::new(), invoice_count, upo_pages: Vec::new() };
             let (steps, settles_all) = rows.verdicts(vec![attempt(Outcome::Unknown)], &report, 0, "session", TIMING);

@@ -4,27 +4,27 @@ use futures_util::future::try_join_all;
 use sluza_ksef::sessions::SessionReport;
 use sluza_ksef::upo::{self, UpoEntry};
 use sluza_ksef::{Failure, KsefNumber, SessionRef};
-use sluza_store::{InvoiceChange, InvoiceKey, OpenAttempt, Outcome, Session, SessionId, Step};
+use sluza_store::{AttemptUpdate, InvoiceChange, InvoiceKey, OpenAttempt, Outcome, Session, SessionId};
 
 use super::{Filing, reference};
 use crate::backoff::TIME_BUDGET;
-use crate::door::{CallError, Door, Halt};
+use crate::client::{CallError, ContextClient, Halt};
 
 const PARALLEL_FETCHES: usize = 4;
 
 /// Fetches and stores one invoice's own UPO.
 pub(crate) async fn fetch_invoice_upo(
-    door: &Door,
+    client: &ContextClient,
     invoice: InvoiceKey,
     session: &str,
     number: &str,
 ) -> Result<Vec<u8>, CallError> {
     let number = KsefNumber(number.to_owned());
-    let upo = door.call(&upo::of_invoice(&SessionRef(session.to_owned()), &number)).await?;
+    let upo = client.call(&upo::of_invoice(&SessionRef(session.to_owned()), &number)).await?;
     if !upo.names(&number) {
         return Err(Failure::MaybeSent("the UPO is for another invoice".into()).into());
     }
-    door.process.store.save_invoice_upo(door.context_id(), invoice, upo.xml.to_vec()).await?;
+    client.process.store.save_invoice_upo(client.context_id(), invoice, upo.xml.to_vec()).await?;
     Ok(upo.xml.into())
 }
 
@@ -37,14 +37,15 @@ impl Filing<'_> {
     async fn fetch_upo(self, attempt: OpenAttempt) -> Result<(), Halt> {
         let (session, number) = (attempt.ksef_session.as_deref(), attempt.ksef_number.as_deref());
         let fetched =
-            fetch_invoice_upo(self.door, attempt.invoice, session.unwrap_or_default(), number.unwrap_or_default())
+            fetch_invoice_upo(self.client, attempt.invoice, session.unwrap_or_default(), number.unwrap_or_default())
                 .await;
         let Err(error) = fetched else { return Ok(()) };
         let error = error.unless_halt()?;
         // The invoice stays accepted either way, and `sluza upo` can try again at any time.
         let gives_up = attempt.schedule.waited >= TIME_BUDGET || matches!(error.failure(), Some(Failure::Forbidden(_)));
         let next = (!gives_up).then(|| self.timing().retry(attempt.schedule.waited));
-        self.record(vec![Step { next, ..Step::new(attempt, Outcome::Accepted, InvoiceChange::Keep) }]).await
+        self.record(vec![AttemptUpdate { next, ..AttemptUpdate::new(attempt, Outcome::Accepted, InvoiceChange::Keep) }])
+            .await
     }
 
     /// Stores every page of a session's UPO and returns its entries, or `None` if a page cannot be had now.
@@ -55,9 +56,9 @@ impl Filing<'_> {
     ) -> Result<Option<Vec<UpoEntry>>, Halt> {
         let (id, mut entries) = (reference(session), Vec::new());
         for (index, page) in report.upo_pages.iter().enumerate() {
-            let upo = match self.door.process.client.download_upo(&page.download_url).await {
+            let upo = match self.client.process.ksef.download_upo(&page.download_url).await {
                 Ok(upo) => upo,
-                Err(_) => match self.door.call(&upo::of_session(&id, page)).await {
+                Err(_) => match self.client.call(&upo::of_session(&id, page)).await {
                     Ok(upo) => upo,
                     Err(error) => return error.unless_halt().map(|_| None),
                 },

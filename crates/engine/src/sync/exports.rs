@@ -6,30 +6,30 @@ use sluza_ksef::SessionKey;
 use sluza_ksef::exports::{self, ExportStatus};
 use sluza_store::{Reason, RunningExport};
 
-use super::Step;
-use super::course::Reach;
-use crate::door::CallError;
-use crate::{Event, Limits};
+use super::SyncStep;
+use super::policy::Coverage;
+use crate::client::CallError;
+use crate::{Limits, Recovery};
 
 const STUCK_AFTER: Duration = Duration::from_secs(30 * 60);
 /// KSeF cannot cancel an export, and runs ten at once. With one for each role, this leaves others two.
 const MAX_ABANDONED: usize = 4;
 
-impl Step<'_> {
+impl SyncStep<'_> {
     pub(super) async fn start_export(&mut self) -> Result<(), CallError> {
-        let (mark, rivals) = (self.cursor.mark, self.rivals().await?);
-        let span = self.course().span(mark, None);
-        let limits = Limits::cached(self.store, self.door.context_id()).await?;
-        let (wait, timing) = (self.wait_for_share(rivals, &limits).await?, self.door.process.timing());
+        let (mark, competing_roles) = (self.cursor.mark, self.competing_roles().await?);
+        let span = self.policy().span(mark, None);
+        let limits = Limits::cached(self.store, self.client.context_id()).await?;
+        let (wait, timing) = (self.wait_for_share(competing_roles, &limits).await?, self.client.process.timing());
 
         // Asking first costs a query, which pays if the span is probably empty and exports are scarce.
         let is_new_cycle = self.cursor.wanted_at >= Some(self.store.wall() - Duration::from_secs(5));
         let is_nightly = !self.plan.roles.contains(&self.cursor.role);
-        let are_scarce = rivals > 0 || !wait.is_zero();
+        let are_scarce = competing_roles > 0 || !wait.is_zero();
         if ((is_nightly && wait.is_zero()) || (is_new_cycle && are_scarce))
-            && let Some(reach) = self.find_empty(span).await?
+            && let Some(coverage) = self.find_empty(span).await?
         {
-            self.course().advance((span.from, span.to), reach);
+            self.policy().advance((span.from, span.to), coverage);
             return Ok(());
         }
         if !wait.is_zero() {
@@ -38,7 +38,7 @@ impl Step<'_> {
         }
         let key = SessionKey::generate();
         // If the reply is lost, the export finishes at KSeF and is never fetched.
-        let reference = self.door.call_with_key(&key, |wrapped| exports::start(span, wrapped)).await?;
+        let reference = self.client.call_with_key(&key, |wrapped| exports::start(span, wrapped)).await?;
         let (from, to, started_at) = (span.from, span.to, self.store.now());
         self.cursor.export = Some(RunningExport { reference, secret: key.0, from, to, started_at, is_ready: false });
         self.poll_later(Duration::ZERO);
@@ -52,25 +52,25 @@ impl Step<'_> {
 
     pub(super) async fn follow_export(&mut self, export: RunningExport) -> Result<(), CallError> {
         let (span, age) = ((export.from, export.to), self.store.now().since(export.started_at));
-        let failure = match self.door.call(&exports::status(&export.reference)).await {
+        let failure = match self.client.call(&exports::status(&export.reference)).await {
             Ok(ExportStatus::Running) if age >= STUCK_AFTER => return self.abandon(export.reference).await,
             Ok(ExportStatus::Running) => {
                 self.poll_later(age);
                 return Ok(());
             }
             Ok(ExportStatus::NothingNew) => {
-                self.course().advance(span, Reach::Nothing);
+                self.policy().advance(span, Coverage::Nothing);
                 return Ok(());
             }
             Ok(ExportStatus::Ready(package)) => {
                 self.cursor.export = Some(RunningExport { is_ready: true, ..export.clone() });
-                let reach = match package.is_truncated {
-                    true => Reach::Truncated(package.last_permanent_storage_date),
-                    false => Reach::Whole(package.permanent_storage_hwm_date),
+                let coverage = match package.is_truncated {
+                    true => Coverage::Truncated(package.last_permanent_storage_date),
+                    false => Coverage::Whole(package.permanent_storage_hwm_date),
                 };
                 match self.import(&export, package).await? {
                     Ok(()) => {
-                        self.course().advance(span, reach);
+                        self.policy().advance(span, coverage);
                         return Ok(());
                     }
                     Err(cause) => cause,
@@ -82,16 +82,16 @@ impl Step<'_> {
         };
         tracing::info!(context = self.cursor.context, export = export.reference, failure, "an export is given up");
         self.cursor.export = None;
-        self.course().retry(&failure);
+        self.policy().retry(&failure);
         Ok(())
     }
 
     /// Leaves a stuck export behind, unless too many such still hold a slot.
     async fn abandon(&mut self, reference: String) -> Result<(), CallError> {
-        let (context, mut ended) = (self.door.context_id(), Vec::new());
+        let (context, mut ended) = (self.client.context_id(), Vec::new());
         let abandoned = self.store.abandoned_exports(context).await?;
         for other in &abandoned {
-            match self.door.call(&exports::status(other)).await {
+            match self.client.call(&exports::status(other)).await {
                 Ok(ExportStatus::Running) => {}
                 Err(error) if !error.is_refusal() => return Err(error),
                 _ => ended.push(other.clone()),
@@ -99,11 +99,11 @@ impl Step<'_> {
         }
         if abandoned.len() - ended.len() >= MAX_ABANDONED {
             let text = format!("KSeF finishes none of the exports; the last is {reference}");
-            self.course().stall(Reason::new("export_stuck", text), STUCK_AFTER / 3);
+            self.policy().stall(Reason::new("export_stuck", text), STUCK_AFTER / 3);
             return Ok(());
         }
         self.store.abandon_export(context, reference, ended).await?;
-        self.door.process.count(context, Event::ExportAbandoned);
+        self.client.process.count(context, Recovery::ExportAbandoned);
         self.cursor.export = None;
         Ok(())
     }

@@ -4,15 +4,15 @@ use std::fs::File;
 use std::io::{self, Write};
 
 use jiff::civil::Date;
-use sluza_invoice::{Amount, Checker, Code, Hash};
+use sluza_invoice::{Amount, Checker, FindingCode, Hash};
 use sluza_ksef::exports::{self, Export, ExportReader, ExportStatus, Exported};
 use sluza_ksef::metadata::{self, Metadata};
 use sluza_ksef::{Failure, SessionKey};
-use sluza_store::{Import, Particulars, Party, RunningExport};
+use sluza_store::{Import, InvoiceMetadata, Party, RunningExport};
 
-use super::Step;
-use crate::Event;
-use crate::door::CallError;
+use super::SyncStep;
+use crate::Recovery;
+use crate::client::CallError;
 
 const DOWNLOAD_TRIES: u32 = 3;
 /// Filing's writes wait for no more than one chunk.
@@ -23,14 +23,14 @@ fn no_room(error: io::Error) -> CallError {
     Failure::NotSent(format!("the package cannot be kept in a temporary file: {error}")).into()
 }
 
-impl Step<'_> {
+impl SyncStep<'_> {
     /// Leaves the last chunk in `imports`. The inner error says why this package is of no use.
     pub(super) async fn import(
         &mut self,
         export: &RunningExport,
         package: Export,
     ) -> Result<Result<(), String>, CallError> {
-        let (process, count) = (&self.door.process, package.invoice_count);
+        let (process, count) = (&self.client.process, package.invoice_count);
         if count == 0 {
             return Ok(Ok(()));
         }
@@ -57,10 +57,10 @@ impl Step<'_> {
 
     /// The joined parts, or `None` if one keeps failing. Each failure brings fresh links, since they expire.
     async fn download(&self, export: &RunningExport, mut package: Export) -> Result<Option<File>, CallError> {
-        let (process, mut file) = (&self.door.process, tempfile::tempfile().map_err(no_room)?);
+        let (process, mut file) = (&self.client.process, tempfile::tempfile().map_err(no_room)?);
         let (mut done, mut failures) = (0, 0);
         while let Some(part) = package.parts.get(done).cloned() {
-            let (fetched, key) = (process.client.download_part(&part).await, SessionKey(export.secret));
+            let (fetched, key) = (process.ksef.download_part(&part).await, SessionKey(export.secret));
             // The package is good for days, so a line that is down is no reason to pay for another.
             if let Err(failure @ (Failure::NotSent(_) | Failure::MaybeSent(_))) = &fetched {
                 return Err(failure.clone().into());
@@ -76,8 +76,8 @@ impl Step<'_> {
                 continue;
             }
             failures += 1;
-            process.count(self.door.context_id(), Event::DownloadedAgain);
-            match self.door.call(&exports::status(&export.reference)).await? {
+            process.count(self.client.context_id(), Recovery::DownloadedAgain);
+            match self.client.call(&exports::status(&export.reference)).await? {
                 ExportStatus::Ready(fresh) if failures < DOWNLOAD_TRIES => package = fresh,
                 _ => return Ok(None),
             }
@@ -104,7 +104,7 @@ fn describe(Exported { ksef_number, xml, metadata }: Exported) -> Import {
     let findings = Checker { strict: true, ..Checker::default() }.check(xml.clone(), Date::MAX).err();
     let flaw = match (metadata, findings.and_then(|findings| findings.first().map(|first| first.code))) {
         (Some(metadata), _) if metadata.invoice_hash.0 != hash.0 => Some("hash_mismatch"),
-        (_, Some(code)) if !matches!(code, Code::UnsupportedForm | Code::TooLarge) => Some(code.into()),
+        (_, Some(code)) if !matches!(code, FindingCode::UnsupportedForm | FindingCode::TooLarge) => Some(code.into()),
         (None, _) => Some("no_metadata"),
         _ => None,
     };
@@ -115,7 +115,7 @@ fn describe(Exported { ksef_number, xml, metadata }: Exported) -> Import {
     let amounts = metadata.map(|row| [row.net_amount, row.vat_amount, row.gross_amount]).unwrap_or_default();
     let [net, vat, gross] = amounts.map(|amount| amount.and_then(Amount::rounded));
     let issued_on = metadata.and_then(|row| row.issue_date).filter(|day| day.year() > 0).or(ksef_number.date());
-    let particulars = Particulars {
+    let particulars = InvoiceMetadata {
         number: text(|row| &row.invoice_number),
         kind: text(|row| &row.invoice_type),
         issued_on: issued_on.unwrap_or_default(),

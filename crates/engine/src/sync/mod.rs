@@ -2,9 +2,9 @@
 //!
 //! It holds no context's lease and spends none of filing's quotas. Nothing is remembered between steps.
 
-mod course;
 mod exports;
 mod import;
+mod policy;
 mod queries;
 mod shares;
 
@@ -19,10 +19,10 @@ use sluza_invoice::warsaw_midnight;
 use sluza_store::{Cursor, Import, Role, Store, StoreError};
 use tokio::time::sleep;
 
-use self::course::Course;
-pub use self::course::ROLE_NOT_ALLOWED;
+use self::policy::CursorPolicy;
+pub use self::policy::ROLE_NOT_ALLOWED;
 use crate::Engine;
-use crate::door::{CallError, Door, Halt};
+use crate::client::{CallError, ContextClient, Halt};
 
 const HEARTBEAT: Duration = Duration::from_secs(3);
 /// With these two, a thousand contexts that come due together leave most of the address's limit to filing.
@@ -67,8 +67,8 @@ impl SyncPlan {
 }
 
 /// One step of one cursor.
-struct Step<'a> {
-    door: &'a Door,
+struct SyncStep<'a> {
+    client: &'a ContextClient,
     store: &'a Store,
     plan: &'a SyncPlan,
     cursor: Cursor,
@@ -79,8 +79,8 @@ struct Step<'a> {
 impl Engine {
     /// Gives each of the plan's contexts and roles a cursor.
     pub async fn prepare_sync(&self, plan: &SyncPlan) -> Result<(), StoreError> {
-        let (doors, roles) = (self.worker.doors(), [&plan.roles[..], &plan.nightly_roles].concat());
-        let all = doors.iter().flat_map(|door| roles.iter().map(|role| (door.context_id().to_owned(), *role)));
+        let (clients, roles) = (self.worker.clients(), [&plan.roles[..], &plan.nightly_roles].concat());
+        let all = clients.iter().flat_map(|client| roles.iter().map(|role| (client.context_id().to_owned(), *role)));
         // KSeF 2.0 holds nothing older.
         let since = plan.since.unwrap_or_else(|| warsaw_midnight(jiff::civil::date(2026, 2, 1)));
         let wanted = all.filter(|(context, role)| plan.covers(context, *role)).collect();
@@ -100,10 +100,10 @@ impl Engine {
             for (context, role) in due.inspect_err(|error| self.worker.note(error)).unwrap_or_default() {
                 // One role of a context at a time, so that two never count on the same permit.
                 let has_room = started < STEPS_FOR_EACH_TICK && steps.len() < STEPS_AT_ONCE && !busy.contains(&context);
-                if let Some(door) = self.worker.door(&context).filter(|_| has_room && plan.covers(&context, role)) {
+                if let Some(client) = self.worker.client(&context).filter(|_| has_room && plan.covers(&context, role)) {
                     started += 1;
                     busy.insert(context.clone());
-                    steps.push(claim_and_step(door, role, plan).map(|result| (context, result)));
+                    steps.push(claim_and_step(client, role, plan).map(|result| (context, result)));
                 }
             }
             let mut tick = std::pin::pin!(async {
@@ -126,10 +126,10 @@ impl Engine {
     }
 }
 
-async fn claim_and_step(door: Arc<Door>, role: Role, plan: &SyncPlan) -> Result<(), StoreError> {
-    let store = &door.process.store;
-    let Some(claimed) = store.claim_cursor(door.context_id(), role).await? else { return Ok(()) };
-    let mut step = Step { door: &door, store, plan, cursor: claimed.clone(), imports: Vec::new() };
+async fn claim_and_step(client: Arc<ContextClient>, role: Role, plan: &SyncPlan) -> Result<(), StoreError> {
+    let store = &client.process.store;
+    let Some(claimed) = store.claim_cursor(client.context_id(), role).await? else { return Ok(()) };
+    let mut step = SyncStep { client: &client, store, plan, cursor: claimed.clone(), imports: Vec::new() };
     let heartbeats = async {
         loop {
             sleep(HEARTBEAT).await;
@@ -144,31 +144,31 @@ async fn claim_and_step(door: Arc<Door>, role: Role, plan: &SyncPlan) -> Result<
         result = step.take() => result,
     };
     // A step that was dropped here may have just read a 429.
-    door.process.pauses.save(store).await?;
+    client.process.pauses.save(store).await?;
     match result {
         Ok(()) | Err(CallError::Halt(Halt::Stopping)) => {}
         Err(CallError::Halt(Halt::Store(error))) => return Err(error),
-        Err(error) => step.course().fail(&error),
+        Err(error) => step.policy().fail(&error),
     }
-    if let Some(trouble) = step.cursor.trouble.as_ref().filter(|_| claimed.trouble.is_none()) {
-        let (context, role) = (door.context_id(), <&str>::from(role));
-        tracing::warn!(context, role, reason_code = trouble.code, "the local copy cannot move on");
+    if let Some(error) = step.cursor.error.as_ref().filter(|_| claimed.error.is_none()) {
+        let (context, role) = (client.context_id(), <&str>::from(role));
+        tracing::warn!(context, role, reason_code = error.code, "the local copy cannot move on");
     }
     store.save_cursor(step.cursor, step.imports).await
 }
 
-impl Step<'_> {
-    fn course(&mut self) -> Course<'_> {
-        Course {
+impl SyncStep<'_> {
+    fn policy(&mut self) -> CursorPolicy<'_> {
+        CursorPolicy {
             cursor: &mut self.cursor,
             plan: self.plan,
-            timing: self.door.process.timing(),
+            timing: self.client.process.timing(),
             wall: self.store.wall(),
         }
     }
 
     async fn take(&mut self) -> Result<(), CallError> {
-        self.course().begin();
+        self.policy().begin();
         if let Some(export) = self.cursor.export.clone() {
             return self.follow_export(export).await;
         }

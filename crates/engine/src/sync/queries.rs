@@ -5,20 +5,20 @@ use std::time::Duration;
 use sluza_ksef::ErrorCode;
 use sluza_ksef::metadata::{self, Span};
 
-use super::Step;
-use super::course::Reach;
-use crate::Event;
-use crate::door::CallError;
+use super::SyncStep;
+use super::policy::Coverage;
+use crate::Recovery;
+use crate::client::CallError;
 
-impl Step<'_> {
+impl SyncStep<'_> {
     /// How far the span is known to be empty, if it is.
-    pub(super) async fn find_empty(&self, span: Span) -> Result<Option<Reach>, CallError> {
+    pub(super) async fn find_empty(&self, span: Span) -> Result<Option<Coverage>, CallError> {
         if !self.may_query().await? {
             return Ok(None);
         }
-        match self.door.call(&metadata::oldest(span)).await {
-            Ok(page) => Ok((page.is_empty && page.mark.is_some()).then_some(Reach::Whole(page.mark))),
-            Err(error) if error.is(&[ErrorCode::AFTER_THE_MARK]) => Ok(Some(Reach::Nothing)),
+        match self.client.call(&metadata::oldest(span)).await {
+            Ok(page) => Ok((page.is_empty && page.mark.is_some()).then_some(Coverage::Whole(page.mark))),
+            Err(error) if error.is(&[ErrorCode::AFTER_THE_MARK]) => Ok(Some(Coverage::Nothing)),
             Err(error @ CallError::Failed { .. }) if !error.is_refusal() => Err(error),
             // The export will show whether it is refused too.
             Err(error) => Ok(error.unless_halt().map(|_| None)?),
@@ -35,21 +35,21 @@ impl Step<'_> {
         if !self.may_query().await? {
             return Ok(false);
         }
-        let span = self.course().span(from, Some(mark));
-        let page = match self.door.call(&metadata::oldest(span)).await {
+        let span = self.policy().span(from, Some(mark));
+        let page = match self.client.call(&metadata::oldest(span)).await {
             Err(error) if error.is_refusal() => return Ok(false),
             page => page?,
         };
         let last = page.invoices.last().and_then(|last| last.permanent_storage_date).filter(|_| page.has_more);
         self.cursor.rescan_from = Some(last.map_or(span.to, |last| last.max(from + Duration::from_micros(1))));
-        self.cursor.schedule = self.door.process.timing().at_once(Duration::ZERO);
+        self.cursor.schedule = self.client.process.timing().at_once(Duration::ZERO);
         for invoice in &page.invoices {
             let held = self.store.archived(&invoice.ksef_number.0).await?;
             let is_held =
                 held.iter().any(|own| own.context == self.cursor.context && own.roles.contains(&self.cursor.role));
             if let Some(stored_at) = invoice.permanent_storage_date.filter(|at| !is_held && *at < mark) {
                 tracing::warn!(context = self.cursor.context, "the mark has missed an invoice, and goes back to it");
-                self.door.process.count(&self.cursor.context, Event::MarkTakenBack);
+                self.client.process.count(&self.cursor.context, Recovery::MarkTakenBack);
                 (self.cursor.mark, self.cursor.rescan_from) = (stored_at, None);
                 break;
             }

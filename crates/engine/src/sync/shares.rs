@@ -6,16 +6,16 @@ use sluza_ksef::Group;
 use sluza_limiter::{Ageing, Claim, Store as _, Window};
 use sluza_store::{Cursor, StoreError};
 
-use super::Step;
+use super::SyncStep;
 use crate::Limits;
-use crate::door::Quota;
+use crate::client::Quota;
 
 /// A role that waits for its share looks this often whether the others still want theirs.
 const RECONSIDERATION: Duration = Duration::from_secs(60);
 
-impl Step<'_> {
+impl SyncStep<'_> {
     fn quota(&self, group: Group, limits: &Limits) -> Quota {
-        Quota::of_group(&self.door.process.pacing, self.door.context_id(), group, limits)
+        Quota::of_group(&self.client.process.pacing, self.client.context_id(), group, limits)
     }
 
     fn share_key(&self, limits: &Limits) -> String {
@@ -23,22 +23,24 @@ impl Step<'_> {
     }
 
     /// How many of the context's other roles are in a cycle that somebody is working.
-    pub(super) async fn rivals(&self) -> Result<u32, StoreError> {
-        let is_rival = |other: &&Cursor| {
+    pub(super) async fn competing_roles(&self) -> Result<u32, StoreError> {
+        let competes = |other: &&Cursor| {
             other.role != self.cursor.role
                 && (other.wanted_at.is_some() || other.synced_at.is_none())
-                && other.trouble.is_none()
+                && other.error.is_none()
                 && self.store.now().since(other.schedule.due_at) < 2 * RECONSIDERATION
         };
-        Ok(self.store.cursors(Some(self.door.context_id())).await?.iter().filter(is_rival).count() as u32)
+        Ok(self.store.cursors(Some(self.client.context_id())).await?.iter().filter(competes).count() as u32)
     }
 
     /// How long until this role should ask again for an export. Alone, it may have them all.
-    pub(super) async fn wait_for_share(&self, rivals: u32, limits: &Limits) -> Result<Duration, StoreError> {
+    pub(super) async fn wait_for_share(&self, competing_roles: u32, limits: &Limits) -> Result<Duration, StoreError> {
         let mut wait = self.store.usage(self.quota(Group::InvoiceExport, limits).claim()).await?.retry_after;
-        if let Some(budget) = limits.hourly_budget(&self.door.process.pacing, Group::InvoiceExport) {
-            let share =
-                Claim { key: &self.share_key(limits), windows: &[Window::per_hour(budget.div_ceil(rivals + 1))] };
+        if let Some(budget) = limits.hourly_budget(&self.client.process.pacing, Group::InvoiceExport) {
+            let share = Claim {
+                key: &self.share_key(limits),
+                windows: &[Window::per_hour(budget.div_ceil(competing_roles + 1))],
+            };
             wait = wait.max(self.store.usage(share).await?.retry_after.min(RECONSIDERATION));
         }
         Ok(wait)
@@ -51,7 +53,8 @@ impl Step<'_> {
 
     /// Filing settles duplicates by metadata queries, so half of each window is left to it.
     pub(super) async fn may_query(&self) -> Result<bool, StoreError> {
-        let mut quota = self.quota(Group::InvoiceMetadata, &Limits::cached(self.store, self.door.context_id()).await?);
+        let mut quota =
+            self.quota(Group::InvoiceMetadata, &Limits::cached(self.store, self.client.context_id()).await?);
         quota.windows.iter_mut().for_each(|window| window.limit /= 2);
         Ok(self.store.usage(quota.claim()).await?.retry_after.is_zero())
     }

@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::Serialize;
-use sluza_engine::{Lookout, Thresholds};
-use sluza_store::{Alert, Subject};
+use sluza_engine::{AlertEvaluator, Thresholds};
+use sluza_store::{Alert, AlertSubject};
 use tokio::time::sleep;
 use utoipa::ToSchema;
 
 use crate::language::Language;
 use crate::service::Service;
 
-const LOOK_INTERVAL: Duration = Duration::from_secs(3);
+const POLL_INTERVAL: Duration = Duration::from_secs(3);
 /// A log line names no more contexts than this.
 const LOGGED_CONTEXTS: usize = 10;
 
@@ -49,37 +49,37 @@ struct AlertContext {
 }
 
 impl From<Alert> for AlertReport {
-    fn from(Alert { id, trouble, fired_at, cleared_at }: Alert) -> Self {
-        let context = |Subject { context, count, at }: Subject| AlertContext { context, count, at };
+    fn from(Alert { id, condition, fired_at, cleared_at }: Alert) -> Self {
+        let context = |AlertSubject { context, count, at }: AlertSubject| AlertContext { context, count, at };
         Self {
             id,
-            kind: trouble.kind.into(),
-            severity: words::severity(trouble.kind),
-            summary: words::summary(&trouble, Language::English),
-            action: words::action(trouble.kind, Language::English),
-            cause: Some(trouble.cause).filter(|cause| !cause.is_empty()),
+            kind: condition.kind.into(),
+            severity: words::severity(condition.kind),
+            summary: words::summary(&condition, Language::English),
+            action: words::action(condition.kind, Language::English),
+            cause: Some(condition.cause).filter(|cause| !cause.is_empty()),
             fired_at,
             cleared_at,
-            contexts: trouble.subjects.into_iter().map(context).collect(),
+            contexts: condition.subjects.into_iter().map(context).collect(),
         }
     }
 }
 
 /// The alert as far as it is about contexts that the reader `sees`, if it is about any.
 pub(crate) fn narrowed(mut alert: Alert, sees: impl Fn(&str) -> bool) -> Option<Alert> {
-    alert.trouble.subjects.retain(|subject| sees(&subject.context));
-    (!alert.trouble.subjects.is_empty()).then_some(alert)
+    alert.condition.subjects.retain(|subject| sees(&subject.context));
+    (!alert.condition.subjects.is_empty()).then_some(alert)
 }
 
 pub(crate) async fn watch(service: &Service, thresholds: Thresholds) {
-    let mut lookout = Lookout::new(thresholds);
+    let mut evaluator = AlertEvaluator::new(thresholds);
     loop {
         let began = Instant::now();
         // The engine logs the database's trouble.
         let _ = service.store().count_changes().await;
-        lookout.look(&service.engine).await.into_iter().flatten().for_each(log);
+        evaluator.look(&service.engine).await.into_iter().flatten().for_each(log);
         // A huge backlog takes a while to count. The rest stays short of the time in which an alert clears.
-        sleep((began.elapsed() * 20).clamp(LOOK_INTERVAL, 2 * LOOK_INTERVAL)).await;
+        sleep((began.elapsed() * 20).clamp(POLL_INTERVAL, 2 * POLL_INTERVAL)).await;
     }
 }
 

@@ -1,7 +1,7 @@
 //! What each alert says has happened, and what it says to do.
 
 use sluza_invoice::in_warsaw;
-use sluza_store::{AlertKind, Stage, Trouble};
+use sluza_store::{AlertCondition, AlertKind, Stage};
 
 use crate::language::Language;
 
@@ -13,7 +13,7 @@ pub(crate) fn severity(kind: AlertKind) -> &'static str {
     }
 }
 
-pub(crate) fn summary(Trouble { kind, cause, subjects }: &Trouble, language: Language) -> String {
+pub(crate) fn summary(AlertCondition { kind, cause, subjects }: &AlertCondition, language: Language) -> String {
     let count: usize = subjects.iter().map(|subject| subject.count).sum();
     let invoices = language.invoices(count);
     let at = subjects.iter().filter_map(|subject| subject.at).min().map(in_warsaw);

@@ -8,7 +8,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::Shared;
 use super::params::{self, Params};
 use crate::access::Caller;
-use crate::events::Event;
+use crate::events::InvoiceEvent;
 use crate::problem::Problem;
 use crate::service::Service;
 
@@ -26,7 +26,7 @@ pub(super) struct Options {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct ChangePage {
-    changes: Vec<Event>,
+    changes: Vec<InvoiceEvent>,
     /// Where to go on, now or later. It is empty until there has been a change.
     next_cursor: String,
     has_more: bool,
@@ -50,10 +50,10 @@ pub(super) async fn list(
         if cursor.is_empty() { 0 } else { place_of(&service, &key, &cursor).await.map_err(Problem::about_cursor)? };
     let found = service.store().feed(contexts, place, size + 1).await?;
     let has_more = found.len() > size;
-    let changes: Vec<Event> = found
+    let changes: Vec<InvoiceEvent> = found
         .into_iter()
         .take(size)
-        .map(|(change, invoice)| Event::new(change, invoice, |context| key.sees(context)))
+        .map(|(change, invoice)| InvoiceEvent::new(change, invoice, |context| key.sees(context)))
         .collect();
     let next_cursor = changes.last().map_or(cursor, |event| event.id.clone());
     Ok(Json(ChangePage { changes, next_cursor, has_more }))
@@ -62,7 +62,7 @@ pub(super) async fn list(
 /// A cursor is an event's id rather than its number, whose gaps would tell how busy other contexts are.
 async fn place_of(service: &Service, key: &ApiKey, cursor: &str) -> Result<i64, Problem> {
     let unknown = || Problem::not_found("there is no such event");
-    let (id, ordinal) = Event::parse_id(cursor).ok_or_else(unknown)?;
+    let (id, ordinal) = InvoiceEvent::parse_id(cursor).ok_or_else(unknown)?;
     // Its invoice may have been moved to another context since.
     let invoice = service.store().invoice(id).await?.ok_or_else(unknown)?;
     let changes = service.store().changes_of(invoice.key).await?;

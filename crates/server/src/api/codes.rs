@@ -7,7 +7,7 @@ use http::header::CONTENT_TYPE;
 use super::Shared;
 use super::params::Id;
 use crate::access::Caller;
-use crate::codes::{Code, Format, NO_CODES};
+use crate::codes::{ImageFormat, NO_CODES, QrCode};
 use crate::problem::Problem;
 
 /// Fetch a QR code with its label
@@ -31,13 +31,13 @@ pub(crate) async fn image(
 ) -> Result<Response, Problem> {
     let invoice = service.invoice(&key, &id).await?;
     let wanted = name.split_once('.').and_then(|(code, format)| Option::zip(code.parse().ok(), format.parse().ok()));
-    let (code, format): (Code, Format) =
+    let (code, format): (QrCode, ImageFormat) =
         wanted.ok_or_else(|| Problem::not_found("the images are invoice and certificate, each as .svg and .png"))?;
-    let lack = if code == Code::Invoice { NO_CODES } else { "only an invoice that is issued offline has code II" };
+    let lack = if code == QrCode::Invoice { NO_CODES } else { "only an invoice that is issued offline has code II" };
     let image = code.image(&invoice, format).ok_or_else(|| Problem::new(StatusCode::CONFLICT, "no_qr_code", lack))?;
     let media_type = match format {
-        Format::Svg => "image/svg+xml",
-        Format::Png => "image/png",
+        ImageFormat::Svg => "image/svg+xml",
+        ImageFormat::Png => "image/png",
     };
     Ok(([(CONTENT_TYPE, media_type)], image).into_response())
 }

@@ -7,7 +7,7 @@ use tokio::time::timeout;
 use super::Shared;
 use crate::problem::Problem;
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Whether the process answers
 #[utoipa::path(
@@ -29,6 +29,6 @@ pub(super) async fn ready(service: Shared) -> Result<&'static str, Problem> {
     if service.stopping.is_cancelled() {
         return Err(Problem::unavailable("stopping", "this node is stopping"));
     }
-    timeout(PATIENCE, service.store().ping()).await.unwrap_or(Err(sluza_store::StoreError::Unanswered))?;
+    timeout(TIMEOUT, service.store().ping()).await.unwrap_or(Err(sluza_store::StoreError::Unanswered))?;
     Ok("ok\n")
 }

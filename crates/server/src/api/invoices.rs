@@ -18,7 +18,7 @@ use crate::problem::Problem;
 use crate::report::Report;
 
 /// How long KSeF is waited for before the session's UPO serves instead.
-const UPO_PATIENCE: Duration = Duration::from_secs(5);
+const UPO_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -160,7 +160,7 @@ pub(crate) async fn xml(service: Shared, key: Caller, Id(id): Id) -> Result<Resp
 )]
 pub(crate) async fn upo(service: Shared, key: Caller, Id(id): Id) -> Result<Response, Problem> {
     let invoice = service.invoice(&key, &id).await?;
-    let (scope, xml) = match service.engine.upo(&invoice, UPO_PATIENCE).await {
+    let (scope, xml) = match service.engine.upo(&invoice, UPO_TIMEOUT).await {
         Ok(FoundUpo::Own(xml)) => ("invoice", xml),
         Ok(FoundUpo::Session(xml, _)) => ("session", xml),
         Err(UpoError::Store(error)) => return Err(error.into()),

@@ -11,9 +11,9 @@ use futures_util::future::join_all;
 use http::header::{CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
-use sluza_invoice::files::{Source, Zip};
+use sluza_invoice::files::{InputFile, Zip};
 use sluza_invoice::{Invoice, MAX_BYTES_WITH_ATTACHMENT};
-use sluza_store::{Admission, ApiKey, Envelope, Reason, StoreError};
+use sluza_store::{Admission, ApiKey, Reason, StoreError, SubmitOptions};
 use tokio::time::timeout;
 use utoipa::{IntoParams, ToSchema};
 
@@ -21,10 +21,10 @@ use super::Shared;
 use super::params::{self, Params};
 use crate::access::Caller;
 use crate::body::read_body;
-use crate::intake::{self, Chunk, Chunks, Taken};
+use crate::intake::{self, Chunk, Chunks, SubmitResult};
 use crate::problem::Problem;
 use crate::report::Report;
-use crate::service::{DATABASE_PATIENCE, Service};
+use crate::service::{DATABASE_TIMEOUT, Service};
 
 const MAX_ZIP_BYTES: usize = 100_000_000;
 const MAX_ZIP_ENTRIES: usize = 10_000;
@@ -66,7 +66,7 @@ struct Delivery<'a> {
     service: &'a Service,
     key: &'a ApiKey,
     /// Its context is empty unless the caller has named one.
-    envelope: Envelope,
+    options: SubmitOptions,
     wait: Duration,
     /// The idempotency keys that a ZIP's files have been given.
     keys_given: BTreeSet<String>,
@@ -98,7 +98,7 @@ pub(super) async fn submit(
 ) -> Result<Response, Problem> {
     let header = |name: &str| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
     let wait = params::wait(options.wait.as_deref())?;
-    let envelope = Envelope {
+    let options = SubmitOptions {
         context: options.context.map(|typed| service.context(&key, &typed)).transpose()?.unwrap_or_default(),
         source_id: params::label("source_id", options.source_id)?,
         file: None,
@@ -109,7 +109,7 @@ pub(super) async fn submit(
         is_awaited: false,
         may_move: key.contexts.is_none(),
     };
-    let delivery = Delivery { service: &service, key: &key, envelope, wait, keys_given: BTreeSet::new() };
+    let delivery = Delivery { service: &service, key: &key, options, wait, keys_given: BTreeSet::new() };
     let media_type = header(CONTENT_TYPE.as_str()).unwrap_or_default().to_ascii_lowercase();
     match media_type.split(';').next().unwrap_or_default().trim() {
         "application/xml" | "text/xml" => delivery.one(body).await,
@@ -122,16 +122,17 @@ pub(super) async fn submit(
     }
 }
 
-fn status(taken: &[Taken]) -> StatusCode {
+fn status(taken: &[SubmitResult]) -> StatusCode {
     let is_new = taken.iter().any(|taken| matches!(taken.result, Ok(Admission::Queued(_))));
     if is_new { StatusCode::ACCEPTED } else { StatusCode::OK }
 }
 
 impl Delivery<'_> {
     async fn one(mut self, body: Body) -> Result<Response, Problem> {
-        self.envelope.is_awaited = !self.wait.is_zero();
+        self.options.is_awaited = !self.wait.is_zero();
         let content = Ok(read_body(body, MAX_BYTES_WITH_ATTACHMENT).await?.into());
-        let chunk = intake::check_one(&self.service.checker.load_full(), Source { name: String::new(), content }).await;
+        let chunk =
+            intake::check_one(&self.service.checker.load_full(), InputFile { name: String::new(), content }).await;
 
         let mut taken = self.queue(chunk).await?;
         let (status, report) = (status(&taken), self.report(taken.remove(0)).await);
@@ -159,26 +160,26 @@ impl Delivery<'_> {
         Ok((status, Json(Reply::Zip(Submitted { invoices }))).into_response())
     }
 
-    async fn queue(&mut self, chunk: Chunk) -> Result<Vec<Taken>, Problem> {
+    async fn queue(&mut self, chunk: Chunk) -> Result<Vec<SubmitResult>, Problem> {
         let mut keys_given = std::mem::take(&mut self.keys_given);
         let address = |file: &str, invoice: &Invoice| {
             let file = Some(file.to_owned()).filter(|file| !file.is_empty());
             // Within a ZIP, each invoice has a key of its own.
             let suffix = file.as_ref().map(|_| format!("\n{}\n{}\n{}", invoice.seller, invoice.kind, invoice.number));
-            let idempotency_key = self.envelope.idempotency_key.clone().map(|key| key + &suffix.unwrap_or_default());
+            let idempotency_key = self.options.idempotency_key.clone().map(|key| key + &suffix.unwrap_or_default());
             // A second file with that number is another invoice, not a repeat.
             let idempotency_key = idempotency_key.filter(|key| keys_given.insert(key.clone()));
-            Ok(Envelope { context: self.context_for(invoice)?, file, idempotency_key, ..self.envelope.clone() })
+            Ok(SubmitOptions { context: self.context_for(invoice)?, file, idempotency_key, ..self.options.clone() })
         };
-        let patience = DATABASE_PATIENCE + Duration::from_millis(10) * chunk.len() as u32;
-        let taken = timeout(patience, intake::queue(&self.service.engine, chunk, address)).await;
+        let time_limit = DATABASE_TIMEOUT + Duration::from_millis(10) * chunk.len() as u32;
+        let taken = timeout(time_limit, intake::queue(&self.service.engine, chunk, address)).await;
         self.keys_given = keys_given;
         Ok(taken.unwrap_or(Err(StoreError::Unanswered))?)
     }
 
     /// A key for some contexts files only what their taxpayers issue, so it cannot take others' numbers.
     fn context_for(&self, invoice: &Invoice) -> Result<String, Reason> {
-        let (named, issuer) = (&self.envelope.context, invoice.issuer.as_str());
+        let (named, issuer) = (&self.options.context, invoice.issuer.as_str());
         if named.is_empty() {
             return self.service.directory.load().context_for(invoice, |id| self.key.sees(id));
         }
@@ -189,15 +190,15 @@ impl Delivery<'_> {
         Err(Reason::new("no_context", text))
     }
 
-    async fn report(&self, mut taken: Taken) -> Report {
+    async fn report(&self, mut taken: SubmitResult) -> Report {
         // Offline codes that were made unasked say that KSeF is down, and are what the caller needs now.
         if let Ok(Admission::Queued(invoice) | Admission::Known(invoice)) = &mut taken.result
             && !self.wait.is_zero()
             && self.key.sees(&invoice.context)
-            && (!invoice.is_offline || self.envelope.is_offline || invoice.replaces.is_some())
+            && (!invoice.is_offline || self.options.is_offline || invoice.replaces.is_some())
         {
             **invoice = self.service.settled((**invoice).clone(), self.wait).await;
         }
-        taken.into_report(|context| self.key.sees(context)).asked_offline(self.envelope.is_offline)
+        taken.into_report(|context| self.key.sees(context)).asked_offline(self.options.is_offline)
     }
 }

@@ -38,7 +38,7 @@ pub enum ExportError {
     File(#[from] io::Error),
 }
 
-fn cells(Archived { context, roles, particulars: own, .. }: &Archived) -> [Cell<'_>; COLUMNS.len()] {
+fn cells(Archived { context, roles, metadata: own, .. }: &Archived) -> [Cell<'_>; COLUMNS.len()] {
     let accepted_at = own.accepted_at.map(|at| in_warsaw(at).strftime("%Y-%m-%d %H:%M:%S").to_string());
     [
         Cell::Text(Some(&own.ksef_number)),
@@ -89,7 +89,7 @@ pub async fn write_zip(store: &Store, filter: &ArchiveFilter, out: impl Write + 
                 Some(Role::Buyer) => "purchases",
                 _ => "other",
             };
-            let number = &invoice.particulars.ksef_number;
+            let number = &invoice.metadata.ksef_number;
             let xml_file = format!("{folder}/{}", xml_name(number));
             let xml = store.archived_xml(invoice).await?;
             add(&xml_file, &mut &xml[..])?;

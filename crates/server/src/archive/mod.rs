@@ -68,11 +68,11 @@ pub struct CursorReport {
 
 /// Names an invoice within its context, for cursors and events.
 pub(crate) fn id_of(invoice: &Archived) -> String {
-    format!("{}_{}", invoice.context, invoice.particulars.ksef_number)
+    format!("{}_{}", invoice.context, invoice.metadata.ksef_number)
 }
 
 impl From<Archived> for ArchiveReport {
-    fn from(Archived { context, roles, synced_at, particulars: own, .. }: Archived) -> Self {
+    fn from(Archived { context, roles, synced_at, metadata: own, .. }: Archived) -> Self {
         let party = |Party { id, name }: Party| PartyReport { id, name };
         let [net, vat_pln, gross] = [own.net, own.vat, own.gross].map(|amount| amount.map(|amount| amount.to_string()));
         Self {
@@ -99,11 +99,11 @@ impl From<Archived> for ArchiveReport {
 impl From<Cursor> for CursorReport {
     fn from(cursor: Cursor) -> Self {
         let state = match cursor {
-            Cursor { trouble: Some(_), .. } => "stalled",
+            Cursor { error: Some(_), .. } => "stalled",
             Cursor { wanted_at: None, synced_at: Some(_), .. } => "synced",
             _ => "syncing",
         };
-        let (reason_code, reason) = cursor.trouble.map(|trouble| (trouble.code, trouble.text)).unzip();
+        let (reason_code, reason) = cursor.error.map(|error| (error.code, error.text)).unzip();
         let Cursor { context, role, since, mark, .. } = cursor;
         Self { context, role: role.into(), since, mark, state, reason_code, reason }
     }

@@ -21,25 +21,25 @@ pub(super) async fn firing(service: &Service, sees: impl Fn(&str) -> bool) -> Re
 }
 
 pub(super) fn list(visit: &Visit, directory: &Directory, alerts: &[Alert]) -> Markup {
-    html! { ul.alerts { @for Alert { id, trouble, fired_at, cleared_at } in alerts {
-        @let tone = if cleared_at.is_some() { "quiet" } else { words::severity(trouble.kind) };
+    html! { ul.alerts { @for Alert { id, condition, fired_at, cleared_at } in alerts {
+        @let tone = if cleared_at.is_some() { "quiet" } else { words::severity(condition.kind) };
         li.card.alert.(tone) id={ "alert-" (id) } {
             div {
-                strong { (words::summary(trouble, visit.language)) }
-                @if cleared_at.is_none() { p { (layout::prose(words::action(trouble.kind, visit.language))) } }
+                strong { (words::summary(condition, visit.language)) }
+                @if cleared_at.is_none() { p { (layout::prose(words::action(condition.kind, visit.language))) } }
                 small {
-                    @for subject in trouble.subjects.iter().take(NAMED_CONTEXTS) {
+                    @for subject in condition.subjects.iter().take(NAMED_CONTEXTS) {
                         (layout::context_link(directory, &subject.context)) " · "
                     }
-                    @if trouble.subjects.len() > NAMED_CONTEXTS { "+" (trouble.subjects.len() - NAMED_CONTEXTS) " · " }
+                    @if condition.subjects.len() > NAMED_CONTEXTS { "+" (condition.subjects.len() - NAMED_CONTEXTS) " · " }
                     (layout::time(*fired_at))
                     @if let Some(at) = cleared_at { " – " (layout::time(*at)) }
                 }
             }
-            @if trouble.kind == AlertKind::FiledInvoiceVoided {
-                        a.button href={ "/invoices/" (trouble.cause) } { (visit.say("Show", "Pokaż")) }
+            @if condition.kind == AlertKind::FiledInvoiceVoided {
+                        a.button href={ "/invoices/" (condition.cause) } { (visit.say("Show", "Pokaż")) }
                     }
-                    @if trouble.kind == AlertKind::InvoiceBlocked && cleared_at.is_none() {
+                    @if condition.kind == AlertKind::InvoiceBlocked && cleared_at.is_none() {
                 a.button href="/invoices?state=blocked" { (visit.say("Show", "Pokaż")) }
             }
         }

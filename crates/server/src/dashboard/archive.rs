@@ -28,7 +28,7 @@ fn role_name(visit: &Visit, role: Role) -> &'static str {
 
 fn flaw(visit: &Visit, invoice: &Archived) -> Markup {
     html! {
-        @if let Some(flaw) = &invoice.particulars.flaw {
+        @if let Some(flaw) = &invoice.metadata.flaw {
             " " span.pill.warning title=(flaw) { (visit.say("Flawed", "Wadliwa")) }
         }
     }
@@ -122,7 +122,7 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result
                     }
                     tbody {
                         @for invoice in &found {
-                            @let own = &invoice.particulars;
+                            @let own = &invoice.metadata;
                             tr id={ "archived-" (id_of(invoice)) } {
                                 th scope="row" {
                                     a href={ "/archive/" (id_of(invoice)) } {
@@ -159,7 +159,7 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result
 
 pub(super) async fn invoice(service: Shared, key: Caller, visit: Visitor, Id(id): Id) -> Result<Markup, Problem> {
     let invoice = service.archived(&key, &id).await?;
-    let (own, xml) = (&invoice.particulars, service.store().archived_xml(&invoice).await?);
+    let (own, xml) = (&invoice.metadata, service.store().archived_xml(&invoice).await?);
     let title = own.number.as_ref().unwrap_or(&own.ksef_number);
     let footer = html! { dl { dt { (visit.say("KSeF number", "Numer KSeF")) } dd { (own.ksef_number) } } };
     let content = html! {

@@ -1,7 +1,7 @@
 //! Gauges and charts, as SVG.
 
 use maud::{Markup, html};
-use sluza_store::Minute;
+use sluza_store::MinuteTraffic;
 
 use super::visit::Visit;
 use crate::WindowReport;
@@ -35,7 +35,11 @@ pub(super) fn gauge(name: &str, window: Option<WindowReport>) -> Markup {
 }
 
 /// The sliding hour's use against its budget and limit. `minutes` start an hour before the chart does.
-pub(super) fn chart(visit: &Visit, minutes: &[Minute], WindowReport { budget, limit, .. }: WindowReport) -> Markup {
+pub(super) fn chart(
+    visit: &Visit,
+    minutes: &[MinuteTraffic],
+    WindowReport { budget, limit, .. }: WindowReport,
+) -> Markup {
     let used: Vec<u32> = minutes.windows(60).map(|hour| hour.iter().map(|minute| minute.calls).sum()).collect();
     let peak = used.iter().copied().max().unwrap_or(0);
     let y = |calls: u32| HEIGHT - f64::from(calls) * (HEIGHT - 2.0) / f64::from(peak.max(limit).max(1));

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use maud::{Markup, html};
 use sluza_engine::{Forecast, Limits};
 use sluza_ksef::Group;
-use sluza_store::Minute;
+use sluza_store::MinuteTraffic;
 
 use super::charts::{self, CHART_HOURS};
-use super::standing::Standing;
+use super::context_status::ContextStatus;
 use super::visit::{Visit, Visitor};
 use super::{alerts, layout};
 use crate::LimitReport;
@@ -20,8 +20,8 @@ const MINUTES: usize = (CHART_HOURS + 1) * 60;
 
 pub(super) async fn page(service: Shared, key: Caller, visit: Visitor, Id(id): Id) -> Result<Markup, Problem> {
     let (store, directory) = (service.store(), service.directory.load_full());
-    let standing =
-        Standing::all(&service, &key).await?.remove(&id).ok_or_else(|| Problem::not_found("no such context"))?;
+    let context_status =
+        ContextStatus::all(&service, &key).await?.remove(&id).ok_or_else(|| Problem::not_found("no such context"))?;
     let (limits, traffic) = (Limits::cached(store, &id).await?, store.traffic(&id, MINUTES).await?);
     let mut groups = LimitReport::all(store, service.engine.pacing(), &id, &limits).await?;
     groups.retain(|group| key.contexts.is_none() || !group.is_shared());
@@ -38,7 +38,7 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor, Id(id): I
             h1 { (title) @if title != id { " " small { (id) } } }
             a.button href={ "/invoices?context=" (id) } { (visit.say("Invoices", "Faktury")) }
         }
-        (standing.summary(&visit, &format!("&context={id}")))
+        (context_status.summary(&visit, &format!("&context={id}")))
         (alerts::list(&visit, &directory, &firing))
         div.heading {
             h2 { (visit.say("Limits", "Limity")) }
@@ -59,7 +59,7 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor, Id(id): I
     Ok(layout::page(&visit, title, content))
 }
 
-fn group(visit: &Visit, report: &LimitReport, minutes: Option<&Vec<Minute>>, now: Timestamp) -> Markup {
+fn group(visit: &Visit, report: &LimitReport, minutes: Option<&Vec<MinuteTraffic>>, now: Timestamp) -> Markup {
     let group: Option<Group> = report.group.parse().ok();
     let history = minutes.zip(report.hour).filter(|_| group.is_some_and(Forecast::applies_to));
     html! { section.card.group id={ "group-" (report.group) } {

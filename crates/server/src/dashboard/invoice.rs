@@ -11,7 +11,7 @@ use super::{layout, timeline};
 use crate::access::Caller;
 use crate::alerts::words;
 use crate::api::params::Id;
-use crate::codes::Code;
+use crate::codes::QrCode;
 use crate::problem::Problem;
 use crate::service::Shared;
 
@@ -46,7 +46,7 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor, Id(id): I
             h1 { (invoice.number) " " (layout::state(&visit, &invoice)) }
             div.actions {
                 @if !invoice.is_draft() { a.button href={ (path) "/xml" } download={ (invoice.id) ".xml" } { "XML" } }
-                @if Code::Invoice.link(&invoice).is_some() {
+                @if QrCode::Invoice.link(&invoice).is_some() {
                     a.button href={ (path) "/print" } { (visit.say("Printable invoice", "Faktura do druku")) }
                 }
                 @if let Some(number) = &invoice.ksef_number {

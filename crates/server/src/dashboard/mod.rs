@@ -4,6 +4,7 @@ mod alerts;
 mod archive;
 mod charts;
 mod context;
+mod context_status;
 mod document;
 mod invoice;
 mod invoices;
@@ -12,7 +13,6 @@ mod login;
 mod overview;
 mod paced;
 mod printout;
-mod standing;
 mod timeline;
 mod visit;
 

@@ -5,7 +5,7 @@ use sluza_engine::{Forecast, Limits};
 use sluza_ksef::Group;
 use sluza_store::StoreError;
 
-use super::standing::Standing;
+use super::context_status::ContextStatus;
 use super::visit::Visitor;
 use super::{alerts, layout, paced};
 use crate::access::Caller;
@@ -15,19 +15,21 @@ use crate::service::{Service, Shared};
 const ROWS: usize = 50;
 
 pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result<Markup, Problem> {
-    let (all, directory) = (Standing::all(&service, &key).await?, service.directory.load_full());
+    let (all, directory) = (ContextStatus::all(&service, &key).await?, service.directory.load_full());
     let wanted = visit.param("q").unwrap_or_default();
     let is_wanted = |id: &str| {
         id.contains(&wanted)
             || directory.name(id).is_some_and(|name| name.to_lowercase().contains(&wanted.to_lowercase()))
     };
-    let mut found: Vec<(&String, &Standing)> = all.iter().filter(|(id, _)| is_wanted(id)).collect();
+    let mut found: Vec<(&String, &ContextStatus)> = all.iter().filter(|(id, _)| is_wanted(id)).collect();
     // Filing comes and goes within seconds, so only trouble moves a row up.
-    found.sort_by_key(|(id, standing)| (standing.needing_attention() == 0, directory.name(id).unwrap_or(id)));
+    found.sort_by_key(|(id, context_status)| {
+        (context_status.needing_attention() == 0, directory.name(id).unwrap_or(id))
+    });
     let from: usize = visit.param("from").and_then(|from| from.parse().ok()).unwrap_or(0);
     let mut rows = Vec::new();
-    for (id, standing) in found.iter().skip(from).take(ROWS) {
-        rows.push((id, standing, busiest_budget(&service, id).await?));
+    for (id, context_status) in found.iter().skip(from).take(ROWS) {
+        rows.push((id, context_status, busiest_budget(&service, id).await?));
     }
     let shown = if key.contexts.is_none() { paced::ROWS } else { 0 };
     let callers = crate::LimitReport::paced_for_econnect(service.store(), shown).await?;
@@ -42,7 +44,7 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result
     let title = visit.say("Overview", "Przegląd");
     let content = html! {
         h1.unseen { (title) }
-        (Standing::together(all.values()).summary(&visit, ""))
+        (ContextStatus::together(all.values()).summary(&visit, ""))
         (alerts::list(&visit, &directory, &firing))
         div.heading {
             h2 { (visit.say("Contexts", "Konteksty")) }
@@ -61,13 +63,13 @@ pub(super) async fn page(service: Shared, key: Caller, visit: Visitor) -> Result
                     }
                 }
             }
-            tbody { @for (id, standing, busiest) in rows { tr id={ "context-" (id) } {
+            tbody { @for (id, context_status, busiest) in rows { tr id={ "context-" (id) } {
                 th scope="row" {
                     (layout::context_link(&directory, id)) @if directory.name(id).is_some() { small { (id) } }
                 }
-                td { div.status { (standing.verdict().pill(&visit)) (standing.why(&visit)) } }
-                td.number data-label=(columns[2]) { (visit.language.number(standing.under_way())) }
-                td.number data-label=(columns[3]) { (visit.language.number(standing.filed)) }
+                td { div.status { (context_status.verdict().pill(&visit)) (context_status.why(&visit)) } }
+                td.number data-label=(columns[2]) { (visit.language.number(context_status.under_way())) }
+                td.number data-label=(columns[3]) { (visit.language.number(context_status.filed)) }
                 td data-label=(columns[4]) { @if let Some((group, used, budget)) = busiest { div.budget {
                     progress value=(used) max=(budget) aria-label=(group.name()) {}
                     small { (used) "/" (budget) " " (group.name()) }

@@ -7,22 +7,22 @@ use super::visit::Visitor;
 use super::{document, layout};
 use crate::access::Caller;
 use crate::api::params::Id;
-use crate::codes::{Code, NO_CODES};
+use crate::codes::{NO_CODES, QrCode};
 use crate::problem::Problem;
 use crate::service::Shared;
 
 pub(super) async fn page(service: Shared, key: Caller, visit: Visitor, Id(id): Id) -> Result<Markup, Problem> {
     let invoice = service.invoice(&key, &id).await?;
-    Code::Invoice.link(&invoice).ok_or_else(|| Problem::new(StatusCode::CONFLICT, "no_qr_code", NO_CODES))?;
+    QrCode::Invoice.link(&invoice).ok_or_else(|| Problem::new(StatusCode::CONFLICT, "no_qr_code", NO_CODES))?;
     let xml = service.store().documents(vec![invoice.key]).await?.concat();
     let check = visit.say("Check this invoice in KSeF", "Sprawdź fakturę w KSeF");
     // Code II vouches for an invoice only until KSeF does.
     let vouch = invoice
         .ksef_number
         .is_none()
-        .then(|| (Code::Certificate, visit.say("Check its issuer", "Zweryfikuj wystawcę")));
+        .then(|| (QrCode::Certificate, visit.say("Check its issuer", "Zweryfikuj wystawcę")));
     let codes = html! {
-        div.codes { @for (code, caption) in [(Code::Invoice, check)].into_iter().chain(vouch) {
+        div.codes { @for (code, caption) in [(QrCode::Invoice, check)].into_iter().chain(vouch) {
             @if let Some(link) = code.link(&invoice) { figure {
                 // The label changes with the KSeF number, and a new address makes a live page fetch it.
                 img src={ "/invoices/" (invoice.id) "/qr/" (code) ".svg?" (code.label(&invoice)) }

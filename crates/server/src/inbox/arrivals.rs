@@ -9,21 +9,21 @@ use std::time::{Duration, Instant};
 
 use jiff::civil::Date;
 use sluza_invoice::files::Zip;
-use sluza_invoice::{Checker, Code, MAX_BYTES_WITH_ATTACHMENT};
+use sluza_invoice::{Checker, FindingCode, MAX_BYTES_WITH_ATTACHMENT};
 
-use super::folders::{Folders, Look, WORKING, is_zip, result_of};
+use super::folders::{FileStamp, Folders, WORKING, is_zip, result_of};
 
 /// A file that seems cut short gets this many quiet times, since its writer may only have stalled.
-const PATIENCE_WITH_FRAGMENTS: u32 = 20;
+const QUIET_TIMES_FOR_PARTIAL_FILES: u32 = 20;
 const MAX_TAKEN_AT_ONCE: usize = 5_000;
 
 pub(super) struct Arrivals {
     quiet_time: Duration,
-    seen: BTreeMap<OsString, Sighting>,
+    seen: BTreeMap<OsString, SeenFile>,
 }
 
-struct Sighting {
-    look: Look,
+struct SeenFile {
+    stamp: FileStamp,
     /// By our clock, since a share's may be wrong.
     since: Instant,
     seems_cut_short: bool,
@@ -38,13 +38,13 @@ impl Arrivals {
     pub(super) fn take(&mut self, folders: &Folders) -> io::Result<Vec<PathBuf>> {
         let (listed, mut taken) = (folders.list("")?, Vec::new());
         let mut before = std::mem::take(&mut self.seen);
-        for (name, look) in listed {
-            let new = || Sighting { look, since: Instant::now(), seems_cut_short: false };
-            let mut sighting = before.remove(&name).filter(|sighting| sighting.look == look).unwrap_or_else(new);
-            let (file, quiet_for) = (folders.0.join(&name), sighting.since.elapsed());
+        for (name, stamp) in listed {
+            let new = || SeenFile { stamp, since: Instant::now(), seems_cut_short: false };
+            let mut seen_file = before.remove(&name).filter(|seen_file| seen_file.stamp == stamp).unwrap_or_else(new);
+            let (file, quiet_for) = (folders.0.join(&name), seen_file.since.elapsed());
             let is_due = quiet_for >= self.quiet_time && taken.len() < MAX_TAKEN_AT_ONCE;
-            sighting.seems_cut_short = sighting.seems_cut_short || (is_due && seems_cut_short(&file));
-            if is_due && (!sighting.seems_cut_short || quiet_for >= self.quiet_time * PATIENCE_WITH_FRAGMENTS) {
+            seen_file.seems_cut_short = seen_file.seems_cut_short || (is_due && seems_cut_short(&file));
+            if is_due && (!seen_file.seems_cut_short || quiet_for >= self.quiet_time * QUIET_TIMES_FOR_PARTIAL_FILES) {
                 let place = folders.free_place(WORKING, &file);
                 // A crash may have left an earlier namesake's result, which must not pass for this one's.
                 let is_clear = fs::remove_file(result_of(&place))
@@ -55,7 +55,7 @@ impl Arrivals {
                     continue;
                 }
             }
-            self.seen.insert(name, sighting);
+            self.seen.insert(name, seen_file);
         }
         Ok(taken)
     }
@@ -64,7 +64,7 @@ impl Arrivals {
 fn seems_cut_short(path: &Path) -> bool {
     let Ok(file) = File::open(path) else { return true };
     if is_zip(path.as_os_str()) {
-        return Zip::open(file, usize::MAX).is_err_and(|finding| finding.code == Code::Unreadable);
+        return Zip::open(file, usize::MAX).is_err_and(|finding| finding.code == FindingCode::Unreadable);
     }
     let mut bytes = Vec::new();
     // A copy over a share sets the size first, so it ends in zeros until it is complete.
@@ -73,5 +73,5 @@ fn seems_cut_short(path: &Path) -> bool {
         || bytes.ends_with(&[0, 0])
         || Checker::default()
             .check(bytes, Date::MAX)
-            .is_err_and(|findings| matches!(findings[0].code, Code::MalformedXml | Code::WrongEncoding))
+            .is_err_and(|findings| matches!(findings[0].code, FindingCode::MalformedXml | FindingCode::WrongEncoding))
 }

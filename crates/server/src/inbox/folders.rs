@@ -20,7 +20,7 @@ pub(super) struct Folders(pub(super) PathBuf);
 
 /// What shows that a file is still being written.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Look {
+pub(super) struct FileStamp {
     size: u64,
     modified: Option<SystemTime>,
 }
@@ -60,7 +60,7 @@ impl Folders {
     }
 
     /// The XML files and ZIPs in a folder. Links are left alone, since they could point at anything.
-    pub(super) fn list(&self, folder: &str) -> io::Result<Vec<(OsString, Look)>> {
+    pub(super) fn list(&self, folder: &str) -> io::Result<Vec<(OsString, FileStamp)>> {
         let mut files = Vec::new();
         for entry in fs::read_dir(self.0.join(folder))? {
             let entry = entry?;
@@ -68,7 +68,7 @@ impl Folders {
             let is_xml = Path::new(&name).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xml"));
             let is_wanted = (is_xml || is_zip(&name)) && !is_clutter(&name.to_string_lossy());
             if is_wanted && let Some(metadata) = entry.metadata().ok().filter(fs::Metadata::is_file) {
-                files.push((name, Look { size: metadata.len(), modified: metadata.modified().ok() }));
+                files.push((name, FileStamp { size: metadata.len(), modified: metadata.modified().ok() }));
             }
         }
         files.sort_by(|one, other| one.0.cmp(&other.0));

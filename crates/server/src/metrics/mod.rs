@@ -53,9 +53,9 @@ pub(crate) async fn read(service: Shared, key: Caller) -> Result<impl IntoRespon
     let mut scrape = Scrape { service: &service, key: &key, named: named.collect(), sheet: Sheet::default() };
     service.store().count_changes().await?;
     scrape.add_totals().await?;
-    scrape.add_piles().await?;
+    scrape.add_backlog().await?;
     scrape.add_limits().await?;
-    scrape.add_troubles().await?;
+    scrape.add_health().await?;
     Ok(([(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], scrape.sheet.render()))
 }
 
@@ -92,19 +92,21 @@ impl Scrape<'_> {
         Ok(())
     }
 
-    async fn add_piles(&mut self) -> Result<(), StoreError> {
+    async fn add_backlog(&mut self) -> Result<(), StoreError> {
         let store = self.service.store();
-        let mut piles = Vec::new();
+        let mut backlog = Vec::new();
         // An empty queue is a zero rather than a gap.
         for context in self.named.iter().map(String::as_str).chain([OTHER]) {
             let stages = Stage::QUEUES.into_iter().chain([Stage::Unknown, Stage::Blocked, Stage::Rejected]);
-            piles.extend(stages.map(|stage| (context.to_owned(), stage, 0.0, 0.0)));
+            backlog.extend(stages.map(|stage| (context.to_owned(), stage, 0.0, 0.0)));
         }
-        for pile in store.piles().await?.into_iter().filter(|pile| self.key.sees(&pile.context)) {
-            let age = store.wall().duration_since(pile.oldest).as_secs().max(0);
-            piles.push((pile.context, pile.stage, pile.count as f64, age as f64));
+        for backlog_count in
+            store.backlog().await?.into_iter().filter(|backlog_count| self.key.sees(&backlog_count.context))
+        {
+            let age = store.wall().duration_since(backlog_count.oldest).as_secs().max(0);
+            backlog.push((backlog_count.context, backlog_count.stage, backlog_count.count as f64, age as f64));
         }
-        for (context, stage, count, age) in piles {
+        for (context, stage, count, age) in backlog {
             let (depth, oldest) = match stage {
                 Stage::Blocked => (("blocked_invoices", "Invoices that need an operator"), None),
                 Stage::Rejected => (("rejected_invoices", "Rejected within a week, and not replaced"), None),
@@ -173,12 +175,12 @@ impl Scrape<'_> {
         Ok(())
     }
 
-    async fn add_troubles(&mut self) -> Result<(), StoreError> {
+    async fn add_health(&mut self) -> Result<(), StoreError> {
         let Service { engine, .. } = self.service;
         let firing = engine.store().firing_alerts().await?.into_iter();
         let firing: Vec<_> = firing.filter_map(|alert| narrowed(alert, |context| self.key.sees(context))).collect();
         for kind in AlertKind::VARIANTS {
-            let count = firing.iter().filter(|alert| alert.trouble.kind == *kind).count() as f64;
+            let count = firing.iter().filter(|alert| alert.condition.kind == *kind).count() as f64;
             let labels = self.unscoped(&[("kind", kind.into())]);
             self.sheet.gauge(("alerts", "Built-in alerts that are firing"), labels, count, f64::add);
         }

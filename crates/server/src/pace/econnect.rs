@@ -16,8 +16,8 @@ use sluza_limiter::{Ageing, Claim, Moment, Permit, Store as _, Window};
 use sluza_store::{PacedCaller, PacedQuota, Store, StoreError};
 use tokio::sync::oneshot;
 
-use super::lines::Stop;
-use super::{Call, Forwarded, Proxy, Settings, bearer, tolerate, too_many, upstream, whole_seconds};
+use super::queues::Stop;
+use super::{Forwarded, HeldCall, Proxy, Settings, bearer, tolerate, too_many, upstream, whole_seconds};
 use crate::SettingsError;
 use crate::problem::Problem;
 
@@ -27,7 +27,7 @@ const IDENTITY_CALLS: u32 = 20;
 const DEFAULT_HEADROOM: f64 = 0.1;
 const MAX_CALLERS: usize = 100_000;
 /// The most permits that one reply can show to be used by others.
-const MAX_STRANGERS: u32 = 10_000;
+const MAX_EXTERNAL_CALLS: u32 = 10_000;
 const SEEN_INTERVAL: Duration = Duration::from_secs(600);
 /// Its label in the metrics, which name no customer.
 const LABEL: &str = "econnect";
@@ -69,7 +69,7 @@ impl Econnect {
     }
 
     /// The token is read but not verified: a false one only spends a counter of its own.
-    fn counter(&self, call: &Call, upstream: &str) -> Counter {
+    fn counter(&self, call: &HeldCall, upstream: &str) -> Counter {
         let identity = || {
             let claims = BASE64_URL_SAFE_NO_PAD.decode(bearer(&call.request)?.split('.').nth(1)?).ok()?;
             let claims: Value = serde_json::from_slice(&claims).ok()?;
@@ -99,11 +99,11 @@ impl Econnect {
         ]
     }
 
-    pub(super) async fn pace(self: Arc<Self>, proxy: Arc<Proxy>, call: Call) -> Result<Forwarded, Problem> {
+    pub(super) async fn pace(self: Arc<Self>, proxy: Arc<Proxy>, call: HeldCall) -> Result<Forwarded, Problem> {
         let (store, counter) = (&proxy.store, self.counter(&call, proxy.upstream.name()));
         let admitted = async {
             let claim = Claim { key: &counter.key, windows: &self.windows(&counter) };
-            let turn = proxy.lines.turn(store, claim, call.arrived_at + proxy.max_wait).await?;
+            let turn = proxy.queues.turn(store, claim, call.arrived_at + proxy.max_wait).await?;
             let permit = turn.permit(store, &[Claim { windows: &self.windows(&counter), ..claim }]).await?;
             // Until a reply has told the limit, and how much of it is left, calls go one at a time.
             Ok((permit, self.limit(&counter).is_none().then_some(turn)))
@@ -187,20 +187,22 @@ impl Econnect {
             store.see_paced_caller(PacedCaller { name: counter.name.clone(), quota: Some(quota) }).await?;
         }
         match header("x-ratelimit-remaining").filter(|_| told.is_some() && !is_refused) {
-            Some(remaining) => self.count_strangers(store, counter, limit.saturating_sub(remaining), sent_at).await,
+            Some(remaining) => {
+                self.count_external_calls(store, counter, limit.saturating_sub(remaining), sent_at).await
+            }
             None => Ok(()),
         }
     }
 
     /// If the upstream has counted more calls than our log holds, others share the quota, and their calls are added.
-    async fn count_strangers(
+    async fn count_external_calls(
         &self,
         store: &Store,
         counter: &Counter,
         counted: u32,
         sent_at: Moment,
     ) -> Result<(), StoreError> {
-        let strangers = async || {
+        let external_calls = async || {
             let since_counted = Window {
                 limit: u32::MAX,
                 period: self.period + store.now().since(sent_at) + Duration::from_millis(100),
@@ -208,16 +210,16 @@ impl Econnect {
             let usage = store.usage(Claim { key: &counter.key, windows: &[since_counted] }).await?;
             Ok::<_, StoreError>(counted.saturating_sub(usage.used[0]))
         };
-        if strangers().await? == 0 {
+        if external_calls().await? == 0 {
             return Ok(());
         }
         let _turn = self.comparing.lock().await;
         // A customer's count may be one call late.
-        let count = Some(strangers().await?)
+        let count = Some(external_calls().await?)
             .filter(|count| *count > 0)
             .map_or(0, |count| count + u32::from(counter.is_customer));
         let claims = [Claim { key: &counter.key, windows: &self.windows(counter)[1..] }];
-        try_join_all((0..count.min(MAX_STRANGERS)).map(|_| store.acquire(&claims, Ageing::FromAdmission)))
+        try_join_all((0..count.min(MAX_EXTERNAL_CALLS)).map(|_| store.acquire(&claims, Ageing::FromAdmission)))
             .await
             .map(drop)
     }

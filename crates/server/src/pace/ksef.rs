@@ -9,14 +9,14 @@ use http::header::ACCEPT_ENCODING;
 use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
-use sluza_engine::{Guests, Quota, UNKNOWN_CONTEXT};
+use sluza_engine::{ProxyQuotas, Quota, UNKNOWN_CONTEXT};
 use sluza_invoice::{Hash, Nip};
-use sluza_ksef::{Endpoint, Failure, Notices, eavesdropping};
+use sluza_ksef::{Endpoint, Failure, Notices, token_inspection};
 use sluza_store::{Store, StoreError};
 use tokio::sync::oneshot;
 
-use super::lines::Stop;
-use super::{Call, Forwarded, Proxy, bearer, tolerate, too_many, whole_seconds};
+use super::queues::Stop;
+use super::{Forwarded, HeldCall, Proxy, bearer, tolerate, too_many, whole_seconds};
 use crate::Directory;
 use crate::problem::Problem;
 
@@ -24,7 +24,7 @@ use crate::problem::Problem;
 const CLOCK_ALLOWANCE: Duration = Duration::from_secs(3600);
 
 pub(super) struct Ksef {
-    pub(super) guests: Guests,
+    pub(super) proxy_quotas: ProxyQuotas,
     pub(super) directory: Directory,
 }
 
@@ -43,7 +43,7 @@ impl Ksef {
                 .map(str::to_owned)
                 .or(Nip::from_typed(typed).ok().map(|nip| nip.to_string()));
             let is_compound =
-                typed.starts_with(|first: char| first.is_ascii_digit()) && eavesdropping::is_context(typed);
+                typed.starts_with(|first: char| first.is_ascii_digit()) && token_inspection::is_context(typed);
             known
                 .or(is_compound.then(|| typed.to_uppercase()))
                 .ok_or_else(|| Problem::not_found("there is no such context"))
@@ -53,26 +53,26 @@ impl Ksef {
         Ok((named.as_deref().map(find).transpose()?, rest))
     }
 
-    pub(super) async fn pace(self: Arc<Self>, proxy: Arc<Proxy>, mut call: Call) -> Result<Forwarded, Problem> {
+    pub(super) async fn pace(self: Arc<Self>, proxy: Arc<Proxy>, mut call: HeldCall) -> Result<Forwarded, Problem> {
         let (named, path) = self.split(&call.path).map(|(named, path)| (named, path.to_owned()))?;
         let segments = path.split('/').filter(|segment| !segment.is_empty());
         let endpoint = Endpoint::find(
             &segments.map(|segment| percent_decode_str(segment).decode_utf8_lossy()).collect::<Vec<_>>(),
         );
         let (store, token) = (&proxy.store, bearer(&call.request).map(SecretString::from));
-        let learnt = match &token {
-            _ if endpoint.starts_login() => eavesdropping::context_of_login(call.request.body()),
+        let known = match &token {
+            _ if endpoint.starts_login() => token_inspection::context_of_login(call.request.body()),
             Some(token) => store.context_of_paced_token(digest(token)).await?,
             None => None,
         };
-        let context = learnt.or(named).unwrap_or_else(|| UNKNOWN_CONTEXT.to_owned());
+        let context = known.or(named).unwrap_or_else(|| UNKNOWN_CONTEXT.to_owned());
 
         // Fetching limits must not be cut short by a caller who hangs up, since others wait for it.
         let (own, own_context) = (self.clone(), context.clone());
-        let quotas = tokio::spawn(async move { own.guests.quotas(&own_context, endpoint, token.as_ref()).await });
+        let quotas = tokio::spawn(async move { own.proxy_quotas.quotas(&own_context, endpoint, token.as_ref()).await });
         let quotas = quotas.await.expect("it does not panic")?;
         let admitted = async {
-            let turn = proxy.lines.turn(store, quotas[0].claim(), call.arrived_at + proxy.max_wait).await?;
+            let turn = proxy.queues.turn(store, quotas[0].claim(), call.arrived_at + proxy.max_wait).await?;
             turn.permit(store, &quotas.each_ref().map(Quota::claim)).await
         };
         let admitted = admitted.await;
@@ -93,12 +93,12 @@ impl Ksef {
                 Ok(reply) => ((!reply.status().is_success()).then(|| Failure::from_reply(reply)), Notices::of(reply)),
                 Err(error) => (Some(error.clone().into()), Notices::default()),
             };
-            tolerate(self.guests.note(&context, &quotas, failure.as_ref(), &notices).await);
+            tolerate(self.proxy_quotas.note(&context, &quotas, failure.as_ref(), &notices).await);
             if let (Ok(reply), true) = (&forwarded, endpoint.gives_tokens() && context != UNKNOWN_CONTEXT) {
                 tolerate(remember_tokens(&proxy.store, &context, reply).await);
             }
             let _ = answer.send(forwarded);
-            tolerate(self.guests.settle(&quotas, permit, !matches!(failure, Some(Failure::NotSent(_)))).await);
+            tolerate(self.proxy_quotas.settle(&quotas, permit, !matches!(failure, Some(Failure::NotSent(_)))).await);
         });
         Ok(answered.await.expect("forwarding does not panic"))
     }
@@ -110,13 +110,13 @@ fn digest(token: &SecretString) -> Hash {
 
 async fn remember_tokens(store: &Store, context: &str, reply: &Response<Bytes>) -> Result<(), StoreError> {
     let life = |expiry: jiff::Timestamp| Duration::try_from(expiry.duration_since(store.wall())).unwrap_or_default();
-    let tokens = eavesdropping::tokens_in(reply.body()).into_iter();
+    let tokens = token_inspection::tokens_in(reply.body()).into_iter();
     let tokens = tokens.map(|(token, expiry)| (digest(&token), store.now() + life(expiry) + CLOCK_ALLOWANCE));
     store.add_paced_tokens(context, tokens.collect()).await
 }
 
 /// A 429 in whichever of KSeF's two formats the caller has asked for.
-fn refusal(call: &Call, seconds: u64, store: &Store) -> Forwarded {
+fn refusal(call: &HeldCall, seconds: u64, store: &Store) -> Forwarded {
     let detail = format!("Sluza has not sent this call, since it would exceed a limit. Try again in {seconds} s.");
     if call.request.headers().get("x-error-format").is_none_or(|format| format != "problem-details") {
         let status = json!({ "code": 429, "description": "Too Many Requests", "details": [detail] });

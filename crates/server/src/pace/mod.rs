@@ -5,7 +5,7 @@
 
 mod econnect;
 mod ksef;
-mod lines;
+mod queues;
 mod settings;
 mod upstream;
 
@@ -27,12 +27,12 @@ use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use url::Url;
 
-use self::lines::{Lines, Stop};
+use self::queues::{PermitQueues, Stop};
 pub use self::settings::{ProfileName, Settings};
 use self::upstream::Upstream;
 use crate::body::read_body;
 use crate::problem::Problem;
-use crate::service::DATABASE_PATIENCE;
+use crate::service::DATABASE_TIMEOUT;
 use crate::{Directory, SettingsError};
 
 const MAX_CONNECTIONS: u32 = 2_048;
@@ -44,7 +44,7 @@ pub struct Proxy {
     upstream: Upstream,
     profile: Profile,
     max_wait: Duration,
-    lines: Lines,
+    queues: PermitQueues,
     held_bytes: Semaphore,
     counts: Mutex<Counts>,
 }
@@ -55,7 +55,7 @@ enum Profile {
 }
 
 /// A call that has been read whole.
-struct Call {
+struct HeldCall {
     request: Request<Bytes>,
     /// With its dot segments resolved.
     path: String,
@@ -76,7 +76,7 @@ impl Proxy {
             let advice = "[pace] upstream and headroom are for profile = \"econnect\"; KSeF's are in [ksef]";
             return Err(SettingsError(advice.into()));
         }
-        let profile = Profile::Ksef(Arc::new(ksef::Ksef { guests: engine.guests(), directory }));
+        let profile = Profile::Ksef(Arc::new(ksef::Ksef { proxy_quotas: engine.proxy_quotas(), directory }));
         Ok(Self::new(settings, engine.store(), Upstream::new(base_url)?, profile))
     }
 
@@ -88,11 +88,11 @@ impl Proxy {
 
     fn new(settings: &Settings, store: &Store, upstream: Upstream, profile: Profile) -> Self {
         Self {
-            store: store.with_patience(DATABASE_PATIENCE),
+            store: store.with_timeout(DATABASE_TIMEOUT),
             upstream,
             profile,
             max_wait: settings.max_wait.0,
-            lines: Lines::default(),
+            queues: PermitQueues::default(),
             held_bytes: Semaphore::new(MAX_HELD_BYTES),
             counts: Mutex::default(),
         }
@@ -119,12 +119,12 @@ impl Proxy {
             let _ = self.store.add_counts(counts).await;
         }
         if let Profile::Ksef(ksef) = &self.profile {
-            ksef.guests.flush().await;
+            ksef.proxy_quotas.flush().await;
         }
     }
 
     /// Counts how long a call was held, and whether it then went on.
-    fn count<T>(&self, context: &str, call: &Call, admitted: &Result<T, Stop>) {
+    fn count<T>(&self, context: &str, call: &HeldCall, admitted: &Result<T, Stop>) {
         let result = if admitted.is_ok() { "forwarded" } else { "turned_away" };
         let held = call.arrived_at.elapsed().as_millis() as i64;
         self.counts.lock().unwrap_or_else(PoisonError::into_inner).observe(
@@ -143,7 +143,7 @@ impl Proxy {
             Problem::unavailable("too_much_held", "the proxy holds too many calls; this one was not sent")
         })?;
         let (path, body) = (self.upstream.resolve(head.uri.path()), read_body(body, MAX_BODY_BYTES).await?);
-        let call = Call { request: Request::from_parts(head, body), path, arrived_at: Instant::now() };
+        let call = HeldCall { request: Request::from_parts(head, body), path, arrived_at: Instant::now() };
         let forwarded = match &self.profile {
             Profile::Ksef(ksef) => ksef.clone().pace(self.clone(), call).await?,
             Profile::Econnect(econnect) => econnect.clone().pace(self.clone(), call).await?,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde_json::Value;
-use sluza_invoice::{Checker, Code, Invoice, in_warsaw};
+use sluza_invoice::{Checker, FindingCode, Invoice, in_warsaw};
 use sluza_store::{ArchiveFilter, Reason, Role, State, Store, StoreError};
 use sluza_stripe::{ApiError, Document, Facts, Hold, Kind, Need, Original};
 
@@ -94,7 +94,7 @@ impl Account {
         };
         checker.check(xml.into_bytes(), today).map(|checked| checked.invoice).map_err(|findings| {
             let reason = Reason::new(findings[0].code.into(), format!("as FA(3), {}", findings[0].message));
-            if findings[0].code == Code::FutureDate {
+            if findings[0].code == FindingCode::FutureDate {
                 Unconverted::Waiting(reason)
             } else {
                 Unconverted::Blocked(reason)
@@ -137,7 +137,7 @@ impl Account {
                 number: invoice.number.clone(),
                 ..Default::default()
             };
-            let mut found = store.search_archive(&filter, None, 10).await?.into_iter().map(|found| found.particulars);
+            let mut found = store.search_archive(&filter, None, 10).await?.into_iter().map(|found| found.metadata);
             ksef_number = found
                 .find(|found| found.number == invoice.number && found.issued_on == invoice.issued_on())
                 .map(|found| found.ksef_number);

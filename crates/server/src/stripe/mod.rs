@@ -12,7 +12,7 @@ use secrecy::SecretString;
 use serde_json::Value;
 use sluza_engine::Engine;
 use sluza_invoice::{Nip, in_warsaw};
-use sluza_store::{InvoiceRecord, NewSource, StoreError};
+use sluza_store::{InvoiceRecord, NewDraft, StoreError};
 use sluza_stripe::{AccountSettings, Api, ApiError, Conversion, Document, Kind, Nbp, Seller, Settings};
 
 pub use self::conversion::Unconverted;
@@ -108,7 +108,7 @@ impl Account {
     async fn take(&self, engine: &Engine, object: &Value) -> Result<InvoiceRecord, IntakeError> {
         let source_id = object["id"].as_str().ok_or_else(|| IntakeError::Unreadable("the object has no id".into()))?;
         let today = in_warsaw(engine.store().wall()).date();
-        let source = NewSource {
+        let source = NewDraft {
             id: engine.new_id(),
             context: self.context.clone(),
             source_id: source_id.to_owned(),
@@ -146,7 +146,7 @@ impl Account {
         Ok(taken)
     }
 
-    async fn source(&self, engine: &Engine, object: &Value) -> Result<Option<sluza_store::Source>, StoreError> {
+    async fn source(&self, engine: &Engine, object: &Value) -> Result<Option<sluza_store::DraftSource>, StoreError> {
         engine.store().source(&self.context, object["id"].as_str().unwrap_or_default()).await
     }
 }

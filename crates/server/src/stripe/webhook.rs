@@ -4,14 +4,14 @@ use axum::body::Body;
 use http::{HeaderMap, StatusCode};
 use secrecy::ExposeSecret;
 use sluza_store::StoreError;
-use sluza_stripe::{Event, is_signed};
+use sluza_stripe::{StripeEvent, is_signed};
 use tokio::time::timeout;
 
 use super::IntakeError;
 use crate::api::params::Id;
 use crate::body::read_body;
 use crate::problem::{OnceAMinute, Problem};
-use crate::service::{DATABASE_PATIENCE, Shared};
+use crate::service::{DATABASE_TIMEOUT, Shared};
 
 const MAX_EVENT_BYTES: usize = 2_000_000;
 const EVENTS: [&str; 4] = ["invoice.finalized", "invoice.voided", "credit_note.created", "credit_note.voided"];
@@ -47,10 +47,10 @@ pub(crate) async fn take(
     }
     let account = account.ok_or_else(|| Problem::new(StatusCode::BAD_REQUEST, "bad_signature", detail))?;
 
-    let event: Event = serde_json::from_slice(&body)
+    let event: StripeEvent = serde_json::from_slice(&body)
         .map_err(|_| Problem::bad_request("this is not an event with its object in data.object"))?;
     if event.account.is_none() && EVENTS.contains(&event.r#type.as_str()) {
-        let taken = timeout(DATABASE_PATIENCE, account.take(&service.engine, &event.data.object)).await;
+        let taken = timeout(DATABASE_TIMEOUT, account.take(&service.engine, &event.data.object)).await;
         taken.unwrap_or(Err(StoreError::Unanswered.into())).map_err(|error| match error {
             IntakeError::Store(error) => error.into(),
             other => Problem::bad_request(other.to_string()),

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use sluza_engine::Engine;
 use sluza_invoice::Checker;
-use sluza_store::{Converted, Schedule, Source, State, Store, StoreError};
+use sluza_store::{DraftResult, DraftSource, Schedule, State, Store, StoreError};
 use sluza_stripe::Document;
 
 use super::{Account, Stripe, Unconverted};
 use crate::service::Service;
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(300);
+const POLL_INTERVAL: Duration = Duration::from_millis(300);
 const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
 
 /// Each wait is half of those before it together.
@@ -21,7 +21,7 @@ fn later(store: &Store, waited: Duration) -> Schedule {
 }
 
 impl Stripe {
-    async fn claim(&self, store: &Store, state: State) -> Result<Option<(&Account, Source)>, StoreError> {
+    async fn claim(&self, store: &Store, state: State) -> Result<Option<(&Account, DraftSource)>, StoreError> {
         if self.accounts.is_empty() {
             return Ok(None);
         }
@@ -37,10 +37,10 @@ impl Stripe {
         let converted = match account.convert(object, Some(store), checker).await {
             Ok(invoice) => {
                 let link = engine.qr_invoice(&invoice);
-                Converted::Queued(invoice, link)
+                DraftResult::Queued(invoice, link)
             }
-            Err(Unconverted::Waiting(reason)) => Converted::Waiting(reason, later(store, source.waited)),
-            Err(Unconverted::Skipped(reason)) => Converted::Skipped(reason),
+            Err(Unconverted::Waiting(reason)) => DraftResult::Waiting(reason, later(store, source.waited)),
+            Err(Unconverted::Skipped(reason)) => DraftResult::Skipped(reason),
             Err(Unconverted::Blocked(reason)) => {
                 tracing::warn!(
                     context = account.context,
@@ -48,7 +48,7 @@ impl Stripe {
                     reason_code = reason.code,
                     "blocked"
                 );
-                Converted::Blocked(reason)
+                DraftResult::Blocked(reason)
             }
             Err(Unconverted::Store(error)) => return Err(error),
         };
@@ -57,7 +57,7 @@ impl Stripe {
 
     /// Says whether there was a number to write back.
     pub async fn write_back_next(&self, store: &Store) -> Result<bool, StoreError> {
-        let Some((account, Source { invoice, json, waited })) = self.claim(store, State::Accepted).await? else {
+        let Some((account, DraftSource { invoice, json, waited })) = self.claim(store, State::Accepted).await? else {
             return Ok(false);
         };
         let document = Document::read(&serde_json::from_slice(&json).unwrap_or_default()).ok();
@@ -81,7 +81,7 @@ impl Stripe {
             let (stripe, checker) = current();
             // The engine logs the database's trouble.
             if !stripe.convert_next(engine, &checker).await.unwrap_or(false) {
-                tokio::time::sleep(LOOK_INTERVAL).await;
+                tokio::time::sleep(POLL_INTERVAL).await;
             }
         }
     }
@@ -91,7 +91,7 @@ impl Stripe {
         let writing_back = async {
             loop {
                 if !service.stripe.load_full().write_back_next(service.store()).await.unwrap_or(false) {
-                    tokio::time::sleep(LOOK_INTERVAL).await;
+                    tokio::time::sleep(POLL_INTERVAL).await;
                 }
             }
         };

@@ -7,7 +7,7 @@ use sluza_store::{Alert, Archived, Feed, Store, StoreError};
 use super::Endpoint;
 use crate::alerts::{AlertReport, narrowed};
 use crate::archive::{ArchiveReport, id_of};
-use crate::events::Event;
+use crate::events::InvoiceEvent;
 
 const FEED_PAGE: usize = 500;
 
@@ -26,7 +26,7 @@ impl Endpoint {
             Feed::Changes => {
                 let entries = store.feed(None, from, FEED_PAGE).await?.into_iter().map(|(change, invoice)| {
                     let (cursor, is_ours) = (change.cursor, self.sees(&change.context));
-                    let event = Event::new(change, invoice, |context| self.sees(context));
+                    let event = InvoiceEvent::new(change, invoice, |context| self.sees(context));
                     (cursor, self.wanted(&event.id, &event.r#type, &event).filter(|_| is_ours))
                 });
                 entries.collect()

@@ -15,16 +15,16 @@ pub(crate) use self::endpoint::Endpoint;
 use self::endpoint::{CALL_TIMEOUT, Failure};
 use crate::service::Service;
 
-const LOOK_INTERVAL: Duration = Duration::from_millis(500);
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 const PARALLEL_CALLS: usize = 16;
 /// The longest rest after rounds in which every call failed. It keeps a backlog from hammering a receiver that is down.
-const LONGEST_REST: Duration = Duration::from_secs(10);
+const LONGEST_DELAY: Duration = Duration::from_secs(10);
 /// The waits between tries, in seconds: a little over three days in all.
 const RETRY_WAITS: [u64; 11] = [2, 10, 60, 300, 1_800, 7_200, 18_000, 36_000, 50_400, 72_000, 86_400];
 
 impl Endpoint {
-    pub(crate) async fn enrol(&self, store: &Store) -> Result<(), StoreError> {
+    pub(crate) async fn register(&self, store: &Store) -> Result<(), StoreError> {
         for feed in Feed::VARIANTS {
             store.webhook_cursor(&self.name, *feed).await?;
         }
@@ -32,15 +32,15 @@ impl Endpoint {
     }
 
     pub(crate) async fn run(&self, service: &Service) {
-        let mut rest = Duration::ZERO;
-        while service.stopping.run_until_cancelled(sleep(rest)).await.is_some() && !service.stopping.is_cancelled() {
+        let mut delay = Duration::ZERO;
+        while service.stopping.run_until_cancelled(sleep(delay)).await.is_some() && !service.stopping.is_cancelled() {
             let has_more = self.collect(service.store()).await.unwrap_or(false);
-            rest = match self.deliver(service.store()).await {
+            delay = match self.deliver(service.store()).await {
                 Ok(Round::Delivered) => Duration::ZERO,
                 Ok(Round::NothingDue) if has_more => Duration::ZERO,
-                Ok(Round::AllFailed) => (rest * 2).clamp(LOOK_INTERVAL, LONGEST_REST),
+                Ok(Round::AllFailed) => (delay * 2).clamp(POLL_INTERVAL, LONGEST_DELAY),
                 // The engine logs the database's trouble.
-                Ok(Round::NothingDue) | Err(_) => LOOK_INTERVAL,
+                Ok(Round::NothingDue) | Err(_) => POLL_INTERVAL,
             };
         }
     }

@@ -26,7 +26,7 @@ pub struct Cursor {
     pub rescan_from: Option<Timestamp>,
     pub rescanned_on: Option<Date>,
     pub schedule: Schedule,
-    pub trouble: Option<Reason>,
+    pub error: Option<Reason>,
     epoch: i64,
 }
 
@@ -56,7 +56,7 @@ fn read(row: &mut Row<'_>) -> Result<Cursor> {
         rescan_from: row.take()?,
         rescanned_on: row.take()?,
         schedule: Schedule { due_at: row.take()?, waited: row.take()? },
-        trouble: Option::zip(row.take()?, row.take()?).map(|(code, text)| Reason { code, text }),
+        error: Option::zip(row.take()?, row.take()?).map(|(code, text)| Reason { code, text }),
         epoch: row.take()?,
         export: match row.take()? {
             None => None,
@@ -154,7 +154,7 @@ impl Store {
     /// Ends a step: stores the cursor together with the last invoices that it covers, and gives the claim up.
     pub async fn save_cursor(&self, cursor: Cursor, imports: Vec<Import>) -> Result<()> {
         self.write([Lock::ARCHIVE], move |db, now| {
-            let (export, trouble) = (cursor.export.as_ref(), cursor.trouble.as_ref());
+            let (export, error) = (cursor.export.as_ref(), cursor.error.as_ref());
             let saved = db.execute(
                 "UPDATE cursors SET mark = ?4, wanted_at = ?5, synced_at = ?6, rescan_from = ?7, rescanned_on = ?8,
                      due_at = ?9, waited = ?10, trouble_code = ?11, trouble = ?12, export = ?13, export_secret = ?14,
@@ -172,8 +172,8 @@ impl Store {
                     &cursor.rescanned_on,
                     &cursor.schedule.due_at,
                     &cursor.schedule.waited,
-                    &trouble.map(|trouble| trouble.code.as_str()),
-                    &trouble.map(|trouble| trouble.text.as_str()),
+                    &error.map(|error| error.code.as_str()),
+                    &error.map(|error| error.text.as_str()),
                     &export.map(|export| export.reference.as_str()),
                     &export.map(|export| export.secret),
                     &export.map(|export| export.from),

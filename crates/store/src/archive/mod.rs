@@ -52,7 +52,7 @@ pub struct Party {
 
 /// What KSeF says of an invoice. It has no `Debug`, since it names people.
 #[derive(Clone)]
-pub struct Particulars {
+pub struct InvoiceMetadata {
     pub ksef_number: String,
     pub number: Option<String>,
     pub kind: Option<String>,
@@ -71,7 +71,7 @@ pub struct Particulars {
 }
 
 /// An invoice on its way in, with its bytes as they were received.
-pub type Import = (Particulars, Vec<u8>);
+pub type Import = (InvoiceMetadata, Vec<u8>);
 
 #[derive(Clone)]
 pub struct Archived {
@@ -79,7 +79,7 @@ pub struct Archived {
     pub context: String,
     pub roles: Vec<Role>,
     pub synced_at: Timestamp,
-    pub particulars: Particulars,
+    pub metadata: InvoiceMetadata,
 }
 
 const COLUMNS: &str =
@@ -93,7 +93,7 @@ fn read(row: &mut Row<'_>) -> Result<Archived> {
         context,
         roles: Role::VARIANTS.iter().copied().filter(|role| bits & *role as i64 != 0).collect(),
         synced_at: row.take()?,
-        particulars: Particulars {
+        metadata: InvoiceMetadata {
             ksef_number: row.take()?,
             number: row.take()?,
             kind: row.take()?,
@@ -111,7 +111,7 @@ fn read(row: &mut Row<'_>) -> Result<Archived> {
     })
 }
 
-impl Particulars {
+impl InvoiceMetadata {
     /// The seller and the buyer, less the one that is the context itself.
     pub fn counterparties(&self, context: &str) -> Vec<&Party> {
         let is_other = |party: &&Party| party.id.as_deref().is_none_or(|id| Some(id) != context.get(..10));
@@ -122,7 +122,7 @@ impl Particulars {
 /// Adds what is not there yet. An invoice that a context has in two roles is one row.
 fn add(db: &Db<'_>, now: Now, context: &str, role: Role, imports: &[Import]) -> Result<()> {
     let mut parties = BTreeMap::new();
-    let mut insert = |new: &Particulars| {
+    let mut insert = |new: &InvoiceMetadata| {
         let words = new.counterparties(context).into_iter().flat_map(|party| party.id.iter().chain(&party.name));
         let words: String = words.map(|word| search::fold(word) + "\n").collect();
         let digest = Hash::of(format!("{context}\n{words}").as_bytes()).0;

@@ -126,7 +126,7 @@ impl Store {
         after: Option<&Archived>,
         limit: usize,
     ) -> Result<Vec<Archived>> {
-        let (filter, after) = (filter.clone(), after.map(|last| (last.particulars.issued_on, last.key)));
+        let (filter, after) = (filter.clone(), after.map(|last| (last.metadata.issued_on, last.key)));
         self.read(move |db, _| search(db, &filter, after, limit)).await
     }
 }

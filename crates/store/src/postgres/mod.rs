@@ -20,7 +20,7 @@ use crate::locks::{Access, Lock};
 use crate::sql::{Columns, Connection, Db, Params};
 
 /// After a failure to connect, transactions fail at once for this long, so that none pile up.
-const RECONNECT_REST: Duration = Duration::from_millis(500);
+const RECONNECT_DELAY: Duration = Duration::from_millis(500);
 /// The first half of each advisory lock's key is "sluz" in ASCII, which keeps ours apart from other programs'.
 const TAKE_LOCK: &str = "SELECT pg_advisory_xact_lock(1936487802, ?1)";
 
@@ -57,7 +57,7 @@ impl Postgres {
 
     fn reconnect(&self) -> Result<()> {
         self.link.take();
-        if let Some((_, error)) = self.last_refusal.borrow().as_ref().filter(|(at, _)| at.elapsed() < RECONNECT_REST) {
+        if let Some((_, error)) = self.last_refusal.borrow().as_ref().filter(|(at, _)| at.elapsed() < RECONNECT_DELAY) {
             return Err(error.clone());
         }
         let link = Link::open(&self.url).inspect_err(|error| {

@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 use jiff::civil::date;
 use sluza_invoice::{Amount, Hash};
-use sluza_store::{ArchiveFilter, Import, Particulars, Party, Role, StoreError};
+use sluza_store::{ArchiveFilter, Import, InvoiceMetadata, Party, Role, StoreError};
 
 use crate::database::{CONTEXT, Database, OTHER_CONTEXT};
 
 fn import(serial: i64) -> Import {
     let seller = if serial == 7 { "Żegluga 100%" } else { "Młyn" };
-    let particulars = Particulars {
+    let particulars = InvoiceMetadata {
         ksef_number: format!("K-{serial}"),
         number: Some(format!("FV/{serial}")),
         kind: None,
@@ -53,7 +53,7 @@ pub(crate) async fn invoices_are_held_once_and_searches_find_them(database: Data
     assert_eq!(store.archived_xml(&held[1]).await.unwrap(), b"1");
     assert_eq!(store.purchases(None, 0, usize::MAX).await.unwrap().len(), COUNT as usize);
     let page = store.purchases(Some(vec![OTHER_CONTEXT.into(), CONTEXT.into()]), 0, 2).await.unwrap();
-    assert_eq!(page.iter().map(|(_, held)| &*held.particulars.ksef_number).collect::<Vec<_>>(), ["K-0", "K-1"]);
+    assert_eq!(page.iter().map(|(_, held)| &*held.metadata.ksef_number).collect::<Vec<_>>(), ["K-0", "K-1"]);
 
     let own = || ArchiveFilter { contexts: Some(vec![CONTEXT.into()]), ..ArchiveFilter::default() };
     let text = |text: &str| Some(text.to_owned());
@@ -88,6 +88,6 @@ pub(crate) async fn invoices_are_held_once_and_searches_find_them(database: Data
         let mut found = store.search_archive(&filter, None, 4_000).await.unwrap();
         found.extend(store.search_archive(&filter, found.last(), 4_000).await.unwrap());
         assert_eq!(found.len() as i64, expected, "case {index}");
-        assert!(found.is_sorted_by(|one, next| one.particulars.issued_on >= next.particulars.issued_on));
+        assert!(found.is_sorted_by(|one, next| one.metadata.issued_on >= next.metadata.issued_on));
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sluza_invoice::sample::{self, Sample};
 use sluza_limiter::{Clock, ManualClock, Moment};
-use sluza_store::{Admission, DatabaseUrl, Envelope, HostClock, InvoiceRecord, Store, StoreError, Submission};
+use sluza_store::{Admission, DatabaseUrl, HostClock, InvoiceRecord, Store, StoreError, Submission, SubmitOptions};
 
 pub(crate) const CONTEXT: &str = "5265877635";
 pub(crate) const OTHER_CONTEXT: &str = "7010002139";
@@ -69,10 +69,10 @@ impl Database {
 
 pub(crate) fn submission(context: &str, id: &str, number: &str) -> Submission {
     let sample = Sample { seller: context, number, issued_on: jiff::civil::date(2026, 2, 2), net: 1, corrects: None };
-    let envelope = Envelope { context: context.into(), ..Envelope::default() };
+    let options = SubmitOptions { context: context.into(), ..SubmitOptions::default() };
     Submission {
         id: id.into(),
-        envelope,
+        options,
         invoice: sample::read(sample.to_xml()),
         qr_invoice: "link".into(),
         qr_certificate: None,

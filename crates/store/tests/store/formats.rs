@@ -40,11 +40,11 @@ async fn fill(store: &Store) -> Result<(), StoreError> {
 async fn fill_filing(store: &Store) -> Result<(), StoreError> {
     let packed = queue(store, CONTEXT, "packed").await;
     let lease = store.claim(CONTEXT).await?.unwrap();
-    let lane = store.agenda(CONTEXT, 9).await?.queues[0].lane;
+    let lane = store.pending_work(CONTEXT, 9).await?.queues[0].lane;
     store
         .claim_batch(&lease, BatchClaim { lane, max_invoices: 9, max_bytes: 9_000, secret: [1; 48], pace: Moment(0) })
         .await?;
-    let batch = store.agenda(CONTEXT, 9).await?.sessions[0].session.id;
+    let batch = store.pending_work(CONTEXT, 9).await?.sessions[0].session.id;
     store.open_batch(&lease, batch, "SB-1".into(), packed.hash, "[]".into()).await?;
 
     store.add_online_session(&lease, Form::Fa3, "SO-1".into(), [2; 48], Moment(0) + HOUR).await?;
@@ -67,12 +67,16 @@ async fn fill_filing(store: &Store) -> Result<(), StoreError> {
         ("duplicate", Outcome::Duplicate, InvoiceChange::Keep),
     ] {
         let mut new = submission(CONTEXT, number, number);
-        (new.envelope.is_offline, new.qr_certificate) =
+        (new.options.is_offline, new.qr_certificate) =
             (number == "rejected", (number == "rejected").then(|| "code II".into()));
         store.enqueue(vec![new]).await?;
         let attempt = store.mark_in_flight(&lease, store.invoice(number).await?.unwrap().key, session).await?.unwrap();
         let next = (change == InvoiceChange::Keep).then_some(later);
-        let step = Step { next, reference: Some(format!("EE-{number}")), ..Step::new(attempt, outcome, change) };
+        let step = AttemptUpdate {
+            next,
+            reference: Some(format!("EE-{number}")),
+            ..AttemptUpdate::new(attempt, outcome, change)
+        };
         store.record(&lease, vec![step]).await?;
     }
     store.save_invoice_upo(CONTEXT, store.invoice("accepted").await?.unwrap().key, b"<own/>".into()).await?;
@@ -85,7 +89,7 @@ async fn fill_queue(store: &Store) -> Result<(), StoreError> {
     let (mut replacement, mut correction) =
         (submission(CONTEXT, "replacement", "rejected"), submission(CONTEXT, "correction", "correction"));
     replacement.invoice = sample::read([&replacement.invoice.bytes[..], b"\n"].concat());
-    (replacement.envelope.is_offline, replacement.envelope.replaces) = (true, Some("rejected".into()));
+    (replacement.options.is_offline, replacement.options.replaces) = (true, Some("rejected".into()));
     let sample = Sample {
         seller: CONTEXT,
         number: "correction",
@@ -93,11 +97,11 @@ async fn fill_queue(store: &Store) -> Result<(), StoreError> {
         net: 1,
         corrects: Some("pending"),
     };
-    (correction.invoice, correction.envelope.idempotency_key) = (sample::read(sample.to_xml()), Some("key".into()));
+    (correction.invoice, correction.options.idempotency_key) = (sample::read(sample.to_xml()), Some("key".into()));
     store.enqueue(vec![replacement, correction]).await?;
     for id in ["waiting", "skipped"] {
         let (context, source_id, issued_on) = (CONTEXT.into(), format!("in_{id}"), date(2026, 2, 2));
-        let new = NewSource {
+        let new = NewDraft {
             id: id.into(),
             context,
             source_id,
@@ -108,7 +112,7 @@ async fn fill_queue(store: &Store) -> Result<(), StoreError> {
         };
         let draft = store.add_source(new).await?;
         if id == "skipped" {
-            store.settle_draft(&draft, Converted::Skipped(Reason::new("consumer", "no tax id"))).await?;
+            store.settle_draft(&draft, DraftResult::Skipped(Reason::new("consumer", "no tax id"))).await?;
         }
     }
     Ok(())
@@ -127,7 +131,7 @@ async fn fill_archive(store: &Store) -> Result<(), StoreError> {
         started_at: Moment(0),
         is_ready: false,
     });
-    let particulars = Particulars {
+    let particulars = InvoiceMetadata {
         ksef_number: "KSEF-2".into(),
         number: Some("Z/1".into()),
         kind: Some("Vat".into()),
@@ -170,14 +174,14 @@ async fn fill_housekeeping(store: &Store) -> Result<(), StoreError> {
     store.add_deliveries("erp", Feed::Changes, (place, 2), vec![("accepted_1".into(), "{}".into())]).await?;
     let mut counts = Counts::default();
     counts.observe(Measure::RetryAfter, CONTEXT, &["invoiceSend"], 38_000);
-    counts.add_traffic(Moment(0), CONTEXT, "invoiceSend", Minute { calls: 6, ..Minute::default() });
+    counts.add_traffic(Moment(0), CONTEXT, "invoiceSend", MinuteTraffic { calls: 6, ..MinuteTraffic::default() });
     counts.add_notice(CONTEXT, "Sunset: soon".into());
     store.add_counts(counts).await?;
-    let subjects = vec![Subject { context: CONTEXT.into(), count: 1, at: Some(now) }];
+    let subjects = vec![AlertSubject { context: CONTEXT.into(), count: 1, at: Some(now) }];
     store
-        .report_troubles(vec![(
+        .report_conditions(vec![(
             "alert".into(),
-            Trouble { kind: AlertKind::InvoiceBlocked, cause: "why".into(), subjects },
+            AlertCondition { kind: AlertKind::InvoiceBlocked, cause: "why".into(), subjects },
         )])
         .await?;
     store.add_paced_tokens(CONTEXT, vec![(Hash::of(b"a token"), Moment(0) + HOUR)]).await?;
@@ -208,14 +212,14 @@ async fn check(store: &Store) -> Result<(), StoreError> {
     let texts = [rejected.qr_certificate, rejected.replaced_by, rejected.reason.map(|reason| reason.text)];
     assert_eq!(texts.map(Option::unwrap), ["code II", "replacement", "Zażółć 'gęślą'"]);
 
-    let agenda = store.agenda(CONTEXT, 9).await?;
-    let sessions = agenda
+    let pending_work = store.pending_work(CONTEXT, 9).await?;
+    let sessions = pending_work
         .sessions
         .iter()
         .map(|one| (one.session.reference.as_deref().unwrap(), one.session.secret[0], one.due.len()));
     assert_eq!(sessions.collect::<Vec<_>>(), [("SB-1", 1, 1), ("SO-1", 2, 3)]);
     assert_eq!(
-        (agenda.queues.len(), store.contexts_with_work().await?.len()),
+        (pending_work.queues.len(), store.contexts_with_work().await?.len()),
         (1, 1),
         "the correction waits for its original"
     );
@@ -228,7 +232,7 @@ async fn check(store: &Store) -> Result<(), StoreError> {
     let filter = ArchiveFilter { counterparty: Some("mlyn".into()), ..ArchiveFilter::default() };
     let (found, cursor) =
         (store.search_archive(&filter, None, 9).await?.remove(0), store.cursors(None).await?.remove(0));
-    assert_eq!((store.archived_xml(&found).await?, found.particulars.gross), (b"<cut".into(), Some(Amount(123))));
+    assert_eq!((store.archived_xml(&found).await?, found.metadata.gross), (b"<cut".into(), Some(Amount(123))));
     assert_eq!((cursor.mark.as_second(), cursor.export.unwrap().secret), (3600, [3; 48]));
     assert_eq!(
         (store.purchases(None, 0, 9).await?.len(), store.abandoned_exports(CONTEXT).await?),
@@ -252,12 +256,12 @@ async fn check(store: &Store) -> Result<(), StoreError> {
         (store.totals(Measure::RetryAfter).await?[0].1.sum, store.traffic(CONTEXT, 1).await?["invoiceSend"][0].calls),
         (38_000, 6)
     );
-    assert_eq!((store.notices().await?.len(), store.alert_feed(0, 9).await?[0].1.trouble.subjects[0].count), (1, 1));
+    assert_eq!((store.notices().await?.len(), store.alert_feed(0, 9).await?[0].1.condition.subjects[0].count), (1, 1));
     assert_eq!(store.context_of_paced_token(Hash::of(b"a token")).await?.unwrap(), CONTEXT);
     assert_eq!(store.paced_callers(9).await?[0].quota.as_ref().unwrap().budget, 450);
 
     let mut repeat = submission(CONTEXT, "repeat", "another number");
-    repeat.envelope.idempotency_key = Some("key".into());
+    repeat.options.idempotency_key = Some("key".into());
     assert!(matches!(store.enqueue(vec![repeat]).await?[..], [Admission::KeyTaken(_)]));
     Ok(())
 }

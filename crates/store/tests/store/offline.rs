@@ -15,10 +15,10 @@ pub(crate) async fn a_batch_that_is_not_open_gives_its_invoices_up(database: Dat
     let invoices = [queue(&store, CONTEXT, "1").await, queue(&store, CONTEXT, "2").await];
     let lease = store.claim(CONTEXT).await.unwrap().unwrap();
     let pack = async || {
-        let lane = store.agenda(CONTEXT, 10).await.unwrap().queues[0].lane;
+        let lane = store.pending_work(CONTEXT, 10).await.unwrap().queues[0].lane;
         let claim = BatchClaim { lane, max_invoices: 10, max_bytes: 1 << 20, secret: [0; 48], pace: Moment(0) };
         store.claim_batch(&lease, claim).await.unwrap();
-        store.agenda(CONTEXT, 10).await.unwrap().sessions[0].session.id
+        store.pending_work(CONTEXT, 10).await.unwrap().sessions[0].session.id
     };
     let open = async |batch| store.open_batch(&lease, batch, "ref".into(), Hash([0; 32]), "[]".into()).await.unwrap();
     let dissolved = pack().await;
@@ -31,7 +31,7 @@ pub(crate) async fn a_batch_that_is_not_open_gives_its_invoices_up(database: Dat
     store.issue_offline(&lease, vec![(invoices[1].key, "link".into())]).await.unwrap();
     let stored = store.invoices(invoices.map(|invoice| invoice.key).into()).await.unwrap();
     assert_eq!(stored.iter().map(|invoice| invoice.is_offline).collect::<Vec<_>>(), [true, false]);
-    assert!(store.agenda(CONTEXT, 10).await.unwrap().queues[0].lane.is_offline);
+    assert!(store.pending_work(CONTEXT, 10).await.unwrap().queues[0].lane.is_offline);
 }
 
 pub(crate) async fn a_rejected_one_is_owed_until_it_is_replaced_or_cancelled(database: Database) {
@@ -40,7 +40,7 @@ pub(crate) async fn a_rejected_one_is_owed_until_it_is_replaced_or_cancelled(dat
     let offline = async |id: &str, replaces: Option<&str>| {
         let mut new = submission(CONTEXT, id, "1");
         new.invoice.hash = Hash::of(id.as_bytes());
-        (new.envelope.is_offline, new.envelope.replaces) = (true, replaces.map(Into::into));
+        (new.options.is_offline, new.options.replaces) = (true, replaces.map(Into::into));
         let Admission::Queued(invoice) = store.enqueue(vec![new]).await.unwrap().remove(0) else { panic!("{id}") };
         *invoice
     };

@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 use sluza_invoice::{Form, Hash};
 use sluza_limiter::Moment;
 use sluza_store::{
-    Acceptance, Admission, AlertKind, ApiKey, BatchClaim, ChangeKind, Feed, Filter, InvoiceChange, Lane, Lease,
-    Outcome, Page, Reason, State, Step, StoreError, Subject, Trouble,
+    Acceptance, Admission, AlertCondition, AlertKind, AlertSubject, ApiKey, AttemptUpdate, BatchClaim, ChangeKind,
+    Feed, Filter, InvoiceChange, Lease, Outcome, Page, QueueKey, Reason, State, StoreError,
 };
 
 use crate::database::{CONTEXT, Database, OTHER_CONTEXT, Place, queue, submission};
@@ -41,7 +41,7 @@ async fn a_new_holder_inherits_an_unknown_outcome_and_the_old_one_can_write_noth
     assert!(second.claim(CONTEXT).await.unwrap().is_none());
     database.clock.advance(Lease::TERM);
     assert!(second.claim(CONTEXT).await.unwrap().is_some());
-    let late = Step::new(attempt, Outcome::Unsent, InvoiceChange::Keep);
+    let late = AttemptUpdate::new(attempt, Outcome::Unsent, InvoiceChange::Keep);
     assert_eq!(first.record(&lease, vec![late]).await, Err(StoreError::LeaseLost));
     assert_eq!(second.attempts(invoice).await.unwrap()[0].outcome, Outcome::Unknown);
 }
@@ -69,7 +69,7 @@ async fn processes_that_race_store_each_invoice_once(database: Database) {
         let race = stores.iter().enumerate().map(|(node, store)| {
             let mut new = submission(CONTEXT, &format!("{node}-{serial}"), &serial.to_string());
             if serial % 2 == 0 {
-                new.envelope.idempotency_key = Some(serial.to_string());
+                new.options.idempotency_key = Some(serial.to_string());
                 new.invoice.hash = Hash([node as u8; 32]);
             }
             store.enqueue(vec![new])
@@ -91,16 +91,16 @@ async fn a_batch_is_settled_once_and_the_feed_hears_of_it(database: Database) {
         queue(&store, CONTEXT, number).await;
     }
     let lease = store.claim(CONTEXT).await.unwrap().unwrap();
-    assert_eq!(store.agenda(CONTEXT, 10).await.unwrap().queues[0].ready, 3);
+    assert_eq!(store.pending_work(CONTEXT, 10).await.unwrap().queues[0].ready, 3);
     let claim = BatchClaim {
-        lane: Lane { form: Form::Fa3, online_only: false, is_offline: false },
+        lane: QueueKey { form: Form::Fa3, online_only: false, is_offline: false },
         max_invoices: 10,
         max_bytes: 1 << 20,
         secret: [0; 48],
         pace: Moment(0),
     };
     store.claim_batch(&lease, claim).await.unwrap();
-    let session = store.agenda(CONTEXT, 10).await.unwrap().sessions[0].session.id;
+    let session = store.pending_work(CONTEXT, 10).await.unwrap().sessions[0].session.id;
 
     let accept = InvoiceChange::Accept(Acceptance { ksef_number: "N".into(), has_upo: false, ..Acceptance::default() });
     let reason = Reason::new("why", "a NUL \0 in KSeF's words");
@@ -110,7 +110,8 @@ async fn a_batch_is_settled_once_and_the_feed_hears_of_it(database: Database) {
         (Outcome::Failed, InvoiceChange::Block(reason)),
     ];
     let attempts = store.open_attempts(session, &[Outcome::Packed]).await.unwrap().into_iter();
-    let steps: Vec<Step> = attempts.zip(ends).map(|(attempt, end)| Step::new(attempt, end.0, end.1)).collect();
+    let steps: Vec<AttemptUpdate> =
+        attempts.zip(ends).map(|(attempt, end)| AttemptUpdate::new(attempt, end.0, end.1)).collect();
     for _ in 0..2 {
         store.record(&lease, steps.clone()).await.unwrap();
     }
@@ -201,15 +202,16 @@ async fn another_environment_is_refused(database: Database) {
 
 async fn processes_that_see_one_trouble_fire_one_alert(database: Database) {
     let stores = [database.open().await, database.open().await];
-    let subjects = vec![Subject { context: CONTEXT.into(), count: 2, at: Some(stores[0].wall()) }];
-    let trouble = Trouble { kind: AlertKind::KsefNotice, cause: "Sunset: 'soon'".into(), subjects };
+    let subjects = vec![AlertSubject { context: CONTEXT.into(), count: 2, at: Some(stores[0].wall()) }];
+    let condition = AlertCondition { kind: AlertKind::KsefNotice, cause: "Sunset: 'soon'".into(), subjects };
     let report = async |ids: &[&str]| {
-        let troubles = |node: usize| ids.iter().map(|id| (format!("{id}{node}"), trouble.clone())).collect();
-        let news = join_all(stores.iter().enumerate().map(|(node, store)| store.report_troubles(troubles(node)))).await;
+        let conditions = |node: usize| ids.iter().map(|id| (format!("{id}{node}"), condition.clone())).collect();
+        let news =
+            join_all(stores.iter().enumerate().map(|(node, store)| store.report_conditions(conditions(node)))).await;
         news.into_iter().flat_map(Result::unwrap).map(|alert| alert.cleared_at.is_some()).collect::<Vec<_>>()
     };
     assert_eq!((report(&["a"]).await, report(&["b"]).await, report(&[]).await), (vec![false], vec![], vec![]));
-    assert_eq!(stores[1].firing_alerts().await.unwrap()[0].trouble, trouble);
+    assert_eq!(stores[1].firing_alerts().await.unwrap()[0].condition, condition);
     database.clock.advance(Duration::from_secs(11));
     assert_eq!(report(&[]).await, [true]);
     assert_eq!(stores[0].alert_feed(0, 10).await.unwrap().len(), 2);

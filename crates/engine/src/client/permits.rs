@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use secrecy::SecretString;
 use sluza_ksef::{CALL_TIMEOUT, Call, Failure, Group, Operation, Reply};
-use sluza_limiter::{Ageing, Decision, Moment, Permit, Refusal, Store as _};
+use sluza_limiter::{Ageing, Decision, Moment, Refusal, Store as _};
 use sluza_store::{Measure, StoreError};
 
-use super::{CallError, Door, Halt, Limits, Quota};
-use crate::Event;
+use super::{CallError, ContextClient, Halt, Limits, Quota};
+use crate::Recovery;
 use crate::meter::Called;
 use crate::process::Process;
 use crate::waits::{Cause, Wait};
@@ -24,28 +24,28 @@ const SHORT_WAIT: Duration = Duration::from_secs(1);
 
 /// The right to make one call, now.
 #[must_use]
-pub(crate) struct Pass<'a> {
-    door: &'a Door,
+pub(crate) struct Permit<'a> {
+    client: &'a ContextClient,
     /// The operation's own counter, then the one for all calls.
     quotas: [Quota; 2],
-    permit: Permit,
+    permit: sluza_limiter::Permit,
     deadline: Moment,
     token: Option<SecretString>,
 }
 
-impl Door {
+impl ContextClient {
     /// Takes a permit if one is free, and otherwise says what to wait for.
     pub(super) async fn try_permit(
         &self,
         operation: Operation,
         limits: &Limits,
         token: Option<SecretString>,
-    ) -> Result<Result<Pass<'_>, Wait>, Halt> {
+    ) -> Result<Result<Permit<'_>, Wait>, Halt> {
         let process = &self.process;
         if self.stopping.is_cancelled() {
             return Err(Halt::Stopping);
         }
-        let _turn = process.turnstile.acquire().await;
+        let _turn = process.permit_queue.acquire().await;
         process.pauses.save(&process.store).await?;
         let quotas = [
             Quota::of_endpoint(&process.pacing, self.context_id(), operation.into(), limits),
@@ -59,7 +59,7 @@ impl Door {
         }
         Ok(match decision {
             Decision::Granted(permit) => {
-                Ok(Pass { door: self, quotas, deadline: permit.stamp - CALL_TIMEOUT, permit, token })
+                Ok(Permit { client: self, quotas, deadline: permit.stamp - CALL_TIMEOUT, permit, token })
             }
             Decision::Refused(refusal) if refusal.paused => {
                 Err(Wait { cause: Cause::Pause(quotas[0].group), until: process.store.now() + refusal.retry_after })
@@ -92,19 +92,19 @@ impl Door {
     }
 }
 
-impl Pass<'_> {
+impl Permit<'_> {
     /// Makes the call. `None` means that the permit went stale and nothing was sent.
     pub(crate) async fn spend<T>(self, call: &Call<T>) -> Option<Result<T, CallError>> {
-        let Door { process, .. } = self.door;
+        let ContextClient { process, .. } = self.client;
         let started = process.store.now();
         // The final check. Nothing is awaited between here and the request's first byte.
         if started > self.deadline || started < process.pauses.end_of(&self.quotas[0].key) {
             self.refund().await;
             return None;
         }
-        let Reply { result, notices } = process.client.call(call, self.token.as_ref()).await;
+        let Reply { result, notices } = process.ksef.call(call, self.token.as_ref()).await;
 
-        let (context, operation, trace_id) = (self.door.context_id(), call.operation(), notices.trace_id);
+        let (context, operation, trace_id) = (self.client.context_id(), call.operation(), notices.trace_id);
         let millis = process.store.now().since(started).as_millis();
         match &result {
             Ok(_) => tracing::debug!(context, %operation, millis, "called KSeF"),
@@ -120,12 +120,12 @@ impl Pass<'_> {
 
     pub(crate) async fn refund(self) {
         let claims = self.quotas.each_ref().map(Quota::claim);
-        tolerate(self.door.process.store.refund(&claims, self.permit).await);
+        tolerate(self.client.process.store.refund(&claims, self.permit).await);
     }
 
     async fn account_for(self, failure: Option<&Failure>) {
-        let Door { process, .. } = self.door;
-        let (context, egress_ip) = (self.door.context_id(), self.door.login.egress_ip());
+        let ContextClient { process, .. } = self.client;
+        let (context, egress_ip) = (self.client.context_id(), self.client.login.egress_ip());
         process.meter.add_call(Called {
             at: process.store.now(),
             context,
@@ -137,22 +137,22 @@ impl Pass<'_> {
         let is_reading =
             matches!(self.quotas[0].group, Group::InvoiceExport | Group::InvoiceExportStatus | Group::InvoiceMetadata);
         if !is_reading {
-            self.door.waits.note_failure(failure.filter(|failure| !matches!(failure, Failure::Throttled { .. })));
+            self.client.waits.note_failure(failure.filter(|failure| !matches!(failure, Failure::Throttled { .. })));
         }
         if !is_reading && process.breaker.record(failure.is_some_and(Failure::suggests_outage), process.store.now()) {
             tracing::warn!(
                 last_failure = failure.map(ToString::to_string),
                 "KSeF keeps failing; calls wait until a probe gets through"
             );
-            process.count(context, Event::BreakerOpened);
+            process.count(context, Recovery::BreakerOpened);
         }
         match failure {
             Some(Failure::NotSent(_)) => return self.refund().await,
-            Some(Failure::Unauthorized) => self.door.login.forget(self.token.as_ref()),
+            Some(Failure::Unauthorized) => self.client.login.forget(self.token.as_ref()),
             Some(Failure::Throttled { retry_after }) => {
                 process.pauses.begin(&self.quotas[0].key, *retry_after, process.timing());
-                process.count(context, Event::Paused);
-                self.door.doubt_limits();
+                process.count(context, Recovery::Paused);
+                self.client.mark_limits_outdated();
                 tolerate(process.pauses.save(&process.store).await);
             }
             _ => {}

@@ -8,19 +8,19 @@ use serde_json::Value;
 use sluza_store::{InvoiceKey, InvoiceRecord, State, Store};
 
 use super::folders::{DONE, FAILED, Folders, UPOS, result_of, write_atomically};
-use super::{Trouble, off_thread};
+use super::{InboxError, off_thread};
 use crate::report::Report;
 use crate::upo_files::UpoFiles;
 
-pub(super) struct Parcel {
+pub(super) struct InboxFile {
     pub(super) file: PathBuf,
     /// Each line, with its invoice unless the file was refused.
     pub(super) lines: Vec<(Option<InvoiceKey>, Value)>,
 }
 
-impl Parcel {
+impl InboxFile {
     /// Reads back what [`Parcel::save`] wrote. `None` if the file has not been queued in this store.
-    pub(super) async fn load(store: &Store, file: PathBuf) -> Result<Option<Self>, Trouble> {
+    pub(super) async fn load(store: &Store, file: PathBuf) -> Result<Option<Self>, InboxError> {
         let text = match tokio::fs::read_to_string(result_of(&file)).await {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             text => text?,
@@ -48,7 +48,7 @@ impl Parcel {
         self.lines.iter().map(|(_, line)| format!("{line}\n")).collect()
     }
 
-    pub(super) async fn save(&self) -> Result<(), Trouble> {
+    pub(super) async fn save(&self) -> Result<(), InboxError> {
         let (file, result) = (result_of(&self.file), self.result());
         Ok(off_thread(move || write_atomically(&file, result.as_bytes())).await?)
     }
@@ -60,7 +60,7 @@ impl Parcel {
         store: &Store,
         folders: &Folders,
         upos: &mut UpoFiles,
-    ) -> Result<bool, Trouble> {
+    ) -> Result<bool, InboxError> {
         let invoices = store.invoices(self.keys().collect()).await?;
         let is_final = |invoice: &InvoiceRecord| {
             invoice.state.frees_number() || (invoice.state == State::Accepted && !invoice.awaits_upo())
@@ -100,7 +100,7 @@ async fn write_upo(
     folders: &Folders,
     upos: &mut UpoFiles,
     invoice: &InvoiceRecord,
-) -> Result<Option<String>, Trouble> {
+) -> Result<Option<String>, InboxError> {
     let mut new = Vec::new();
     let name = upos.name_for(store, invoice, &mut new).await?;
     for (name, xml) in new {

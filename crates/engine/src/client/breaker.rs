@@ -10,7 +10,7 @@ use sluza_limiter::Moment;
 use sluza_store::Measure;
 use tokio::sync::Notify;
 
-use super::{CallError, Door, Limits};
+use super::{CallError, ContextClient, Limits};
 use crate::Credential;
 use crate::process::lock;
 use crate::waits::{Cause, Wait};
@@ -20,12 +20,12 @@ const PROBE_INTERVAL: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 pub(crate) struct Breaker {
-    state: Mutex<State>,
+    state: Mutex<BreakerState>,
     closed: Notify,
 }
 
 #[derive(Default)]
-struct State {
+struct BreakerState {
     failures_in_a_row: u32,
     last_failure: Moment,
     /// Set while the breaker is open.
@@ -79,7 +79,7 @@ impl Breaker {
     }
 }
 
-impl Door {
+impl ContextClient {
     pub(super) async fn pass_breaker(&self, group: Group) -> Result<(), CallError> {
         // Its owner should hear of it even while KSeF is down.
         if let Credential::Unusable(cause) = &self.context.credential {
@@ -95,8 +95,8 @@ impl Door {
                 Turn::Go => return Ok(()),
                 Turn::Probe => {
                     let probe = PublicKeys::fetch();
-                    if let Ok(pass) = self.try_permit(probe.operation(), &Limits::default(), None).await? {
-                        pass.spend(&probe).await;
+                    if let Ok(permit) = self.try_permit(probe.operation(), &Limits::default(), None).await? {
+                        permit.spend(&probe).await;
                     }
                 }
                 Turn::WaitUntil(until) => tokio::select! {

@@ -9,7 +9,7 @@ use sluza_ksef::{CALL_TIMEOUT, Call, Endpoint, Failure, Group, Notices, RateLimi
 use sluza_limiter::{Ageing, Decision, Moment, Permit, Store as _};
 use sluza_store::{PacedCaller, StoreError};
 
-use crate::door::{PERMIT_PATIENCE, Quota, REFRESH_THROTTLE};
+use crate::client::{MAX_PERMIT_WAIT, Quota, REFRESH_THROTTLE};
 use crate::meter::Called;
 use crate::process::{Process, lock};
 use crate::{Engine, Limits};
@@ -21,27 +21,27 @@ const UNKNOWN_HEADROOM: f64 = 0.5;
 const REREAD_AFTER: Duration = Duration::from_secs(1);
 const MAX_CONTEXTS: usize = 10_000;
 
-pub struct Guests {
+pub struct ProxyQuotas {
     process: Arc<Process>,
-    contexts: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<Learnt>>>>,
+    contexts: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<KnownLimits>>>>,
 }
 
 #[derive(Default)]
-struct Learnt {
+struct KnownLimits {
     limits: Limits,
     read_at: Option<Moment>,
     tried_at: Option<Moment>,
-    is_doubted: bool,
+    is_outdated: bool,
 }
 
 impl Engine {
-    pub fn guests(&self) -> Guests {
-        Guests { process: self.process.clone(), contexts: Mutex::default() }
+    pub fn proxy_quotas(&self) -> ProxyQuotas {
+        ProxyQuotas { process: self.process.clone(), contexts: Mutex::default() }
     }
 }
 
-impl Guests {
-    fn learnt(&self, context: &str) -> Arc<tokio::sync::Mutex<Learnt>> {
+impl ProxyQuotas {
+    fn known(&self, context: &str) -> Arc<tokio::sync::Mutex<KnownLimits>> {
         let mut contexts = lock(&self.contexts);
         if contexts.len() >= MAX_CONTEXTS {
             contexts.clear();
@@ -57,34 +57,34 @@ impl Guests {
         endpoint: Endpoint,
         token: Option<&SecretString>,
     ) -> Result<[Quota; 2], StoreError> {
-        let (store, learnt) = (&self.process.store, self.learnt(context));
-        let mut learnt = learnt.lock().await;
+        let (store, known) = (&self.process.store, self.known(context));
+        let mut known = known.lock().await;
         let is_older = |at: Option<Moment>, age: Duration| at.is_none_or(|at| store.now().since(at) >= age);
-        if is_older(learnt.read_at, REREAD_AFTER) {
-            (learnt.limits, learnt.read_at) = (Limits::cached(store, context).await?, Some(store.now()));
+        if is_older(known.read_at, REREAD_AFTER) {
+            (known.limits, known.read_at) = (Limits::cached(store, context).await?, Some(store.now()));
         }
-        if endpoint.group != Group::Anonymous && is_older(learnt.tried_at, REFRESH_THROTTLE) {
+        if endpoint.group != Group::Anonymous && is_older(known.tried_at, REFRESH_THROTTLE) {
             store.see_paced_caller(PacedCaller { name: context.to_owned(), quota: None }).await?;
             if context != UNKNOWN_CONTEXT
                 && token.is_some()
-                && (learnt.is_doubted || !learnt.limits.is_fresh(store.now()))
+                && (known.is_outdated || !known.limits.is_fresh(store.now()))
             {
                 let fetched_at = Some(store.now());
-                match self.fetch(context, &RateLimits::fetch(), &learnt.limits, token).await? {
+                match self.fetch(context, &RateLimits::fetch(), &known.limits, token).await? {
                     Ok(rates) => {
-                        let mut limits = Limits { rates, fetched_at, ..learnt.limits.clone() };
+                        let mut limits = Limits { rates, fetched_at, ..known.limits.clone() };
                         limits.sizes =
                             self.fetch(context, &SessionSizes::fetch(), &limits, token).await?.unwrap_or(limits.sizes);
-                        (learnt.limits, learnt.is_doubted) = (limits.share(store, context).await?, false);
+                        (known.limits, known.is_outdated) = (limits.share(store, context).await?, false);
                     }
                     // The next caller's token may be good.
-                    Err(Some(Failure::Unauthorized)) => return Ok(self.of(context, endpoint, &learnt.limits)),
+                    Err(Some(Failure::Unauthorized)) => return Ok(self.of(context, endpoint, &known.limits)),
                     Err(_) => {}
                 }
             }
-            learnt.tried_at = Some(store.now());
+            known.tried_at = Some(store.now());
         }
-        Ok(self.of(context, endpoint, &learnt.limits))
+        Ok(self.of(context, endpoint, &known.limits))
     }
 
     fn of(&self, context: &str, endpoint: Endpoint, limits: &Limits) -> [Quota; 2] {
@@ -103,9 +103,8 @@ impl Guests {
         limits: &Limits,
         token: Option<&SecretString>,
     ) -> Result<Result<T, Option<Failure>>, StoreError> {
-        let (Process { store, client, .. }, quotas) =
-            (&*self.process, self.of(context, call.operation().into(), limits));
-        let give_up_at = store.now() + PERMIT_PATIENCE;
+        let (Process { store, ksef, .. }, quotas) = (&*self.process, self.of(context, call.operation().into(), limits));
+        let give_up_at = store.now() + MAX_PERMIT_WAIT;
         let permit = loop {
             match store
                 .acquire(&quotas.each_ref().map(Quota::claim), Ageing::FromReply { timeout: CALL_TIMEOUT })
@@ -116,7 +115,7 @@ impl Guests {
                 Decision::Refused(refusal) => tokio::time::sleep(refusal.retry_after).await,
             }
         };
-        let reply = client.call(call, token).await;
+        let reply = ksef.call(call, token).await;
         self.note(context, &quotas, reply.result.as_ref().err(), &reply.notices).await?;
         store.settle(&quotas.each_ref().map(Quota::claim), permit).await?;
         Ok(reply.result.map_err(Some))
@@ -135,8 +134,8 @@ impl Guests {
         notices.warnings.iter().for_each(|warning| meter.add_notice(context, warning));
         let Some(Failure::Throttled { retry_after }) = failure else { return Ok(()) };
         pauses.begin(&own.key, *retry_after, self.process.timing());
-        if let Ok(mut learnt) = self.learnt(context).try_lock() {
-            learnt.is_doubted = true;
+        if let Ok(mut known) = self.known(context).try_lock() {
+            known.is_outdated = true;
         }
         pauses.save(store).await
     }

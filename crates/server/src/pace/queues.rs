@@ -14,14 +14,14 @@ use super::upstream;
 /// Room can also come early, when another call's permit is given back.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
-type Line = tokio::sync::Mutex<()>;
+type PermitQueue = tokio::sync::Mutex<()>;
 
 #[derive(Default)]
-pub(super) struct Lines(Mutex<HashMap<String, Weak<Line>>>);
+pub(super) struct PermitQueues(Mutex<HashMap<String, Weak<PermitQueue>>>);
 
 /// The head of a line. Whoever is behind waits until it is dropped.
 pub(super) struct Turn {
-    _line: OwnedMutexGuard<()>,
+    _queue: OwnedMutexGuard<()>,
     deadline: Instant,
 }
 
@@ -40,36 +40,36 @@ impl From<StoreError> for Stop {
 /// The least time until a call has room, if `ahead` others go first.
 async fn wait_behind(store: &Store, claim: Claim<'_>, ahead: u32) -> Result<Duration, StoreError> {
     // Each whole limit's worth of calls ahead costs a period. The rest need room beside this one.
-    let mut by_laps: BTreeMap<Duration, Vec<Window>> = BTreeMap::new();
+    let mut by_periods: BTreeMap<Duration, Vec<Window>> = BTreeMap::new();
     for Window { limit, period } in claim.windows.iter().copied() {
-        let (laps, rest) = (ahead / limit.max(1), ahead % limit.max(1));
-        by_laps.entry(period * laps).or_default().push(Window { limit: limit - rest, period });
+        let (periods, rest) = (ahead / limit.max(1), ahead % limit.max(1));
+        by_periods.entry(period * periods).or_default().push(Window { limit: limit - rest, period });
     }
     let mut wait = Duration::ZERO;
-    for (laps, windows) in by_laps {
-        wait = wait.max(laps + store.usage(Claim { key: claim.key, windows: &windows }).await?.retry_after);
+    for (periods, windows) in by_periods {
+        wait = wait.max(periods + store.usage(Claim { key: claim.key, windows: &windows }).await?.retry_after);
     }
     Ok(wait)
 }
 
-impl Lines {
+impl PermitQueues {
     /// Joins the key's line, unless it is too long. Each caller holds the line alive, and so is counted.
-    fn join(&self, key: &str) -> (Arc<Line>, u32) {
-        let mut lines = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(line) = lines.get(key).and_then(Weak::upgrade) {
-            let ahead = Arc::strong_count(&line) as u32 - 1;
-            return (line, ahead);
+    fn join(&self, key: &str) -> (Arc<PermitQueue>, u32) {
+        let mut queues = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(queue) = queues.get(key).and_then(Weak::upgrade) {
+            let ahead = Arc::strong_count(&queue) as u32 - 1;
+            return (queue, ahead);
         }
-        lines.retain(|_, line| line.strong_count() > 0);
-        let line = Arc::default();
-        lines.insert(key.to_owned(), Arc::downgrade(&line));
-        (line, 0)
+        queues.retain(|_, queue| queue.strong_count() > 0);
+        let queue = Arc::default();
+        queues.insert(key.to_owned(), Arc::downgrade(&queue));
+        (queue, 0)
     }
 
     /// Waits for the head of the claim's line. A call that is dropped meanwhile simply leaves it.
     pub(super) async fn turn(&self, store: &Store, claim: Claim<'_>, deadline: Instant) -> Result<Turn, Stop> {
-        let (line, ahead) = self.join(claim.key);
-        let mut reaching = std::pin::pin!(timeout_at(deadline, line.lock_owned()));
+        let (queue, ahead) = self.join(claim.key);
+        let mut reaching = std::pin::pin!(timeout_at(deadline, queue.lock_owned()));
         let estimate = async { if ahead == 0 { Ok(Duration::ZERO) } else { wait_behind(store, claim, ahead).await } };
         // The place in the line is taken before the estimate is, or a slow read would lose it.
         let reached = tokio::select! {
@@ -81,7 +81,7 @@ impl Lines {
             },
         };
         match reached {
-            Ok(line) => Ok(Turn { _line: line, deadline }),
+            Ok(queue) => Ok(Turn { _queue: queue, deadline }),
             Err(_) => Err(Stop::Later(wait_behind(store, claim, self.join(claim.key).1).await?)),
         }
     }

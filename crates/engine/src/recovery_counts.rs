@@ -2,7 +2,7 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub enum Event {
+pub enum Recovery {
     /// A 429 paused a key for every worker.
     Paused,
     BreakerOpened,

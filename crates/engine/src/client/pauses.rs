@@ -36,7 +36,7 @@ impl Pauses {
             None => FIRST_GUESS,
             Some(_) => Duration::ZERO,
         };
-        let jitter = Duration::from_secs_f64(0.1 + timing.luck * 0.4);
+        let jitter = Duration::from_secs_f64(0.1 + timing.jitter * 0.4);
         let length = retry_after.unwrap_or(pause.guess) + jitter;
         pause.until = pause.until.max(timing.now + length);
         pause.is_saved = false;
@@ -71,7 +71,7 @@ mod tests {
 
     #[test]
     fn a_missing_retry_after_doubles_the_wait_and_jitter_only_adds() {
-        let (pauses, timing) = (Pauses::default(), Timing { now: Moment(0), luck: 0.0 });
+        let (pauses, timing) = (Pauses::default(), Timing { now: Moment(0), jitter: 0.0 });
         let lengths =
             [None, None, None, Some(Duration::from_secs(3037)), None].map(|after| pauses.begin("k", after, timing));
         assert_eq!(lengths.map(|length| length.as_millis()), [5_100, 10_100, 20_100, 3_037_100, 5_100]);

@@ -38,7 +38,7 @@ impl Stage {
 
 /// One context may have several piles at a stage.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pile {
+pub struct BacklogCount {
     pub context: String,
     pub stage: Stage,
     /// Why they are waiting, blocked or rejected.
@@ -77,15 +77,15 @@ const EXPORTS: &str = "SELECT context, CASE WHEN export_is_ready = 1 THEN 'downl
     export_started_at + ?1 FROM cursors WHERE export IS NOT NULL";
 
 impl Store {
-    pub async fn piles(&self) -> Result<Vec<Pile>> {
+    pub async fn backlog(&self) -> Result<Vec<BacklogCount>> {
         self.read(|db, now| {
             let select = |sql: &str, params: Params<'_>| {
                 db.all(sql, params, |row| {
                     let (context, stage, reason_code) = (row.take()?, row.take()?, row.take()?);
-                    Ok(Pile { context, stage, reason_code, count: row.take()?, oldest: row.take()? })
+                    Ok(BacklogCount { context, stage, reason_code, count: row.take()?, oldest: row.take()? })
                 })
             };
-            let piles = [
+            let backlog = [
                 select(QUEUED, &[&"queued"])?,
                 select(WAITING, &[&"waiting"])?,
                 select(WRITE_BACKS, &[])?,
@@ -94,7 +94,7 @@ impl Store {
                 select(UNDER_WAY, &[])?,
                 select(EXPORTS, &[&(now.wall.as_microsecond() - now.steady.0)])?,
             ];
-            Ok(piles.concat())
+            Ok(backlog.concat())
         })
         .await
     }

@@ -8,7 +8,7 @@ use sluza_ksef::{Call, Group, RateLimits, SessionSizes};
 use sluza_limiter::{Moment, Window};
 use sluza_store::{CachedLimits, Store, StoreError};
 
-use super::{CallError, Door};
+use super::{CallError, ContextClient};
 use crate::Pacing;
 use crate::process::lock;
 
@@ -18,7 +18,7 @@ pub(crate) const REFRESH_THROTTLE: Duration = Duration::from_secs(30);
 /// How often a first fetch is tried before the built-in table serves.
 const FIRST_FETCH_TRIES: u32 = 3;
 /// Longer than a full one-second window can hold a call up.
-pub(crate) const PERMIT_PATIENCE: Duration = Duration::from_secs(2);
+pub(crate) const MAX_PERMIT_WAIT: Duration = Duration::from_secs(2);
 /// Limits that were read from the store longer ago than this are read again before a call leaves.
 const RECHECK_AFTER: Duration = Duration::from_secs(5);
 
@@ -73,12 +73,12 @@ pub(super) struct Refresher {
     /// When this process last tried. Holding the lock makes one caller refresh for all.
     last_try: tokio::sync::Mutex<Option<Moment>>,
     /// When KSeF last acted as if the limits were lower than the cached ones.
-    doubted_at: Mutex<Option<Moment>>,
+    outdated_at: Mutex<Option<Moment>>,
 }
 
-impl Door {
-    pub(crate) fn doubt_limits(&self) {
-        *lock(&self.limits.doubted_at) = Some(self.process.store.now());
+impl ContextClient {
+    pub(crate) fn mark_limits_outdated(&self) {
+        *lock(&self.limits.outdated_at) = Some(self.process.store.now());
     }
 
     pub(crate) async fn current_limits(&self) -> Result<Limits, CallError> {
@@ -86,9 +86,9 @@ impl Door {
         let mut last_try = self.limits.last_try.lock().await;
         let cached = Limits::cached(store, self.context_id()).await?;
         let is_throttled = cached.fetched_at.max(*last_try).is_some_and(|at| store.now().since(at) < REFRESH_THROTTLE);
-        let is_doubted = *lock(&self.limits.doubted_at) > cached.fetched_at;
+        let is_outdated = *lock(&self.limits.outdated_at) > cached.fetched_at;
         // A process that has just started checks too, since limits may have changed while nothing ran.
-        let is_wanted = last_try.is_none() || is_doubted || !cached.is_fresh(store.now());
+        let is_wanted = last_try.is_none() || is_outdated || !cached.is_fresh(store.now());
         if !is_wanted || is_throttled {
             last_try.get_or_insert(cached.fetched_at.unwrap_or_default());
             return Ok(cached);
@@ -127,11 +127,11 @@ impl Door {
             self.pass_breaker(call.operation().group()).await?;
             let token = self.access_token().await?;
             match self.try_permit(call.operation(), limits, Some(token)).await? {
-                Ok(pass) => {
+                Ok(permit) => {
                     let asked_at = store.now();
-                    return Ok(pass.spend(call).await.and_then(Result::ok).map(|reply| (reply, asked_at)));
+                    return Ok(permit.spend(call).await.and_then(Result::ok).map(|reply| (reply, asked_at)));
                 }
-                Err(wait) if wait.until.since(store.now()) < PERMIT_PATIENCE => self.wait(wait).await?,
+                Err(wait) if wait.until.since(store.now()) < MAX_PERMIT_WAIT => self.wait(wait).await?,
                 Err(_) => return Ok(None),
             }
         }

@@ -12,9 +12,9 @@ use std::time::Duration;
 
 pub(crate) use breaker::Breaker;
 pub use limits::Limits;
-pub(crate) use limits::{PERMIT_PATIENCE, REFRESH_THROTTLE};
+pub(crate) use limits::{MAX_PERMIT_WAIT, REFRESH_THROTTLE};
 pub(crate) use pauses::Pauses;
-pub(crate) use permits::Pass;
+pub(crate) use permits::Permit;
 pub use quota::{GroupUsage, Quota, WindowUsage, quota_report};
 use sluza_ksef::{Call, Failure, Operation};
 use sluza_store::StoreError;
@@ -91,12 +91,12 @@ impl CallError {
 }
 
 /// One context's way to KSeF. It outlives leases, so a login does too.
-pub(crate) struct Door {
+pub(crate) struct ContextClient {
     pub(crate) process: Arc<Process>,
     pub(crate) context: Context,
     pub(crate) waits: Waits,
     /// How long online sending was last held up after KSeF turned a session away.
-    pub(crate) online_hold: Mutex<Duration>,
+    pub(crate) send_delay: Mutex<Duration>,
     /// Woken when work is added to the context from outside.
     pub(crate) news: Notify,
     /// Cancelled when Sluza stops, or when new settings replace this door.
@@ -105,7 +105,7 @@ pub(crate) struct Door {
     limits: limits::Refresher,
 }
 
-impl Door {
+impl ContextClient {
     pub(crate) fn new(process: Arc<Process>, context: Context) -> Self {
         Self {
             news: Notify::new(),
@@ -113,7 +113,7 @@ impl Door {
             process,
             context,
             waits: Waits::default(),
-            online_hold: Mutex::default(),
+            send_delay: Mutex::default(),
             login: login::Login::default(),
             limits: limits::Refresher::default(),
         }
@@ -137,7 +137,7 @@ impl Door {
     }
 
     /// Waits until the operation may be called. An error here means that it was not.
-    pub(crate) async fn admit(&self, operation: Operation) -> Result<Pass<'_>, CallError> {
+    pub(crate) async fn admit(&self, operation: Operation) -> Result<Permit<'_>, CallError> {
         // A wait can outlast a token and the limits, so both are looked at again after each.
         loop {
             self.pass_breaker(operation.group()).await?;
@@ -145,8 +145,8 @@ impl Door {
             let limits = self.current_limits().await?;
             let token = self.access_token().await?;
             match self.try_permit(operation, &limits, Some(token)).await? {
-                Ok(pass) if self.are_outdated(&limits, began).await? => pass.refund().await,
-                Ok(pass) => return Ok(pass),
+                Ok(permit) if self.are_outdated(&limits, began).await? => permit.refund().await,
+                Ok(permit) => return Ok(permit),
                 Err(wait) => self.wait(wait).await?,
             }
         }

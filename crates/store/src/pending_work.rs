@@ -7,23 +7,23 @@ use sluza_limiter::Moment;
 use crate::error::Result;
 use crate::queue::{OLDEST_FIRST, corrections_to_review};
 use crate::sql::{Db, Row};
-use crate::{Lane, Outcome, Phase, Queued, Session, SessionKind, Store, sessions};
+use crate::{Outcome, Phase, QueueHead, QueueKey, Session, SessionKind, Store, sessions};
 
 #[derive(Clone, Default)]
-pub struct Agenda {
+pub struct PendingWork {
     pub revision: i64,
     pub batch_pace: Moment,
-    pub queues: Vec<Queue>,
-    pub sessions: Vec<SessionAgenda>,
+    pub queues: Vec<QueueStatus>,
+    pub sessions: Vec<PendingSession>,
     pub has_corrections_to_review: bool,
 }
 
 /// The invoices that wait in one lane.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Queue {
-    pub lane: Lane,
+pub struct QueueStatus {
+    pub lane: QueueKey,
     /// The next to leave.
-    pub head: Queued,
+    pub head: QueueHead,
     /// How many are ready now, counted no further than a batch holds.
     pub ready: usize,
     /// Some are here only because somebody stands by for them, and may go in a batch instead.
@@ -31,14 +31,14 @@ pub struct Queue {
 }
 
 #[derive(Clone)]
-pub struct SessionAgenda {
+pub struct PendingSession {
     pub session: Session,
     /// For each outcome that its open attempts have, when the first of them is due.
     pub due: BTreeMap<Outcome, Moment>,
 }
 
 impl Store {
-    pub async fn agenda(&self, context: &str, batch_size: usize) -> Result<Agenda> {
+    pub async fn pending_work(&self, context: &str, batch_size: usize) -> Result<PendingWork> {
         let context = context.to_owned();
         self.read(move |db, now| {
             let marks = db.first("SELECT revision, batch_pace FROM contexts WHERE id = ?1", &[&context], |row| {
@@ -47,7 +47,7 @@ impl Store {
             let (revision, batch_pace) = marks.unwrap_or_default();
             let (stranded, freed) = corrections_to_review(db, &context)?;
 
-            Ok(Agenda {
+            Ok(PendingWork {
                 revision,
                 batch_pace,
                 queues: lanes(db, &context)?
@@ -66,10 +66,11 @@ impl Store {
 }
 
 /// The lanes that have invoices queued. Each is one step through the index.
-fn lanes(db: &Db<'_>, context: &str) -> Result<Vec<Lane>> {
+fn lanes(db: &Db<'_>, context: &str) -> Result<Vec<QueueKey>> {
     let sql = "SELECT online_only, is_offline, form FROM invoices WHERE state = 'queued' AND context = ?1
                AND (online_only, is_offline, form) >= (?2, ?3, ?4) ORDER BY online_only, is_offline, form LIMIT 1";
-    let read = |row: &mut Row<'_>| Ok(Lane { online_only: row.take()?, is_offline: row.take()?, form: row.take()? });
+    let read =
+        |row: &mut Row<'_>| Ok(QueueKey { online_only: row.take()?, is_offline: row.take()?, form: row.take()? });
     let (mut lanes, mut from) = (Vec::new(), (false, false, String::new()));
     while let Some(lane) = db.first(sql, &[&context, &from.0, &from.1, &from.2], read)? {
         // SQLite would step over each of the lane's rows for `>`, so the least name after this form's is sought.
@@ -79,8 +80,8 @@ fn lanes(db: &Db<'_>, context: &str) -> Result<Vec<Lane>> {
     Ok(lanes)
 }
 
-fn queue(db: &Db<'_>, now: Moment, context: &str, lane: Lane, batch_size: usize) -> Result<Option<Queue>> {
-    let (from, Lane { form, online_only, .. }) = (lane.invoices(), lane);
+fn queue(db: &Db<'_>, now: Moment, context: &str, lane: QueueKey, batch_size: usize) -> Result<Option<QueueStatus>> {
+    let (from, QueueKey { form, online_only, .. }) = (lane.invoices(), lane);
     let ready = db.scalar(
         &format!("SELECT count(*) FROM (SELECT 1 {from} AND i.ready_at <= ?4 ORDER BY i.ready_at LIMIT ?5) ready"),
         &[&context, &form, &online_only, &now, &if online_only { 1 } else { batch_size }],
@@ -90,7 +91,7 @@ fn queue(db: &Db<'_>, now: Moment, context: &str, lane: Lane, batch_size: usize)
         &format!("SELECT i.seq, i.ready_at, i.deadline, i.batch_only, i.waited {from} {order} LIMIT 1"),
         &[&context, &form, &online_only, &ready_by],
         |row| {
-            Ok(Queued {
+            Ok(QueueHead {
                 key: row.take()?,
                 ready_at: row.take()?,
                 deadline: row.take()?,
@@ -101,10 +102,10 @@ fn queue(db: &Db<'_>, now: Moment, context: &str, lane: Lane, batch_size: usize)
     )?;
     let awaited = format!("SELECT count(*) FROM (SELECT 1 {from} AND i.awaited = 1 LIMIT 1) awaited");
     let has_awaited = online_only && db.scalar(&awaited, &[&context, &form, &online_only])?;
-    Ok(head.map(|head| Queue { lane, head, ready, has_awaited }))
+    Ok(head.map(|head| QueueStatus { lane, head, ready, has_awaited }))
 }
 
-fn with_due(db: &Db<'_>, session: Session) -> Result<SessionAgenda> {
+fn with_due(db: &Db<'_>, session: Session) -> Result<PendingSession> {
     use Outcome::{Accepted, Duplicate, InFlight, Packed, Pending, Unknown};
     let possible: &[Outcome] = match session.kind {
         SessionKind::Online => &[InFlight, Unknown, Pending, Duplicate, Accepted],
@@ -119,5 +120,5 @@ fn with_due(db: &Db<'_>, session: Session) -> Result<SessionAgenda> {
         )?;
         due.extend(first.map(|first| (*outcome, first)));
     }
-    Ok(SessionAgenda { session, due })
+    Ok(PendingSession { session, due })
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use maud::{Markup, html};
-use sluza_store::{ApiKey, Measure, Pile, Stage, StoreError};
+use sluza_store::{ApiKey, BacklogCount, Measure, Stage, StoreError};
 
 use super::layout;
 use super::visit::Visit;
@@ -12,8 +12,8 @@ use crate::alerts::words;
 use crate::service::Service;
 
 #[derive(Clone, Default)]
-pub(super) struct Standing {
-    piles: Vec<Pile>,
+pub(super) struct ContextStatus {
+    backlog: Vec<BacklogCount>,
     /// The code of what its filing waits for, and for how long yet.
     waiting: Option<(String, Duration)>,
     pub(super) filed: usize,
@@ -50,15 +50,16 @@ impl Verdict {
     }
 }
 
-impl Standing {
+impl ContextStatus {
     /// For each context that the key sees, also one that has left the settings with work unfinished, or that
     /// only the pacing proxy knows.
     pub(super) async fn all(service: &Service, key: &ApiKey) -> Result<BTreeMap<String, Self>, StoreError> {
         let store = service.store();
         let mut all: BTreeMap<String, Self> =
             service.contexts_of(key).into_iter().map(|id| (id, Self::default())).collect();
-        for pile in store.piles().await?.into_iter().filter(|pile| key.sees(&pile.context)) {
-            all.entry(pile.context.clone()).or_default().piles.push(pile);
+        for backlog_count in store.backlog().await?.into_iter().filter(|backlog_count| key.sees(&backlog_count.context))
+        {
+            all.entry(backlog_count.context.clone()).or_default().backlog.push(backlog_count);
         }
         for context in crate::LimitReport::paced_contexts(store).await?.into_iter().filter(|context| key.sees(context))
         {
@@ -78,7 +79,7 @@ impl Standing {
 
     pub(super) fn together<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
         all.fold(Self::default(), |mut sum, one| {
-            sum.piles.extend(one.piles.iter().cloned());
+            sum.backlog.extend(one.backlog.iter().cloned());
             sum.filed += one.filed;
             if !sum.is_held_up() && one.waiting.is_some() {
                 sum.waiting.clone_from(&one.waiting);
@@ -88,7 +89,11 @@ impl Standing {
     }
 
     pub(super) fn count(&self, stages: &[Stage]) -> usize {
-        self.piles.iter().filter(|pile| stages.contains(&pile.stage)).map(|pile| pile.count).sum()
+        self.backlog
+            .iter()
+            .filter(|backlog_count| stages.contains(&backlog_count.stage))
+            .map(|backlog_count| backlog_count.count)
+            .sum()
     }
 
     pub(super) fn under_way(&self) -> usize {
@@ -116,8 +121,11 @@ impl Standing {
     /// A line for each reason that something is not filed.
     pub(super) fn why(&self, visit: &Visit) -> Markup {
         let mut reasons: BTreeMap<(Stage, &str), usize> = BTreeMap::new();
-        for pile in &self.piles {
-            pile.reason_code.iter().for_each(|code| *reasons.entry((pile.stage, code)).or_default() += pile.count);
+        for backlog_count in &self.backlog {
+            backlog_count
+                .reason_code
+                .iter()
+                .for_each(|code| *reasons.entry((backlog_count.stage, code)).or_default() += backlog_count.count);
         }
         html! { ul.why {
             @for ((_, code), count) in reasons {

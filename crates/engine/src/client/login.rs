@@ -9,7 +9,7 @@ use sluza_ksef::auth::{self, LoginStatus, PendingLogin, Token};
 use sluza_ksef::{Call, ErrorCode, Failure, KeyUse, PublicKey, PublicKeys, SessionKey, WrappedKey};
 use sluza_limiter::Moment;
 
-use super::{CallError, Door, Limits};
+use super::{CallError, ContextClient, Limits};
 use crate::Credential;
 use crate::process::lock;
 
@@ -18,53 +18,53 @@ const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
 /// How long a refused credential is not offered again.
 const DENIAL_MEMORY: Duration = Duration::from_secs(10);
 /// How long one login is polled before another is started.
-const LOGIN_PATIENCE: Duration = Duration::from_secs(120);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(120);
 /// Half of a challenge's life.
 const FRESH_CHALLENGE: Duration = Duration::from_secs(5 * 60);
 
 #[derive(Default)]
 pub(super) struct Login {
     turn: tokio::sync::Mutex<()>,
-    state: Mutex<State>,
+    state: Mutex<LoginState>,
 }
 
 #[derive(Default)]
-struct State {
-    access: Option<Held>,
-    refresh: Option<Held>,
+struct LoginState {
+    access: Option<CachedToken>,
+    refresh: Option<CachedToken>,
     denial: Option<(String, Moment)>,
     /// KSeF's clock at one of our moments. Expiry is reckoned from it, so our wall clock may be wrong.
     ksef_clock: (Timestamp, Moment),
     egress_ip: Option<String>,
-    is_news: bool,
+    has_just_succeeded: bool,
 }
 
-struct Held {
+struct CachedToken {
     token: SecretString,
     renew_at: Moment,
 }
 
-impl State {
+impl LoginState {
     fn moment_of(&self, instant: Timestamp) -> Moment {
         let (ksef_time, moment) = self.ksef_clock;
         moment + instant.duration_since(ksef_time).try_into().unwrap_or_default()
     }
 
-    fn hold(&self, token: Token, now: Moment) -> Option<Held> {
+    fn hold(&self, token: Token, now: Moment) -> Option<CachedToken> {
         let expires_at = self.moment_of(token.valid_until);
-        Some(Held { token: token.token, renew_at: expires_at - RENEWAL_MARGIN.min(expires_at.since(now) / 3) })
+        Some(CachedToken { token: token.token, renew_at: expires_at - RENEWAL_MARGIN.min(expires_at.since(now) / 3) })
     }
 }
 
-fn usable(held: Option<&Held>, now: Moment) -> Option<SecretString> {
-    held.filter(|held| now < held.renew_at).map(|held| held.token.clone())
+fn usable(cached: Option<&CachedToken>, now: Moment) -> Option<SecretString> {
+    cached.filter(|cached| now < cached.renew_at).map(|cached| cached.token.clone())
 }
 
 impl Login {
     /// Drops an access token that KSeF refused, unless another caller has replaced it already.
     pub(super) fn forget(&self, refused: Option<&SecretString>) {
         let refused = refused.map(ExposeSecret::expose_secret);
-        lock(&self.state).access.take_if(|held| Some(held.token.expose_secret()) == refused);
+        lock(&self.state).access.take_if(|cached| Some(cached.token.expose_secret()) == refused);
     }
 
     pub(super) fn egress_ip(&self) -> Option<String> {
@@ -72,7 +72,7 @@ impl Login {
     }
 }
 
-impl Door {
+impl ContextClient {
     /// One of KSeF's timestamps in steady time. It is meaningful only after a login.
     pub(crate) fn moment_of(&self, instant: Timestamp) -> Moment {
         lock(&self.login.state).moment_of(instant)
@@ -89,7 +89,7 @@ impl Door {
 
     /// Whether a login has succeeded since this was last asked.
     pub(crate) fn has_just_logged_in(&self) -> bool {
-        std::mem::take(&mut lock(&self.login.state).is_news)
+        std::mem::take(&mut lock(&self.login.state).has_just_succeeded)
     }
 
     pub(super) async fn access_token(&self) -> Result<SecretString, CallError> {
@@ -147,7 +147,7 @@ impl Door {
         let tokens = self.call_anonymous(&auth::redeem(), Some(&login.authentication_token.token)).await?;
         let mut state = lock(&self.login.state);
         state.refresh = state.hold(tokens.refresh_token, self.process.store.now());
-        state.is_news = true;
+        state.has_just_succeeded = true;
         Ok(tokens.access_token)
     }
 
@@ -185,7 +185,7 @@ impl Door {
 
     async fn await_login(&self, login: &PendingLogin) -> Result<(), CallError> {
         let mut waited = Duration::ZERO;
-        while waited < LOGIN_PATIENCE {
+        while waited < LOGIN_TIMEOUT {
             match self.call_anonymous(&auth::status(login), Some(&login.authentication_token.token)).await? {
                 LoginStatus::Succeeded => return Ok(()),
                 LoginStatus::Denied { code, text } => return Err(CallError::Denied(explain_denial(code, &text))),
@@ -237,7 +237,7 @@ impl Door {
             let limits = Limits::cached(&self.process.store, self.context_id()).await?;
             match self.try_permit(call.operation(), &limits, token.cloned()).await? {
                 Err(wait) => self.wait(wait).await?,
-                Ok(pass) => match pass.spend(call).await {
+                Ok(permit) => match permit.spend(call).await {
                     None | Some(Err(CallError::Failed { failure: Failure::Throttled { .. }, .. })) => {}
                     Some(result) => return result,
                 },
