@@ -8,15 +8,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use strum::VariantNames;
 
-use crate::commands::{
-    archive, backup, cancel, check, completions, demo, doctor, gateway, init, key, limits, outage, pace, qr, retry,
-    sandbox, schemas, send, serve, status, stripe, sync, upo,
-};
+use crate::commands::*;
 use crate::exit::Exit;
 use crate::terminal::LogStyle;
-
-/// Who did it, where the API would name a key.
-pub(crate) const COMMAND_LINE: &str = "command line";
 
 /// Files invoices with KSeF exactly once, as fast as its quotas allow, and guards an API with exact quotas.
 #[derive(Parser)]

@@ -1,25 +1,27 @@
 //! The `sluza` command: arguments, the settings file, and the wiring between the crates.
 
-mod app;
+use sluza_app::AppError;
+
+use crate::cli::Cli;
+use crate::exit::Exit;
+
 mod cli;
 mod commands;
 mod error_reports;
 mod exit;
-mod intake;
+mod input;
+mod instance;
 mod output;
+mod progress;
 mod schemas;
 mod settings;
 mod signals;
 mod terminal;
-mod watch;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
-
-use crate::cli::Cli;
-use crate::exit::Exit;
 
 /// The gateway makes a few dozen small allocations for each request, which the system's allocator is slow at.
 #[global_allocator]
@@ -31,8 +33,8 @@ fn main() -> ExitCode {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(cli.run()));
     let exit = result.unwrap_or_else(|error| {
-        // `sluza limits | head` has been told all that it wanted.
-        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        // In `sluza limits | head`, the reader has all that it wanted.
+        if is_broken_pipe(&error) {
             return Exit::Done;
         }
         terminal::say(format!("error: {error:#}"));
@@ -40,4 +42,12 @@ fn main() -> ExitCode {
     });
     error_reports::flush();
     ExitCode::from(exit as u8)
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    let io_error = match error.downcast_ref() {
+        Some(AppError::File(error)) => Some(error),
+        _ => error.downcast_ref::<std::io::Error>(),
+    };
+    io_error.is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
 }

@@ -7,10 +7,11 @@ use std::io::{self, BufWriter, Stdout, Write};
 
 use jiff::Timestamp;
 use serde::Serialize;
+use sluza_app::reports::Report;
+use sluza_app::spreadsheet::{Cell, Spreadsheet};
+use sluza_app::{Audience, Channel, Wording};
+use sluza_domain::{InvoiceRecord, State};
 use sluza_invoice::in_warsaw;
-use sluza_server::report::Report;
-use sluza_server::spreadsheet::{Cell, Spreadsheet};
-use sluza_store::State;
 
 use crate::cli::WaitArgs;
 use crate::exit::Exit;
@@ -103,6 +104,10 @@ impl Output {
         unless_reader_left(written)
     }
 
+    pub(crate) fn write_invoice(&mut self, invoice: InvoiceRecord) -> io::Result<()> {
+        self.write(&Report::new(invoice, Channel::CommandLine))
+    }
+
     pub(crate) fn finish(mut self) -> io::Result<Totals> {
         let flushed = match &mut self.sink {
             Sink::Text(out) | Sink::Json(out) => out.flush(),
@@ -117,7 +122,7 @@ pub(crate) fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Re
     out.write_all(b"\n")
 }
 
-/// Keeps users' text from steering the terminal or breaking a line.
+/// Keeps users' text from controlling the terminal or breaking a line.
 pub(crate) fn printable(text: Option<&str>) -> Cow<'_, str> {
     let show = |c: char| if c.is_control() { format!("U+{:04X}", u32::from(c)) } else { c.to_string() };
     match text {
@@ -125,6 +130,10 @@ pub(crate) fn printable(text: Option<&str>) -> Cow<'_, str> {
         Some(text) if text.contains(char::is_control) => text.chars().map(show).collect::<String>().into(),
         Some(text) => text.into(),
     }
+}
+
+pub(crate) fn english(message: &impl Wording) -> String {
+    message.words(Audience::COMMAND_LINE)
 }
 
 pub(crate) fn warsaw_time(instant: Timestamp) -> String {
@@ -152,7 +161,7 @@ fn write_line(out: &mut impl Write, report: &Report) -> io::Result<()> {
         writeln!(out, "{:<10}  replaced by: {correction}", "")?;
     } else if report.ksef_number.is_none() && report.state != <&str>::from(State::Cancelled) {
         let is_rejected_offline = report.state == <&str>::from(State::Rejected) && report.qr_invoice.is_some();
-        let advice = "mend the file, and run `sluza send --replaces ID FILE` with this id".to_owned();
+        let advice = "fix the file, and run `sluza send --replaces ID FILE` with this id".to_owned();
         let lines = [
             ("deadline", &report.deadline.map(|day| day.to_string())),
             ("code I", &report.qr_invoice),

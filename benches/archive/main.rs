@@ -1,4 +1,5 @@
 //! The local copy: `cargo bench --bench archive [-- backlog import search]`.
+
 #![allow(clippy::unwrap_used)]
 
 mod import;
@@ -9,10 +10,9 @@ mod world;
 
 use std::time::Duration;
 
-use sluza_engine::SyncPlan;
+use sluza_domain::sync::{Role, SyncPlan};
 use sluza_invoice::sample::Sample;
 use sluza_sandbox::{Config, Operation, Sandbox};
-use sluza_store::Role;
 use tokio::time::timeout;
 
 use crate::world::{CONTEXTS, World, in_virtual_time};
@@ -41,7 +41,7 @@ async fn backlog() {
     for hour in 1..=2 {
         timeout(HOUR, engine.keep_in_sync(&plan)).await.unwrap_err();
         let cursors = engine.store().cursors(None).await.unwrap();
-        let mark = cursors.iter().find(|cursor| cursor.role == Role::Buyer).unwrap().mark;
+        let mark = cursors.iter().find(|cursor| cursor.role == Role::Buyer).unwrap().high_water_mark;
         let copied = holdings.partition_point(|held| held.stored_at <= mark);
         for held in &holdings[before..copied] {
             let stored = engine.store().archived(&held.ksef_number).await.unwrap();

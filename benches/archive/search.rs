@@ -5,15 +5,17 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 use jiff::civil::date;
+use sluza_domain::sync::{ArchiveFilter, InvoiceMetadata, Party, Role};
+use sluza_domain::{ContextId, KsefNumber};
 use sluza_invoice::{Amount, Hash};
-use sluza_store::{ArchiveFilter, InvoiceMetadata, Party, Role, Store, SystemClock};
+use sluza_store::{Store, SystemClock};
 
 const CONTEXTS: i64 = 20;
 const CHUNK: i64 = 500;
 const REPEATS: usize = 11;
 
-fn context(serial: i64) -> String {
-    (5_265_000_000 + serial).to_string()
+fn context(serial: i64) -> ContextId {
+    (5_265_000_000 + serial).to_string().as_str().into()
 }
 
 /// 20 contexts with 50,000 counterparties over 300 days. The documents have a table of their own, and are left empty.
@@ -25,8 +27,8 @@ async fn fill(store: &Store, count: i64) {
         let cursor = &cursors[chunk as usize % cursors.len()];
         let import = |serial: i64| {
             let other = serial * 7_919 % 2_500 + 2_500 * (chunk % (2 * CONTEXTS) / 2);
-            let particulars = InvoiceMetadata {
-                ksef_number: format!("{}-20260201-{serial:012X}-00", 1_130_000_000 + other),
+            let metadata = InvoiceMetadata {
+                ksef_number: KsefNumber(format!("{}-20260201-{serial:012X}-00", 1_130_000_000 + other)),
                 number: Some(format!("FV/{serial}/2026")),
                 kind: Some("Vat".into()),
                 issued_on: date(2026, 2, 1) + jiff::Span::new().days(serial * 300 / count),
@@ -35,7 +37,7 @@ async fn fill(store: &Store, count: i64) {
                     id: Some((1_130_000_000 + other).to_string()),
                     name: Some(format!("Firma {other} sp. z o.o.")),
                 },
-                buyer: Party { id: Some(cursor.context.clone()), name: Some("Klient biura".into()) },
+                buyer: Party { id: Some(cursor.context.to_string()), name: Some("Klient biura".into()) },
                 currency: Some("PLN".into()),
                 net: None,
                 vat: None,
@@ -43,7 +45,7 @@ async fn fill(store: &Store, count: i64) {
                 hash: Hash([0; 32]),
                 flaw: None,
             };
-            (particulars, Vec::new())
+            (metadata, Vec::new())
         };
         store.add_to_archive(cursor, (chunk * CHUNK..(chunk + 1) * CHUNK).map(import).collect()).await.unwrap();
     }

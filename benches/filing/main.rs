@@ -2,7 +2,10 @@
 //!
 //! The first three run in virtual time, beside a plain client on the same seeds. The others run the
 //! real binary, beside the ksef2 SDK and libxml2. Filing is judged by the sandbox's ledger.
+
 #![allow(clippy::unwrap_used)]
+
+use sluza_domain::ChangeKind;
 
 mod checking;
 mod files;
@@ -19,9 +22,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
+use sluza_domain::{Admission, Mode};
 use sluza_engine::NewInvoice;
 use sluza_sandbox::{Config, Contract, Operation};
-use sluza_store::{Admission, Mode, State};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::world::{CONTEXTS, World, in_virtual_time};
@@ -126,7 +129,7 @@ impl Work {
                 }
                 for change in engine.store().changes_after(cursor, usize::MAX).await.unwrap() {
                     cursor = change.cursor;
-                    if change.state == State::Accepted
+                    if change.kind == ChangeKind::Accepted
                         && let Some(hash) = hashes.borrow_mut().remove(&change.invoice)
                     {
                         times.borrow_mut().get_mut(&hash).unwrap().1 = Some(world.sandbox.now());
@@ -145,9 +148,9 @@ impl Work {
             .into_iter()
             .filter_map(|entry| Some((entry.ksef_number?, entry.hash)))
             .collect();
-        let is_proved = |record: &&sluza_store::InvoiceRecord| {
+        let is_proved = |record: &&sluza_domain::InvoiceRecord| {
             record.has_upo
-                && record.ksef_number.as_ref().and_then(|number| in_ledger.get(number))
+                && record.ksef_number.as_deref().and_then(|number| in_ledger.get(number))
                     == Some(&record.hash.to_string())
         };
         world::records(engine.store()).await.iter().filter(is_proved).count()

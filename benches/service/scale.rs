@@ -4,12 +4,14 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use sluza_domain::planning::QueueKey;
+use sluza_domain::{
+    Acceptance, AttemptUpdate, Filter, InvoiceChange, Message, OpenAttempt, Outcome, Page, Phase, Reason, ReasonCode,
+    Schedule, State, Submission, SubmitOptions,
+};
 use sluza_invoice::{Form, Hash, Invoice};
 use sluza_limiter::Moment;
-use sluza_store::{
-    Acceptance, AttemptUpdate, BatchClaim, DatabaseUrl, Filter, InvoiceChange, Lease, OpenAttempt, Outcome, Page,
-    Phase, QueueKey, Reason, Schedule, State, Store, Submission, SubmitOptions, SystemClock,
-};
+use sluza_store::{BatchClaim, DatabaseUrl, Lease, Store, SystemClock};
 
 use crate::postgres_server::Postgres;
 use crate::{nip, sample, scratch};
@@ -34,7 +36,7 @@ impl Filled {
                 SubmitOptions { context: context.into(), source_id: Some(name.clone()), ..SubmitOptions::default() };
             let invoice = Invoice { bytes: vec![b' '], hash, number: name.clone(), ..model.clone() };
             Submission {
-                id: name,
+                id: name.as_str().into(),
                 options,
                 qr_invoice: sluza_invoice::qr::invoice_link("qr.ksef.mf.gov.pl", &invoice),
                 qr_certificate: None,
@@ -43,14 +45,14 @@ impl Filled {
         };
         self.store.enqueue((self.count..self.count + count).map(new).collect()).await.unwrap();
         self.count += count;
-        self.store.claim(context).await.unwrap().unwrap()
+        self.store.claim(&context.into()).await.unwrap().unwrap()
     }
 
     /// What a worker does to take the next batch.
     async fn claim(&self, lease: &Lease) {
         let size = self.store.pending_work(lease.context(), BATCH).await.unwrap().queues[0].ready;
         let claim = BatchClaim {
-            lane: QueueKey { form: Form::Fa3, online_only: false, is_offline: false },
+            queue_key: QueueKey { form: Form::Fa3, online_only: false, is_offline: false },
             max_invoices: size,
             max_bytes: usize::MAX,
             secret: [0; 48],
@@ -63,11 +65,17 @@ impl Filled {
     async fn settle(&self, lease: Lease) {
         let session = self.store.pending_work(lease.context(), BATCH).await.unwrap().sessions[0].session.id;
         let step = |attempt: OpenAttempt| match attempt.invoice_id.clone() {
-            id if id.ends_with("00") => {
-                AttemptUpdate::new(attempt, Outcome::Rejected, InvoiceChange::Reject(Reason::new("a", "b")))
-            }
-            ksef_number => {
-                let change = InvoiceChange::Accept(Acceptance { ksef_number, has_upo: true, ..Acceptance::default() });
+            id if id.ends_with("00") => AttemptUpdate::new(
+                attempt,
+                Outcome::Rejected,
+                InvoiceChange::Reject(Reason::new(ReasonCode::InvalidInvoice, Message::default())),
+            ),
+            id => {
+                let change = InvoiceChange::Accept(Acceptance {
+                    ksef_number: id.as_str().into(),
+                    has_upo: true,
+                    ..Acceptance::default()
+                });
                 AttemptUpdate::new(attempt, Outcome::Accepted, change)
             }
         };
@@ -108,7 +116,7 @@ fn compare(name: &str, open: impl AsyncFn() -> Store) {
     println!("\n{name} with {SIZES:?} invoices; median of {REPEATS} interleaved runs");
     let tasks = [
         ("the newest 100", Some(Filter::default())),
-        ("100 of one context", Some(Filter { contexts: Some(vec![nip(3)]), ..Filter::default() })),
+        ("100 of one context", Some(Filter { contexts: Some(vec![nip(3).as_str().into()]), ..Filter::default() })),
         ("100 rejected", Some(Filter { state: Some(State::Rejected), ..Filter::default() })),
         ("one by its source id", Some(Filter { source_id: Some("000005001".into()), ..Filter::default() })),
         ("claiming a batch of 20", None),

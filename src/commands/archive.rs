@@ -4,13 +4,14 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, ensure};
+use sluza_app::reports::ArchiveReport;
+use sluza_app::{App, ArchiveQuery, Caller};
+use sluza_domain::sync::Archived;
 use sluza_invoice::readable::{Field, Readable};
-use sluza_server::archive::{ArchiveQuery, ArchiveReport, ExportError, write_csv, write_zip};
-use sluza_store::{ArchiveFilter, Archived, Store};
 
-use crate::app::App;
 use crate::cli::Global;
 use crate::exit::Exit;
+use crate::instance::Instance;
 use crate::output::{printable, write_json};
 use crate::terminal::say;
 
@@ -69,14 +70,13 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
-    let app = App::load(&global.config).await?;
-    let context = app.settings.context_id(args.context.as_deref())?;
+    let Instance { app, caller, .. } = &Instance::for_store(&global.config).await?;
     if let Some(number) = &args.invoice {
-        let mut found = app.store.archived(number).await?.into_iter();
-        let invoice = found.find(|invoice| context.as_ref().is_none_or(|own| *own == invoice.context));
+        let context = args.context.as_deref().map(|typed| app.context(caller, typed)).transpose()?;
         let invoice =
-            invoice.context("the archive has no invoice with this KSeF number; `--number` takes others too")?;
-        let (xml, out) = (app.store.archived_xml(&invoice).await?, &mut io::stdout().lock());
+            app.archived(caller, &context.map_or(number.clone(), |context| format!("{context}_{number}"))).await?;
+        let xml = app.archived_xml(caller, &invoice).await?;
+        let out = &mut io::stdout().lock();
         match (args.xml, global.json) {
             (true, _) => out.write_all(&xml)?,
             (_, true) => write_json(out, &ArchiveReport::from(invoice))?,
@@ -85,8 +85,9 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
         return Ok(Exit::Done);
     }
 
-    let Args { role, month, since, before, counterparty, number, amount, min_amount, max_amount, .. } = args;
+    let Args { context, role, month, since, before, counterparty, number, amount, min_amount, max_amount, .. } = args;
     let query = ArchiveQuery {
+        context,
         role,
         month,
         since,
@@ -99,53 +100,42 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
         flawed: Some(args.flawed),
         ..ArchiveQuery::default()
     };
-    let contexts = context.map(|context| vec![context]);
-    let count = if let Some(file) = &args.zip {
-        let contexts = contexts.unwrap_or_else(|| app.settings.directory.ids().map(str::to_owned).collect());
-        save_zip(&app.store, &query.zip_filter(contexts).map_err(anyhow::Error::msg)?, file).await?
-    } else {
-        let filter = query.filter(contexts).map_err(anyhow::Error::msg)?;
-        match args.csv {
-            true => write_csv(&app.store, &filter, io::stdout()).await.map_err(unwrapped)?,
-            false => list(&app.store, &filter, global.json).await?,
-        }
+    let count = match &args.zip {
+        Some(file) => save_zip(app, caller, &query, file).await?,
+        None if args.csv => app.export_csv(caller, &query, io::stdout()).await?,
+        None => list(app, caller, query, global.json).await?,
     };
     match count {
-        0 if app.store.cursors(None).await?.is_empty() => say("The archive is empty. `sluza sync` fills it."),
+        0 if app.cursors(caller).await?.is_empty() => say("The archive is empty. `sluza sync` fills it."),
         1 => say("1 invoice"),
         _ => say(format!("{count} invoices")),
     }
     Ok(Exit::Done)
 }
 
-/// A reader that has left is told by its `io::Error`.
-fn unwrapped(error: ExportError) -> anyhow::Error {
-    match error {
-        ExportError::Store(error) => error.into(),
-        ExportError::File(error) => error.into(),
-    }
-}
-
-async fn save_zip(store: &Store, filter: &ArchiveFilter, file: &Path) -> anyhow::Result<usize> {
+async fn save_zip(app: &App, caller: &Caller, query: &ArchiveQuery, file: &Path) -> anyhow::Result<usize> {
+    app.zip_name(caller, query)?;
     ensure!(!file.exists(), "{} exists already; name a new file", file.display());
     let write = async {
         let draft = tempfile::NamedTempFile::new_in(std::path::absolute(file)?.with_file_name(""))?;
-        let count = write_zip(store, filter, draft.as_file()).await?;
+        let count = app.export_zip(caller, query, draft.as_file()).await?;
         draft.persist_noclobber(file)?;
         anyhow::Ok(count)
     };
     write.await.with_context(|| format!("cannot write {}", file.display()))
 }
 
-async fn list(store: &Store, filter: &ArchiveFilter, as_json: bool) -> anyhow::Result<usize> {
-    let (mut out, mut count, mut last) = (BufWriter::new(io::stdout()), 0, None);
+async fn list(app: &App, caller: &Caller, mut query: ArchiveQuery, as_json: bool) -> anyhow::Result<usize> {
+    let mut out = BufWriter::new(io::stdout());
+    let mut count = 0;
     loop {
-        let page = store.search_archive(filter, last.as_ref(), PAGE).await?;
-        (count, last) = (count + page.len(), page.last().cloned());
-        for invoice in page {
+        let page = app.search_archive(caller, &query, PAGE).await?;
+        count += page.items.len();
+        for invoice in page.items {
             if as_json { write_json(&mut out, &ArchiveReport::from(invoice))? } else { write_line(&mut out, &invoice)? }
         }
-        if last.is_none() {
+        query.cursor = page.next_cursor;
+        if query.cursor.is_none() {
             out.flush()?;
             return Ok(count);
         }

@@ -1,9 +1,9 @@
 //! `sluza backup`
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context as _, ensure};
+use sluza_app::back_up;
 use sluza_store::Store;
 
 use crate::cli::Global;
@@ -25,20 +25,7 @@ pub(crate) fn run(global: &Global, Args { file }: &Args) -> anyhow::Result<Exit>
     let data_dir = settings.data_dir();
     ensure!(data_dir.join(Store::FILE_NAME).exists(), "there is no store in {}", data_dir.display());
     ensure!(!file.exists(), "{} exists already; name a new file", file.display());
-    copy(&data_dir, file).with_context(|| format!("cannot write {}", file.display()))?;
+    back_up(&data_dir, file).with_context(|| format!("cannot write {}", file.display()))?;
     say(format!("The store is copied to {}, and the copy has passed its check.", file.display()));
     Ok(Exit::Done)
-}
-
-/// The file appears whole or not at all, and only its owner may read it.
-fn copy(data_dir: &Path, file: &Path) -> anyhow::Result<()> {
-    let folder = std::path::absolute(file)?.with_file_name("");
-    let draft = tempfile::NamedTempFile::new_in(&folder)?;
-    Store::back_up(data_dir, draft.path())?;
-    draft.as_file().sync_all()?;
-    draft.persist_noclobber(file)?;
-    if cfg!(unix) {
-        File::open(folder)?.sync_all()?;
-    }
-    Ok(())
 }

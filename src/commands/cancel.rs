@@ -1,11 +1,11 @@
 //! `sluza cancel`
 
-use sluza_store::InvoiceKey;
+use sluza_app::AppError;
 
-use crate::app::App;
-use crate::cli::{COMMAND_LINE, Global};
+use crate::cli::Global;
 use crate::exit::Exit;
-use crate::output::Output;
+use crate::instance::Instance;
+use crate::output::{Output, english};
 use crate::terminal::say;
 
 #[derive(clap::Args)]
@@ -20,24 +20,21 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
-    let app = App::load(&global.config).await?;
-    let mut chosen = Vec::new();
-    for name in &args.invoices {
-        chosen.push(app.find_one(name, args.context.as_deref()).await?);
-    }
+    let instance = Instance::for_store(&global.config).await?;
+    let Instance { app, caller, .. } = &instance;
+    let chosen = instance.invoices_named(&args.invoices, args.context.as_deref()).await?;
+    let mut exit = Exit::Done;
     for invoice in &chosen {
-        app.store.cancel(invoice, Some(COMMAND_LINE)).await?;
-    }
-    let keys: Vec<InvoiceKey> = chosen.iter().map(|invoice| invoice.key).collect();
-
-    let (mut output, mut exit) = (Output::new(global.json), Exit::Done);
-    for invoice in app.store.invoices(keys).await? {
-        if let Some(obstacle) = invoice.obstacle_to_cancelling() {
-            say(format!("Invoice {} cannot be cancelled: {obstacle}.", invoice.id));
-            exit = Exit::Refused;
+        match app.cancel(caller, &invoice.id).await {
+            Err(AppError::Refused(reason)) => {
+                say(format!("Invoice {}: {}.", invoice.id, english(&reason)));
+                exit = Exit::Refused;
+            }
+            cancelled => drop(cancelled?),
         }
-        output.write(&invoice.into())?;
     }
+    let mut output = Output::new(global.json);
+    app.reread(caller, &chosen).await?.into_iter().try_for_each(|invoice| output.write_invoice(invoice))?;
     output.finish()?;
     Ok(exit)
 }

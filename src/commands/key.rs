@@ -1,19 +1,15 @@
 //! `sluza key`
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use anyhow::ensure;
 use serde_json::json;
-use sluza_store::ApiKey;
+use sluza_domain::ApiKey;
 
-use crate::app::App;
 use crate::cli::Global;
 use crate::exit::Exit;
+use crate::instance::Instance;
 use crate::output::{warsaw_time, write_json};
 use crate::terminal::say;
-
-const MAX_NAME_CHARS: usize = 64;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -38,38 +34,18 @@ pub(crate) enum Command {
 }
 
 pub(crate) async fn run(global: &Global, command: Command) -> anyhow::Result<Exit> {
-    let app = App::load(&global.config).await?;
+    let Instance { app, caller, .. } = &Instance::for_store(&global.config).await?;
     match command {
         Command::Create { name, contexts, read_only } => {
-            writeln!(io::stdout(), "{}", create(&app, name.trim(), &contexts, read_only).await?)?;
+            writeln!(io::stdout(), "{}", app.create_key(caller, &name, &contexts, read_only).await?)?;
         }
-        Command::List => app.store.keys().await?.iter().try_for_each(|key| show(key, global.json))?,
+        Command::List => app.keys(caller).await?.iter().try_for_each(|key| show(key, global.json))?,
         Command::Revoke { name } => {
-            ensure!(app.store.revoke_key(name.trim()).await?, "no key in use is called {name:?}; see `sluza key list`");
+            app.revoke_key(caller, &name).await?;
             say(format!("The key {name} is revoked."));
         }
     }
     Ok(Exit::Done)
-}
-
-pub(crate) async fn create(app: &App, name: &str, contexts: &[String], is_read_only: bool) -> anyhow::Result<String> {
-    ensure!(
-        (1..=MAX_NAME_CHARS).contains(&name.chars().count()) && !name.contains(char::is_control),
-        "a key's name has 1 to {MAX_NAME_CHARS} characters, and no control character"
-    );
-    let ids = contexts.iter().filter_map(|typed| app.settings.context_id(Some(typed)).transpose());
-    let ids: BTreeSet<String> = ids.collect::<Result<_, _>>()?;
-    let (secret, digest) = sluza_server::new_key();
-    let key = ApiKey {
-        name: name.to_owned(),
-        digest,
-        contexts: (!ids.is_empty()).then(|| ids.into_iter().collect()),
-        is_read_only,
-        created_at: app.store.wall(),
-        revoked_at: None,
-    };
-    ensure!(app.store.add_key(key).await?, "a key is called {name:?} already; choose another name, or revoke that one");
-    Ok(secret)
 }
 
 fn show(key: &ApiKey, as_json: bool) -> io::Result<()> {

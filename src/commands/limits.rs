@@ -1,21 +1,16 @@
 //! `sluza limits`
 
 use std::io::{self, Write};
-use std::time::Duration;
 
-use sluza_engine::Limits;
-use sluza_server::pace::ProfileName;
-use sluza_server::{LimitReport, WindowReport};
-use sluza_store::Store;
+use sluza_app::reports::{LimitReport, WindowReport};
+use sluza_pace::ProfileName;
 
-use crate::app::{App, Started};
 use crate::cli::Global;
 use crate::exit::Exit;
-use crate::output::{warsaw_time, write_json};
+use crate::instance::{Instance, Purpose};
+use crate::output::{english, warsaw_time, write_json};
 use crate::settings::Settings;
 use crate::terminal::say;
-
-const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sluza limits --json")]
@@ -26,33 +21,37 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
-    let app = App::open_without_ksef(Settings::load(&global.config)?).await?;
-    let paced = LimitReport::paced_contexts(&app.store).await?;
-    let chosen = match args.context {
-        Some(typed) if paced.contains(&typed) => Some(typed),
-        typed => app.settings.context_id(typed.as_deref())?,
+    let settings = Settings::load(&global.config)?;
+    let uses_ksef = settings.pace.profile != ProfileName::Econnect || settings.ksef().is_ok();
+    let instance = Instance::open(settings, if uses_ksef { Purpose::Command } else { Purpose::StoreOnly }).await?;
+    let Instance { app, caller, .. } = &instance;
+    let directory = app.directory(caller);
+    let mut only_paced = app.paced_contexts(caller).await?;
+    only_paced.retain(|context| directory.find(context).is_none());
+    let contexts = match args.context.as_deref() {
+        Some(typed) if only_paced.contains(&typed.into()) => vec![typed.into()],
+        Some(typed) => vec![app.context(caller, typed)?],
+        None => [directory.as_listed(), &only_paced].concat(),
     };
-    if app.settings.pace.profile != ProfileName::Econnect || app.settings.ksef().is_ok() {
-        let (started, pacing) = (app.start()?, app.settings.ksef()?.pacing());
-        let own = app.settings.contexts.iter().map(|context| context.id.value());
-        let others = paced.iter().map(String::as_str).filter(|id| app.settings.directory.find(id).is_none());
-        for context in own.chain(others).filter(|id| chosen.as_ref().is_none_or(|chosen| chosen == id)) {
-            let limits = match app.settings.directory.find(context) {
-                Some(_) => current(&app.store, &started, context).await?,
-                None => Limits::cached(&app.store, context).await?,
-            };
-            let groups = LimitReport::all(&app.store, &pacing, context, &limits).await?;
-            if global.json {
-                groups.iter().try_for_each(|group| write_json(&mut io::stdout(), group))?;
-            } else {
-                write_table(context, &groups)?;
+    if uses_ksef {
+        instance.read_credentials();
+        for context in &contexts {
+            if !only_paced.contains(context)
+                && let Some(why) = app.refresh_limits(caller, context).await?
+            {
+                say(format!("KSeF could not be asked for the limits of {context}: {}", english(&*why)));
+            }
+            let groups = app.quotas(caller, context, 1).await?.groups;
+            match global.json {
+                true => groups.iter().try_for_each(|group| write_json(&mut io::stdout(), group))?,
+                false => write_table(context, &groups)?,
             }
         }
     }
-    for caller in LimitReport::paced_for_econnect(&app.store, if chosen.is_none() { usize::MAX } else { 0 }).await? {
+    for paced in app.econnect_quotas(caller, if args.context.is_none() { usize::MAX } else { 0 }).await? {
         match global.json {
-            true => write_json(&mut io::stdout(), &caller)?,
-            false => writeln!(io::stdout(), "{:>17}  {}{}", cell(caller.minute), caller.context, pause(&caller))?,
+            true => write_json(&mut io::stdout(), &paced)?,
+            false => writeln!(io::stdout(), "{:>17}  {}{}", cell(paced.minute), paced.context, pause(&paced))?,
         }
     }
     Ok(Exit::Done)
@@ -64,24 +63,6 @@ fn cell(window: Option<WindowReport>) -> String {
 
 fn pause(report: &LimitReport) -> String {
     report.paused_until.map(|until| format!("  paused until {}", warsaw_time(until))).unwrap_or_default()
-}
-
-/// The cached limits while they are fresh. Otherwise KSeF is asked, and if that fails they serve after all.
-async fn current(store: &Store, started: &Started, context: &str) -> anyhow::Result<Limits> {
-    let cached = Limits::cached(store, context).await?;
-    if cached.is_fresh(store.now()) {
-        return Ok(cached);
-    }
-    let fetched = match started.obstacle(context) {
-        Some(obstacle) => Err(obstacle),
-        None => tokio::time::timeout(TIMEOUT, started.engine.limits(context))
-            .await
-            .unwrap_or_else(|_| Err("no answer in time".into())),
-    };
-    Ok(fetched.unwrap_or_else(|cause| {
-        say(format!("KSeF could not be asked for the limits of {context}: {cause}"));
-        cached
-    }))
 }
 
 fn write_table(context: &str, groups: &[LimitReport]) -> io::Result<()> {

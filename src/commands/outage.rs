@@ -2,15 +2,14 @@
 
 use std::io::{self, Write};
 
-use anyhow::{bail, ensure};
 use jiff::Timestamp;
 use serde_json::json;
-use sluza_invoice::{OutageKind, in_warsaw, parse_warsaw_time};
-use sluza_store::OutageRecord;
+use sluza_domain::invoice::deadlines::OutageRecord;
+use sluza_invoice::{OutageKind, parse_warsaw_time};
 
-use crate::app::App;
 use crate::cli::{Global, one_of};
 use crate::exit::Exit;
+use crate::instance::Instance;
 use crate::output::{printable, warsaw_time, write_json};
 use crate::terminal::say;
 
@@ -44,34 +43,20 @@ fn time(typed: &str) -> Result<Timestamp, &'static str> {
 }
 
 pub(crate) async fn run(global: &Global, command: Command) -> anyhow::Result<Exit> {
-    let store = App::load(&global.config).await?.store;
-    match command {
+    let Instance { app, caller, .. } = &Instance::for_store(&global.config).await?;
+    let moved = match command {
         Command::List => {
-            store.outages().await?.iter().try_for_each(|outage| show(outage, global.json))?;
+            app.outages(caller).await?.iter().try_for_each(|outage| show(outage, global.json))?;
             return Ok(Exit::Done);
         }
         Command::Add { kind, from, until } => {
-            ensure!(until.is_none_or(|until| from < until), "--until must be later than --from");
-            let id = format!("{}-{}", <&str>::from(kind), in_warsaw(from).strftime("%Y%m%d-%H%M"));
-            let is_left_open = |other: &OutageRecord| {
-                (other.kind, other.ends_at, other.seen_at) == (kind, None, None) && other.id != id
-            };
-            if let Some(open) = store.outages().await?.into_iter().find(is_left_open) {
-                let began = in_warsaw(open.starts_at).strftime("%Y-%m-%d %H:%M").to_string();
-                bail!("{} has not ended; to end it, give --from '{began}' and --until", open.id);
-            }
-            let outage = OutageRecord { id, kind, starts_at: from, ends_at: until, seen_at: None };
-            store.enter_outage(outage.clone()).await?;
+            let (outage, moved) = app.enter_outage(caller, kind, from, until).await?;
             show(&outage, global.json)?;
+            moved
         }
-        Command::Remove { id } => {
-            ensure!(
-                store.remove_outage(id.trim()).await?,
-                "no outage that was entered here has the id {id:?}; see `sluza outage list`"
-            );
-        }
-    }
-    say(format!("Deadlines moved: {}.", store.review_deadlines().await?));
+        Command::Remove { id } => app.remove_outage(caller, &id).await?,
+    };
+    say(format!("Deadlines moved: {moved}."));
     Ok(Exit::Done)
 }
 

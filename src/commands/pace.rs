@@ -2,11 +2,11 @@
 
 use std::io::Write;
 
-use sluza_server::pace::{ProfileName, Proxy};
+use sluza_pace::{ProfileName, Proxy};
 
-use crate::app::App;
 use crate::cli::Global;
 use crate::exit::Exit;
+use crate::instance::{Instance, Purpose};
 use crate::settings::Settings;
 use crate::signals;
 
@@ -19,22 +19,30 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
-    let (settings, stop) = (Settings::load(&global.config)?, signals::stop_requested()?);
-    let pace = settings.pace.clone();
+    let settings = Settings::load(&global.config)?;
+    let stop = signals::stop_requested()?;
+    let purpose = if settings.pace.profile == ProfileName::Ksef { Purpose::Server } else { Purpose::StoreOnly };
+    let Instance { settings, engine, .. } = Instance::open(settings, purpose).await?;
+    let pace = &settings.pace;
     let (proxy, base_path) = match pace.profile {
         ProfileName::Ksef => {
-            let app = App::open(settings).await?;
-            let (engine, base_url) = (app.engine(Vec::new())?, app.settings.ksef()?.url());
-            (Proxy::for_ksef(&pace, &engine, base_url, app.settings.directory.clone())?, "/v2")
+            (Proxy::for_ksef(pace, &engine, settings.ksef()?.url(), settings.directory.clone())?, "/v2")
         }
-        ProfileName::Econnect => (Proxy::for_econnect(&pace, &App::open_without_ksef(settings).await?.store)?, ""),
+        ProfileName::Econnect => (Proxy::for_econnect(pace, engine.store())?, ""),
     };
     let listener = super::serve::listen(args.listen.as_ref().unwrap_or(&pace.listen)).await?;
     let address = listener.local_addr()?;
     if !address.ip().is_loopback() {
-        tracing::warn!("the proxy has no TLS and no keys; whoever reaches it can use up its callers' budgets");
+        tracing::warn!("the proxy has no TLS and no keys; anyone who can reach it can use up its callers' budgets");
     }
     writeln!(std::io::stdout(), "http://{address}{base_path}")?;
+    let mut ended = Ok(Exit::Done);
+    let stop = async {
+        tokio::select! {
+            () = stop => {}
+            error = engine.store().until_migrated() => ended = Err(error),
+        }
+    };
     proxy.run(listener, stop).await;
-    Ok(Exit::Done)
+    Ok(ended?)
 }

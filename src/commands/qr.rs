@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::Context as _;
 use serde_json::json;
-use sluza_server::codes::{ImageFormat, NO_CODES, QrCode};
+use sluza_domain::invoice::{ImageFormat, QrCode};
 use strum::VariantArray;
 
-use crate::app::App;
 use crate::cli::Global;
 use crate::exit::Exit;
-use crate::output::write_json;
+use crate::instance::Instance;
+use crate::output::{english, write_json};
 use crate::terminal::say;
 
 #[derive(clap::Args)]
@@ -29,10 +29,12 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
-    let (app, mut exit) = (App::load(&global.config).await?, Exit::Done);
+    let Instance { app, caller, .. } = &Instance::for_store(&global.config).await?;
+    let mut exit = Exit::Done;
     for name in &args.invoices {
-        let (invoice, mut files) = (app.find_one(name, args.context.as_deref()).await?, Vec::new());
-        // The end of the id keeps two sellers' namesakes apart.
+        let invoice = app.invoice_named(caller, name, args.context.as_deref()).await?;
+        let mut files = Vec::new();
+        // The end of the id tells apart two sellers' invoices with the same number.
         let number: String =
             invoice.number.chars().take(60).map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
         let stem = format!("{number}-{}", &invoice.id[invoice.id.len().saturating_sub(8)..]);
@@ -47,7 +49,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
             files.push(file.display().to_string());
         }
         if files.is_empty() {
-            say(format!("Invoice {} is {}: {NO_CODES}.", invoice.id, <&str>::from(invoice.state)));
+            say(format!("Invoice {} is {}: {}.", invoice.id, invoice.state, english(&QrCode::Invoice.absence())));
             exit = Exit::Refused;
         } else if global.json {
             write_json(&mut io::stdout(), &json!({ "id": invoice.id, "number": invoice.number, "files": files }))?;

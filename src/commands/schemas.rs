@@ -1,11 +1,11 @@
 //! `sluza schemas fetch`
 
 use anyhow::{Context as _, ensure};
+use sluza_app::fetch_schemas;
 use url::Url;
 
 use crate::cli::Global;
 use crate::exit::Exit;
-use crate::schemas;
 use crate::settings::Settings;
 use crate::terminal::say;
 
@@ -28,7 +28,7 @@ pub(crate) async fn run(global: &Global, Command::Fetch { from }: Command) -> an
         "with base_url set, Sluza contacts no host of the ministry's; pass --from https://crd.gov.pl to allow it"
     );
     let folder = settings.schema_dir().context("xsd_check is off, so no schemas are needed")?;
-    let count = schemas::fetch(&folder, from.as_ref()).await.context("cannot download the schemas")?;
+    let count = fetch_schemas(&folder, from.as_ref()).await.context("cannot download the schemas")?;
     say(format!("Downloaded {count} schemas to {}.", folder.display()));
     Ok(Exit::Done)
 }

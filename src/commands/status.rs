@@ -1,13 +1,14 @@
 //! `sluza status`
 
 use jiff::civil::Date;
+use sluza_app::InvoiceQuery;
+use sluza_app::reports::Report;
+use sluza_domain::{Filter, State};
 use sluza_invoice::warsaw_midnight;
-use sluza_server::report::Report;
-use sluza_store::{Filter, Page, State};
 
-use crate::app::App;
 use crate::cli::{Global, one_of};
 use crate::exit::Exit;
+use crate::instance::Instance;
 use crate::output::Output;
 use crate::terminal::say;
 
@@ -37,31 +38,32 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
-    let app = App::load(&global.config).await?;
+    let Instance { app, caller, .. } = &Instance::for_store(&global.config).await?;
     let output = || if args.csv { Output::csv() } else { Ok(Output::new(global.json)) };
     if let Some(name) = &args.invoice {
-        let (found, mut output) = (app.find(name, args.context.as_deref()).await?, output()?);
+        let found = app.invoices_named(caller, name, args.context.as_deref()).await?;
+        let mut output = output()?;
         for invoice in found {
-            let attempts = app.store.attempts(invoice.key).await?;
-            output.write(&Report::from(invoice).with_attempts(attempts))?;
+            let attempts = app.attempts(caller, &invoice).await?;
+            output.write(&Report::new(invoice, caller.channel()).with_attempts(attempts, caller.channel()))?;
         }
         output.finish()?;
         return Ok(Exit::Done);
     }
-
     let filter = Filter {
-        contexts: app.settings.context_id(args.context.as_deref())?.map(|id| vec![id]),
         state: args.state,
         since: args.since.map(warsaw_midnight),
         before: args.before.map(warsaw_midnight),
         ..Filter::default()
     };
-    let (mut output, mut after) = (output()?, None);
+    let mut query = InvoiceQuery { context: args.context, filter, size: PAGE, ..InvoiceQuery::default() };
+    let mut page = app.list_invoices(caller, &query).await?;
+    let mut output = output()?;
     loop {
-        let page = app.store.list(&filter, Page { after, ..Page::first(PAGE) }).await?;
-        let Some(last) = page.last() else { break };
-        after = Some(last.position());
-        page.into_iter().try_for_each(|invoice| output.write(&invoice.into()))?;
+        page.items.into_iter().try_for_each(|invoice| output.write_invoice(invoice))?;
+        let Some(cursor) = page.next_cursor else { break };
+        query.cursor = Some(cursor);
+        page = app.list_invoices(caller, &query).await?;
     }
     let summary = output.finish()?.to_string();
     say(if summary.is_empty() { "No invoices." } else { &summary });

@@ -6,19 +6,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail, ensure};
 use jiff::civil::Date;
 use serde_json::Value;
+use sluza_app::Unconverted;
 use sluza_invoice::warsaw_midnight;
-use sluza_server::stripe::Unconverted;
-use sluza_store::{Reason, Store};
+use sluza_store::Store;
 
-use super::retry::finish;
-use crate::app::App;
 use crate::cli::{Global, WaitArgs};
 use crate::exit::Exit;
-use crate::output::printable;
+use crate::instance::{Instance, Purpose};
+use crate::output::{english, printable};
+use crate::progress::file_and_print;
 use crate::schemas;
 use crate::settings::Settings;
 use crate::terminal::say;
-use crate::watch::Watch;
 
 const MAX_FILE_BYTES: u64 = 20_000_000;
 
@@ -68,46 +67,39 @@ fn read_object(file: &Path) -> anyhow::Result<Value> {
 
 async fn convert(global: &Global, file: &Path, context: Option<&str>) -> anyhow::Result<Exit> {
     let settings = Settings::load(&global.config)?;
-    let (stripe, chosen, checker) = (settings.stripe()?, settings.context_id(context)?, schemas::checker(&settings)?);
-    let accounts: Vec<_> =
-        stripe.accounts().filter(|(id, _)| chosen.as_ref().is_none_or(|chosen| chosen == id)).collect();
-    let account = match accounts[..] {
-        [(_, account)] => account,
-        [] => bail!("the context needs a [contexts.seller] table with its name and address"),
-        _ => bail!("several contexts have a [contexts.seller]; name one with --context"),
-    };
+    let stripe = settings.stripe()?;
+    let account = stripe.account(settings.context_id(context)?.as_ref())?;
+    let checker = schemas::checker(&settings)?;
     let object = read_object(file).with_context(|| format!("cannot read {}", file.display()))?;
     let has_store = settings.database()?.is_some() || settings.data_dir().join(Store::FILE_NAME).exists();
-    let app = if has_store { Some(App::open(settings).await?) } else { None };
-    let (state, exit, Reason { code, text }) =
-        match account.convert(object, app.as_ref().map(|app| &app.store), &checker).await {
+    let instance = if has_store { Some(Instance::open(settings, Purpose::StoreOnly).await?) } else { None };
+    let (state, exit, reason) =
+        match account.convert(object, instance.as_ref().map(|own| own.engine.store()), &checker).await {
             Ok(invoice) => return Ok(io::stdout().write_all(&invoice.bytes).map(|()| Exit::Done)?),
             Err(Unconverted::Store(error)) => return Err(error.into()),
             Err(Unconverted::Skipped(reason)) => ("skipped", Exit::Done, reason),
             Err(Unconverted::Blocked(reason)) => ("blocked", Exit::Refused, reason),
             Err(Unconverted::Waiting(reason)) => ("waiting", Exit::Pending, reason),
         };
-    say(format!("{}: {state} as {code}: {}", file.display(), printable(Some(&text))));
+    say(format!("{}: {state} as {}: {}", file.display(), reason.code, printable(Some(&english(&reason)))));
     Ok(exit)
 }
 
 async fn backfill(global: &Global, since: Date, context: Option<&str>, wait: &WaitArgs) -> anyhow::Result<Exit> {
-    let app = App::load(&global.config).await?;
-    let (started, stripe, chosen) = (app.start()?, app.settings.stripe()?, app.settings.context_id(context)?);
-    let accounts =
-        stripe.accounts().filter(|(id, account)| chosen.as_ref().map_or(account.has_api_key(), |chosen| chosen == id));
-    let accounts: Vec<_> = accounts.collect();
-    ensure!(!accounts.is_empty(), "the context needs [contexts.seller], and api_key_env in [contexts.stripe]");
-    let (mut watch, mut taken) = (Watch::start(&app.store).await?, Vec::new());
-    for (context, account) in accounts {
-        if let Some(obstacle) = started.obstacle(context).filter(|_| !wait.no_wait) {
+    let instance = Instance::for_ksef(&global.config).await?;
+    let Instance { app, caller, settings, .. } = &instance;
+    app.set_stripe(settings.stripe()?);
+    let mut watch = app.watch().await?;
+    let mut stored = Vec::new();
+    for context in app.backfill_contexts(caller, context)? {
+        if let Some(obstacle) = instance.obstacle(&context).filter(|_| !wait.no_wait) {
             bail!(obstacle);
         }
-        let listed = account.backfill(&started.engine, warsaw_midnight(since)).await;
-        taken.extend(listed.with_context(|| format!("cannot list the invoices of {context}"))?);
+        let listed = app.backfill(caller, &context, warsaw_midnight(since)).await;
+        stored.extend(listed.with_context(|| format!("cannot list the invoices of {context}"))?);
     }
-    say(format!("Stripe has issued {} invoices and credit notes since {since}.", taken.len()));
-    taken.sort_by_key(|invoice| invoice.issued_on);
-    taken.iter().for_each(|invoice| watch.add(invoice.key, invoice.state, invoice.awaits_upo()));
-    finish(&app, &started, watch, taken.iter().map(|invoice| invoice.key).collect(), wait, global.json).await
+    say(format!("Stripe has issued {} invoices and credit notes since {since}.", stored.len()));
+    stored.sort_by_key(|invoice| invoice.issued_on);
+    stored.iter().for_each(|invoice| watch.add(invoice));
+    file_and_print(&instance, watch, &stored, wait, global.json).await
 }

@@ -3,11 +3,13 @@
 use std::io::Write;
 use std::time::Duration;
 
-use sluza_engine::{FoundUpo, UpoError};
+use sluza_app::{AppError, FoundUpo};
+use sluza_domain::Progress;
 
-use crate::app::App;
 use crate::cli::Global;
 use crate::exit::Exit;
+use crate::instance::Instance;
+use crate::output::english;
 use crate::terminal::say;
 
 /// How long KSeF is waited for before the session's UPO serves instead.
@@ -25,19 +27,21 @@ pub(crate) struct Args {
 }
 
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
-    let app = App::load(&global.config).await?;
-    let invoice = &app.find_one(&args.invoice, args.context.as_deref()).await?;
-    let xml = match app.start()?.engine.upo(invoice, TIMEOUT).await {
+    let Instance { app, caller, .. } = &Instance::for_ksef(&global.config).await?;
+    let invoice = app.invoice_named(caller, &args.invoice, args.context.as_deref()).await?;
+    let xml = match app.upo(caller, &invoice.id, TIMEOUT).await {
         Ok(FoundUpo::Own(xml)) => xml,
         Ok(FoundUpo::Session(xml, cause)) => {
+            let cause = english(&*cause);
             say(format!("This is the UPO of the invoice's whole session. Its own could not be fetched: {cause}."));
             xml
         }
-        Err(UpoError::Store(error)) => return Err(error.into()),
-        Err(error) => {
-            say(format!("Invoice {} is {}: {error}.", invoice.id, <&str>::from(invoice.state)));
-            return Ok(if invoice.state.is_settled() && !invoice.awaits_upo() { Exit::Refused } else { Exit::Pending });
+        Err(AppError::Refused(reason)) => {
+            say(format!("Invoice {}: {}.", invoice.id, english(&reason)));
+            let may_come = matches!(invoice.progress(), Progress::UnderWay | Progress::AwaitingUpo);
+            return Ok(if may_come { Exit::Pending } else { Exit::Refused });
         }
+        Err(error) => return Err(error.into()),
     };
     std::io::stdout().write_all(&xml)?;
     Ok(Exit::Done)

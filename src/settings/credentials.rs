@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context as _, ensure};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use secrecy::SecretString;
 use serde::Deserialize;
-use sluza_engine::{Credential, OfflineIssuer};
+use sluza_app::{AppError, ContextCredentials, read_secret, read_variable};
+use sluza_domain::CredentialMessage;
+use sluza_domain::alerts::expires_soon;
+use sluza_engine::Credential;
 use sluza_invoice::in_warsaw;
 use sluza_ksef::Certificate;
 
 use super::{ContextSettings, Settings};
-
-const EXPIRY_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum CredentialSource {
@@ -50,7 +50,7 @@ pub(super) struct SourceTable {
 }
 
 impl SourceTable {
-    pub(super) const RULE: &str =
+    const RULE: &str =
         "needs exactly one of token_env, token_file and certificate; private_key and password_env go with the last";
 
     pub(super) fn choose(mut self) -> Result<Sources, &'static str> {
@@ -78,38 +78,38 @@ impl SourceTable {
 }
 
 /// Every context's credential, or why it cannot be used. One that many contexts share is read once.
-pub(crate) struct Credentials(BTreeMap<CredentialSource, Result<Credential, String>>);
+pub(crate) struct Credentials(BTreeMap<CredentialSource, Credential>);
 
 impl Credentials {
     pub(crate) fn read(settings: &Settings) -> Self {
         let mut all = BTreeMap::new();
         for source in settings.contexts.iter().flat_map(|context| context.sources.all()) {
-            all.entry(source.clone()).or_insert_with(|| source.read(settings).map_err(|error| format!("{error:#}")));
+            all.entry(source.clone())
+                .or_insert_with(|| source.read(settings).unwrap_or_else(|why| Credential::Unusable(why.into())));
         }
         Self(all)
     }
 
-    pub(crate) fn of(&self, context: &ContextSettings) -> Result<Credential, String> {
-        let missing = || Err(format!("it, or else [credentials], {}", SourceTable::RULE));
-        context.sources.login.as_ref().map_or_else(missing, |source| self.0[source].clone())
-    }
-
-    /// One for each context that names an offline certificate.
-    pub(crate) fn offline_issuers(&self, settings: &Settings) -> Vec<OfflineIssuer> {
-        let issuer = |context: &ContextSettings| {
-            let certificate = match self.0[context.sources.offline.as_ref()?].clone() {
-                Ok(Credential::Certificate(certificate)) => Ok(certificate),
-                other => Err(other.err()?),
-            };
-            Some(OfflineIssuer { context: context.id.clone(), certificate, is_automatic: context.auto_offline })
+    pub(crate) fn of_contexts(&self, settings: &Settings) -> Vec<ContextCredentials> {
+        let certificate = |source: &CredentialSource| match self.0[source].clone() {
+            Credential::Certificate(certificate) => Some(Ok(certificate)),
+            Credential::Unusable(why) => Some(Err(why)),
+            Credential::Token(_) => None,
         };
-        settings.contexts.iter().filter_map(issuer).collect()
+        let missing = || Credential::Unusable(CredentialMessage::NotConfigured.into());
+        let of = |ContextSettings { id, sources, auto_offline, .. }: &ContextSettings| ContextCredentials {
+            context: id.clone(),
+            login: sources.login.as_ref().map_or_else(missing, |source| self.0[source].clone()),
+            offline: sources.offline.as_ref().and_then(certificate),
+            auto_offline: *auto_offline,
+        };
+        settings.contexts.iter().map(of).collect()
     }
 
     /// One for each certificate that expires within 30 days.
     pub(crate) fn expiry_warnings(&self) -> impl Iterator<Item = String> {
         self.0.iter().filter_map(|entry| {
-            let (CredentialSource::Certificate { file, .. }, Ok(Credential::Certificate(certificate))) = entry else {
+            let (CredentialSource::Certificate { file, .. }, Credential::Certificate(certificate)) = entry else {
                 return None;
             };
             let (left, day) =
@@ -119,7 +119,7 @@ impl Credentials {
                 file.display(),
                 left.as_hours() / 24
             );
-            (left <= EXPIRY_WARNING).then_some(warning)
+            expires_soon(certificate.not_after, Timestamp::now()).then_some(warning)
         })
     }
 }
@@ -133,38 +133,36 @@ impl CredentialSource {
         }
     }
 
-    fn read(&self, settings: &Settings) -> anyhow::Result<Credential> {
+    fn read(&self, settings: &Settings) -> Result<Credential, CredentialMessage> {
+        let token = |variable: Option<&str>, file: Option<&Path>| {
+            let token =
+                read_secret("token", variable, file, &settings.path(""))?.ok_or(CredentialMessage::NotConfigured)?;
+            Ok(Credential::Token(token.into()))
+        };
         let read = |file: &Path| {
-            std::fs::read(settings.path(file)).with_context(|| format!("cannot read {}", settings.path(file).display()))
+            let path = settings.path(file);
+            std::fs::read(&path).map_err(|error| CredentialMessage::FileUnreadable {
+                file: path.display().to_string(),
+                cause: error.to_string(),
+            })
         };
         match self {
-            Self::TokenEnv(variable) => {
-                token(&variable_of("token_env", variable)?, "the variable that token_env names")
-            }
-            Self::TokenFile(file) => token(
-                &String::from_utf8(read(file)?).with_context(|| format!("{} is not UTF-8", file.display()))?,
-                &file.display().to_string(),
-            ),
+            Self::TokenEnv(variable) => token(Some(variable), None),
+            Self::TokenFile(file) => token(None, Some(file)),
             Self::Certificate { file, private_key, password_env } => {
-                let password = |name: &String| variable_of("password_env", name).map(SecretString::from);
-                let (key, password) =
-                    (private_key.as_deref().map(read).transpose()?, password_env.as_ref().map(password).transpose()?);
-                let certificate = Certificate::read(&read(file)?, key.as_deref(), password.as_ref())
-                    .and_then(|certificate| certificate.check_validity(Timestamp::now()).map(|()| certificate));
-                let names =
-                    self.files().into_iter().map(|file| file.display().to_string()).collect::<Vec<_>>().join(" and ");
-                Ok(Credential::Certificate(Arc::new(certificate.context(names)?)))
+                let key = private_key.as_deref().map(read).transpose()?;
+                let password = password_env.as_ref().map(|name| read_variable("password_env", name)).transpose()?;
+                let certificate =
+                    Certificate::read(&read(file)?, key.as_deref(), password.map(SecretString::from).as_ref())
+                        .and_then(|certificate| certificate.check_validity(Timestamp::now()).map(|()| certificate));
+                let names: Vec<String> = self.files().into_iter().map(|file| file.display().to_string()).collect();
+                let unusable = |error| CredentialMessage::Certificate { files: Some(names.join(", ")), error };
+                Ok(Credential::Certificate(Arc::new(certificate.map_err(unusable)?)))
             }
         }
     }
 }
 
 pub(crate) fn variable_of(key: &str, name: &str) -> anyhow::Result<String> {
-    sluza_server::read_variable(key, name).map_err(anyhow::Error::msg)
-}
-
-fn token(text: &str, place: &str) -> anyhow::Result<Credential> {
-    let token = text.trim_start_matches('\u{feff}').trim();
-    ensure!(!token.is_empty(), "{place} should hold its KSeF token, but is empty");
-    Ok(Credential::Token(token.into()))
+    Ok(read_variable(key, name).map_err(AppError::bad_request)?)
 }

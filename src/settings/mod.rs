@@ -1,17 +1,19 @@
 //! The settings file, `sluza.toml`.
 
+use sluza_app::{Account, Stripe};
+use sluza_domain::{ContextId, Directory};
+use sluza_store::DatabaseUrl;
+
 mod contexts;
 mod credentials;
 mod ksef;
+mod server;
 mod sync;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, anyhow, bail};
 use serde::Deserialize;
-use sluza_server::Directory;
-use sluza_server::stripe::{Account, Stripe};
-use sluza_store::DatabaseUrl;
 
 pub(crate) use self::contexts::ContextSettings;
 use self::credentials::SourceTable;
@@ -33,13 +35,13 @@ pub(crate) struct Settings {
     #[serde(default)]
     credentials: SourceTable,
     #[serde(default)]
-    pub(crate) server: sluza_server::Settings,
+    pub(crate) server: server::ServerTable,
     #[serde(default)]
     pub(crate) sync: sync::SyncSettings,
     #[serde(skip)]
     pub(crate) directory: Directory,
     #[serde(default)]
-    pub(crate) pace: sluza_server::pace::Settings,
+    pub(crate) pace: sluza_pace::Settings,
     #[serde(default)]
     stripe: sluza_stripe::Settings,
     gateway: Option<sluza_gateway::Settings>,
@@ -77,7 +79,7 @@ impl Settings {
         for ContextSettings { id, name, sources, auto_offline, .. } in &mut settings.contexts {
             settings
                 .directory
-                .add(id.value(), name.as_deref())
+                .add((&*id).into(), name.as_deref())
                 .map_err(|twice| anyhow!("two contexts are called {twice}"))?;
             sources.login = sources.login.take().or_else(|| shared.login.clone());
             sources.offline = sources.offline.take().or_else(|| shared.offline.clone());
@@ -148,14 +150,23 @@ impl Settings {
     pub(crate) fn stripe(&self) -> anyhow::Result<Stripe> {
         let is_production =
             self.ksef.as_ref().is_some_and(|ksef| ksef.environment == sluza_ksef::Environment::Production);
-        let mut stripe = Stripe::default();
-        for context in &self.contexts {
-            let Some(seller) = context.seller.clone() else { continue };
-            let own = (seller, context.stripe.clone());
-            let account = Account::new(context.id.value(), own, &self.stripe, &self.path(""), is_production);
-            stripe.add(account.map_err(anyhow::Error::msg)?);
-        }
-        Ok(stripe)
+        let account = |context: &ContextSettings| {
+            let seller = context.seller.clone()?;
+            Some(Account::new(
+                (&context.id).into(),
+                seller,
+                context.stripe.clone(),
+                &self.stripe,
+                &self.path(""),
+                is_production,
+            ))
+        };
+        Ok(self.contexts.iter().filter_map(account).collect::<Result<_, _>>()?)
+    }
+
+    pub(crate) fn check_has_contexts(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(!self.contexts.is_empty(), "{} needs a [[contexts]] table", self.file.display());
+        Ok(())
     }
 
     pub(crate) fn gateway(self) -> anyhow::Result<sluza_gateway::Settings> {
@@ -170,10 +181,10 @@ impl Settings {
         Ok(gateway)
     }
 
-    /// The identifier of the context that `--context` names.
-    pub(crate) fn context_id(&self, name: Option<&str>) -> anyhow::Result<Option<String>> {
+    /// The context that `--context` names, for a command that opens no store.
+    pub(crate) fn context_id(&self, name: Option<&str>) -> anyhow::Result<Option<ContextId>> {
         let find = |name: &str| {
-            let found = self.directory.find(name).map(str::to_owned);
+            let found = self.directory.find(name).cloned();
             found.with_context(|| format!("{} has no context {name:?}", self.file.display()))
         };
         name.map(find).transpose()
@@ -201,7 +212,7 @@ mod tests {
             let text = format!("\u{feff}[[contexts]]\r\nnip = {nip}\r\nname = 'Żegluga'\r\ntoken_env = 'T'\r\n");
             let settings = Settings::parse(&text, Path::new("sluza.toml")).unwrap();
             for name in ["Żegluga", "żegluga", "526 587 76 35"] {
-                assert_eq!(settings.context_id(Some(name)).unwrap().unwrap(), "5265877635");
+                assert_eq!(settings.context_id(Some(name)).unwrap().as_deref(), Some("5265877635"));
             }
         }
     }

@@ -5,10 +5,9 @@ use std::time::Duration;
 use anyhow::{Context as _, ensure};
 use jiff::civil::Date;
 use serde::Deserialize;
-use sluza_engine::SyncPlan;
+use sluza_domain::sync::{Role, SyncPlan};
 use sluza_http::TypedDuration;
 use sluza_invoice::warsaw_midnight;
-use sluza_store::Role;
 use strum::VariantNames;
 
 #[derive(Default, Deserialize, PartialEq)]

@@ -108,7 +108,7 @@ fn each_fault_of_a_certificate_has_its_own_message() {
     );
     let pair = |certificate: &str, key: &str| format!("certificate = '{certificate}.crt'\nprivate_key = '{key}.key'");
     for (lines, words) in [
-        (format!("{}\n{PASSWORD}", pair("good", "locked")), "good.crt and locked.key: the password is wrong"),
+        (format!("{}\n{PASSWORD}", pair("good", "locked")), "good.crt, locked.key: the password is wrong"),
         (format!("certificate = 'locked.p12'\n{PASSWORD}"), "the password is wrong"),
         (pair("good", "locked"), "password_env"),
         (format!("{}\npassword_env = 'Tajne-1'", pair("good", "locked")), "the variable that password_env names"),

@@ -24,15 +24,19 @@ impl<'a> Visitor<'a> {
         call("GET", &format!("{}{path}", self.node.url), &[("cookie", &self.cookie)], "").unwrap()
     }
 
-    fn form_token(&self) -> String {
+    pub(crate) fn form_token(&self) -> String {
         let page = self.get("/").text();
         let token = page.split_once("name=\"form_token\" value=\"").unwrap().1.split('"').next().unwrap();
         url::form_urlencoded::Serializer::new(String::new()).append_pair("form_token", token).finish()
     }
 
     fn post(&self, path: &str, headers: &[(&str, &str)], form: &str) -> u16 {
+        self.send("POST", path, headers, form).status
+    }
+
+    pub(crate) fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], form: &str) -> Reply {
         let headers = [headers, &[("cookie", &self.cookie)]].concat();
-        call("POST", &format!("{}{path}", self.node.url), &headers, form).unwrap().status
+        call(method, &format!("{}{path}", self.node.url), &headers, form).unwrap()
     }
 }
 

@@ -10,6 +10,7 @@ mod commands;
 mod dashboard;
 mod fleet;
 mod gateway;
+mod isolation;
 mod monitoring;
 mod node;
 mod office;

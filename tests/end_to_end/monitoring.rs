@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use sluza_domain::alerts::AlertKind;
 use sluza_sandbox::Rate;
-use sluza_store::AlertKind;
 use strum::VariantArray;
 
 use crate::node::{Node, column, path_of};

@@ -138,7 +138,7 @@ fn a_technical_correction_is_linked_to_its_original() {
     office.write("1.xml", sample("FV/1"));
     office.write("mended.xml", sample("FV/1").replace("T06:", "T07:"));
     let original = office.run("send --offline --json 1.xml").exits(1).says("Issued offline: 1").rows().remove(0);
-    office.run("status").exits(0).says("next: mend the file");
+    office.run("status").exits(0).says("next: fix the file");
     office.run("send mended.xml").exits(1).says("--replaces");
     let corrections = [(); 2].map(|()| office.run("send --replaces FV/1 --json mended.xml").exits(0).rows().remove(0));
     assert_eq!((&corrections[0], &corrections[0]["replaces"]), (&corrections[1], &original["id"]));
@@ -164,9 +164,12 @@ fn deadlines_follow_an_operators_entries_and_the_feed() {
     let deadline = || office.run("status --json FV/1").exits(0).rows().remove(0)["deadline"].take();
     office.write("1.xml", sample("FV/1"));
     office.run("send --offline --no-wait 1.xml").exits(0).says("deadline: 2026-02-03");
-    office.run("outage add failure --from 2026-02-03T10:00 --until 2026-02-03").exits(2).says("must be later");
+    office.run("outage add failure --from 2026-02-03T10:00 --until 2026-02-03").exits(2).says("must end later");
     office.run("outage add failure --from 2026-02-03T10:00").exits(0);
-    office.run("outage add failure --from 2026-02-03 --until 2026-02-04").exits(2).says("--from '2026-02-03 10:00'");
+    office
+        .run("outage add failure --from 2026-02-03 --until 2026-02-04")
+        .exits(2)
+        .says("its start, '2026-02-03 10:00'");
     office
         .run("outage add failure --from 2026-02-03T10:00 --until 2026-02-03T12:00")
         .exits(0)

@@ -128,7 +128,7 @@ fn cancelling_frees_a_number_only_while_ksef_cannot_have_the_invoice() {
     office.write("a.xml", sample("1"));
     office.write("b.xml", sample("1").replace("barką", "promem"));
     office.run("send --no-wait a.xml").exits(0);
-    office.run("send --no-wait b.xml").exits(1).says("`sluza cancel` frees its number");
+    office.run("send --no-wait b.xml").exits(1).says("to free its number, run `sluza cancel`");
     assert_eq!(office.run("cancel --json 1").exits(0).results(), ["cancelled"]);
     ksef.assert_holds(&office, &office.run("send --json b.xml").exits(0).rows());
     office.run("cancel 1").exits(1).says("KSeF has it");

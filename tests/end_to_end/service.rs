@@ -118,3 +118,16 @@ fn a_backup_of_a_running_server_restores_and_files_nothing_twice() {
     assert_eq!(node.submit(&key, "wait=80", sample("after")).is(202)["ksef_number"], after["ksef_number"]);
     assert_eq!(ksef.counts().0, 2);
 }
+
+#[test]
+fn a_server_stops_when_a_newer_version_has_migrated_its_store() {
+    let ksef = Ksef::start(&[]);
+    let office = Office::at(&ksef.url);
+    let mut nodes = [office.serve(), office.start(office.command("pace --listen 127.0.0.1:0"))];
+    let store = rusqlite::Connection::open(office.path("data/sluza.db")).unwrap();
+    store.execute_batch("INSERT INTO migrations VALUES (999)").unwrap();
+    for node in &mut nodes {
+        node.wait_for_log("a newer Sluza has migrated this store to format 999");
+        assert_eq!(node.process.0.wait().unwrap().code(), Some(2));
+    }
+}

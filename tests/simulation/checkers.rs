@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use sluza_domain::State;
 use sluza_sandbox::{CallRecord, Entry, Operation, Rate, Throttle};
-use sluza_store::State;
 
 use crate::mishaps::{Mishap, Sent};
 use crate::run::History;
@@ -52,13 +52,14 @@ fn nothing_is_lost(history: &History) -> Vec<String> {
             Destiny::Filed => record.state == State::Accepted && record.has_upo,
             Destiny::Adopted => record.state == State::Accepted,
             Destiny::Rejected(code) => {
-                record.state == State::Rejected && record.reason.as_ref().is_some_and(|reason| reason.code == *code)
+                record.state == State::Rejected
+                    && record.reason.as_ref().is_some_and(|reason| reason.code.name() == *code)
             }
         };
         if !has_ended_well {
             return Some(format!("lost: {number} should be {destiny:?}, but is {record:?}"));
         }
-        (record.ksef_number != filed_as)
+        (record.ksef_number.as_deref() != filed_as.as_deref())
             .then(|| format!("wrong number: {number} has {:?}, the ledger {filed_as:?}", record.ksef_number))
     };
     history.acknowledged.iter().filter_map(breach).collect()
@@ -78,7 +79,7 @@ fn no_resend_draws_a_440(history: &History) -> Vec<String> {
 /// An invoice that got its codes while an ordinary send of it was on its way would be filed in the wrong mode.
 fn offline_invoices_are_filed_as_such(history: &History) -> Vec<String> {
     let ours = &history.ledger.invoices[history.entries_of_others..];
-    let breach = |record: &sluza_store::InvoiceRecord| {
+    let breach = |record: &sluza_domain::InvoiceRecord| {
         let is_wrong = entries(ours, &record.hash.to_string())
             .any(|entry| entry.status == 200 && entry.offline != record.is_offline);
         is_wrong.then(|| format!("wrong mode: {} has is_offline {}", record.number, record.is_offline))

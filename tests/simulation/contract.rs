@@ -10,10 +10,10 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
 use serde_json::{Value, json};
-use sluza_engine::SyncPlan;
+use sluza_domain::Mode;
+use sluza_domain::sync::SyncPlan;
 use sluza_ksef::{ContextIdentifier, Endpoint, Group, RateLimits, Transport, TransportError};
 use sluza_sandbox::{Config, Contract, Rate};
-use sluza_store::Mode;
 use tokio::time::timeout;
 
 use crate::run::file_elsewhere;

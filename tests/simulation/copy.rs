@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sluza_engine::SyncPlan;
+use sluza_domain::sync::{ArchiveFilter, Role, SyncPlan};
 use sluza_invoice::Hash;
 use sluza_sandbox::{Effect, Holding};
-use sluza_store::{ArchiveFilter, Role, Store};
+use sluza_store::Store;
 use tokio::time::{Instant, sleep};
 
 use crate::run::{CALM, History};
@@ -31,17 +31,26 @@ impl Snapshot {
     /// The marks are read first, so whatever happens meanwhile can only add rows.
     pub(crate) async fn take(store: &Store) -> Self {
         let cursors = store.cursors(None).await.unwrap().into_iter();
-        let (marks, mut rows) =
-            (cursors.map(|cursor| (cursor.context, cursor.role, cursor.mark)).collect(), Vec::new());
+        let (marks, mut rows) = (
+            cursors.map(|cursor| (cursor.context.to_string(), cursor.role, cursor.high_water_mark)).collect(),
+            Vec::new(),
+        );
         for invoice in store.search_archive(&ArchiveFilter::default(), None, usize::MAX).await.unwrap() {
             let (hash, number) =
                 (Hash::of(&store.archived_xml(&invoice).await.unwrap()), &invoice.metadata.ksef_number);
             rows.extend(
-                invoice.roles.iter().map(|role| (invoice.context.clone(), *role, number.clone(), hash.to_string())),
+                invoice
+                    .roles
+                    .iter()
+                    .map(|role| (invoice.context.to_string(), *role, number.to_string(), hash.to_string())),
             );
         }
         let purchases = store.purchases(None, 0, usize::MAX).await.unwrap().into_iter();
-        Self { marks, rows, purchases: purchases.map(|(_, one)| (one.context, one.metadata.ksef_number)).collect() }
+        Self {
+            marks,
+            rows,
+            purchases: purchases.map(|(_, one)| (one.context.to_string(), one.metadata.ksef_number.0)).collect(),
+        }
     }
 }
 

@@ -57,7 +57,7 @@ pub(crate) struct Log {
     pub(crate) weather: Weather,
     pub(crate) sent: Vec<Sent>,
     pub(crate) mishaps: Vec<(usize, Timestamp, Mishap)>,
-    pub(crate) events: Vec<(sluza_engine::Recovery, u64)>,
+    pub(crate) events: Vec<(sluza_domain::Recovery, u64)>,
     /// How many times any process has been let run until its next wait.
     pub(crate) steps: usize,
     processes: usize,

@@ -10,12 +10,13 @@ use http::{Request, Response};
 use jiff::Timestamp;
 use jiff::civil::{Date, date};
 use serde_json::{Value, json};
-use sluza_engine::{AlertEvaluator, Engine, NewInvoice, Thresholds};
+use sluza_domain::alerts::{AlertEvaluator, Thresholds};
+use sluza_domain::{Admission, InvoiceRecord, Mode, State, SubmitOptions};
+use sluza_engine::{Engine, NewInvoice};
 use sluza_invoice::sample::{self, Sample};
 use sluza_invoice::{in_warsaw, parse_warsaw_time};
 use sluza_ksef::{Transport, TransportError};
 use sluza_sandbox::Config;
-use sluza_store::{Admission, InvoiceRecord, Mode, State, SubmitOptions};
 use tokio::time::timeout;
 
 use crate::world::{self, CONTEXTS, World, in_virtual_time};
@@ -83,7 +84,7 @@ impl Story {
     async fn alerts(&self) -> Vec<&'static str> {
         let mut evaluator = AlertEvaluator::new(Thresholds::default());
         for _ in 0..2 {
-            evaluator.look(&self.engine).await.unwrap();
+            sluza_app::check_alerts(&mut evaluator, &self.engine).await.unwrap();
             tokio::time::sleep(Duration::from_secs(MINUTE)).await;
         }
         let firing = self.engine.store().firing_alerts().await.unwrap().into_iter();
@@ -120,8 +121,8 @@ fn ksef_is_down_for_three_days_over_christmas_while_5000_invoices_are_issued() {
             assert_eq!(deadline, date(2026, 12, 28), "the 24th to the 27th are no business days");
             assert!(entry.offline && in_warsaw(entry.received_at).date() <= deadline);
             assert_eq!(
-                (&record.ksef_number, record.filed_offline, record.has_upo),
-                (&entry.ksef_number, Some(true), true)
+                (record.ksef_number.as_deref(), record.filed_offline, record.has_upo),
+                (entry.ksef_number.as_deref(), Some(true), true)
             );
         }
         let last = ledger.invoices.iter().filter_map(|entry| entry.finished_at).max().unwrap();
@@ -137,7 +138,7 @@ fn offline_invoices_go_first_in_batches_of_their_own_by_their_deadlines() {
     in_virtual_time(async {
         let story = Story::begin("2026-12-03 10:00", false).await;
         story.sandbox().set_session_size(CONTEXTS[0], 4);
-        story.engine.limits(CONTEXTS[0]).await.unwrap();
+        story.engine.limits(&CONTEXTS[0].into()).await.unwrap();
         let days = [(3, false), (3, true), (1, true), (2, true)].into_iter().cycle().take(16).enumerate();
         let new = days.map(|(serial, (day, is_offline))| {
             invoice(&format!("{day} {is_offline} {serial}"), date(2026, 12, day), is_offline)
@@ -260,7 +261,7 @@ fn a_rejected_offline_invoice_is_replaced_once_and_stays_owed_until_then() {
         let submit = async |new: NewInvoice| match story.engine.submit(vec![new]).await.unwrap().remove(0) {
             Admission::Queued(_) => "queued".to_owned(),
             Admission::Known(_) => "known".to_owned(),
-            Admission::Refused(reason) => reason.code,
+            Admission::Refused(reason) => reason.code.to_string(),
             _ => "conflict".to_owned(),
         };
         story.fault("invoice_failure,times=2,code=450");
@@ -270,7 +271,7 @@ fn a_rejected_offline_invoice_is_replaced_once_and_stays_owed_until_then() {
         assert_eq!(submit(version("1", 2, Some(&queued))).await, "not_replaceable");
         let [original, correcting] = story.after(MINUTE).await.try_into().unwrap();
         assert_eq!(
-            (&*correcting.reason.unwrap().code, story.alerts().await),
+            (correcting.reason.unwrap().code.name(), story.alerts().await),
             ("original_blocked", vec!["deadline_near"])
         );
         assert_eq!(submit(version("1", 2, None)).await, "conflict");

@@ -6,9 +6,10 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use sluza_domain::{InvoiceRecord, State};
 use sluza_engine::{Engine, NewInvoice};
 use sluza_sandbox::{CallRecord, Effect, Holding, Ledger, Rate};
-use sluza_store::{InlineDatabase, InvoiceRecord, State};
+use sluza_store::InlineDatabase;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::copy::{self, Snapshot};
@@ -135,7 +136,7 @@ pub(crate) async fn file_elsewhere(world: &World, invoices: Vec<NewInvoice>) -> 
 }
 
 pub(crate) fn follows_its_original(record: &InvoiceRecord) -> bool {
-    record.reason.as_ref().is_some_and(|reason| reason.code == "original_blocked")
+    record.reason.as_ref().is_some_and(|reason| reason.code.name() == "original_blocked")
 }
 
 /// Waits until no context has work, resuming what is blocked as an operator would. Returns how many that was.

@@ -9,10 +9,10 @@ use std::time::Duration;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
+use sluza_domain::Mode;
 use sluza_engine::NewInvoice;
 use sluza_invoice::sample;
 use sluza_sandbox::{Config, Contract, Fault, Rate};
-use sluza_store::Mode;
 
 use crate::mishaps::{Mishap, Outage, Weather};
 use crate::world::{self, CONTEXTS};

@@ -5,9 +5,9 @@ use std::pin::pin;
 use std::task::Poll;
 use std::time::Duration;
 
+use sluza_domain::{Admission, Mode};
 use sluza_engine::{Engine, NewInvoice};
 use sluza_sandbox::{Operation, Rate};
-use sluza_store::{Admission, Mode};
 use tokio::time::{sleep, timeout};
 
 use crate::run::file_elsewhere;
@@ -40,7 +40,7 @@ impl Story {
         let records = world::records(self.engine.store()).await;
         records
             .into_iter()
-            .map(|record| record.reason.map_or(<&str>::from(record.state).to_owned(), |reason| reason.code))
+            .map(|record| record.reason.map_or(<&str>::from(record.state).to_owned(), |reason| reason.code.to_string()))
             .collect()
     }
 
@@ -210,7 +210,7 @@ fn a_worker_that_stalls_at_any_step_keeps_to_the_limits_that_another_learnt_mean
             let sent = story.calls(Operation::Send);
             let spent = Rate { per_second: -1, per_minute: -1, per_hour: sent.max(1) as i32 };
             story.world.sandbox.set_rate(CONTEXTS[0], "invoiceSend", spent);
-            story.world.engine("token").await.limits(CONTEXTS[0]).await.unwrap();
+            story.world.engine("token").await.limits(&CONTEXTS[0].into()).await.unwrap();
             timeout(Duration::from_secs(MINUTE), worker).await.unwrap_err();
             let outcome = (story.calls(Operation::Send), story.world.sandbox.ledger().throttled);
             assert_eq!(outcome, (sent.max(1), 0), "stalled at step {stall_at}");

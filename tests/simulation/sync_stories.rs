@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use sluza_engine::{Engine, SyncPlan};
+use sluza_domain::sync::{ArchiveFilter, Role, SyncPlan};
+use sluza_domain::{Mode, State};
+use sluza_engine::Engine;
 use sluza_sandbox::{Config, Operation};
-use sluza_store::{ArchiveFilter, Mode, Role, State};
 use tokio::time::{sleep, timeout};
 
 use crate::run::file_elsewhere;
@@ -47,7 +48,7 @@ impl Story {
     }
 
     async fn troubles(&self) -> Vec<String> {
-        self.engine.store().stalled_cursors().await.unwrap().into_iter().map(|(_, code)| code).collect()
+        self.engine.store().stalled_cursors().await.unwrap().into_iter().map(|(_, code)| code.to_string()).collect()
     }
 
     fn exports(&self) -> Vec<u16> {
@@ -75,7 +76,7 @@ fn a_lone_backlog_gets_the_hours_exports_and_two_share_them() {
         assert_eq!(lone.after(HOUR - MINUTE).await, [0, 1 + 18 * 9]);
         assert_eq!(lone.after(HOUR).await, [0, 1 + 36 * 9]);
         assert!(
-            lone.engine.store().cursors(None).await.unwrap()[0].mark + Duration::from_secs(20 * MINUTE)
+            lone.engine.store().cursors(None).await.unwrap()[0].high_water_mark + Duration::from_secs(20 * MINUTE)
                 > lone.world.sandbox.now()
         );
 

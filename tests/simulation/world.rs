@@ -12,11 +12,12 @@ use http::{Request, Response};
 use jiff::{SignedDuration, Timestamp};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
+use sluza_domain::{Filter, InvoiceRecord, Mode, Page, SubmitOptions};
 use sluza_engine::{Context, Credential, Engine, Execution, NewInvoice, OfflineIssuer, Pacing, Settings};
 use sluza_invoice::sample::{self, Sample};
 use sluza_ksef::{Certificate, Client, ContextIdentifier, Environment, Transport, TransportError};
 use sluza_sandbox::{Config, Sandbox};
-use sluza_store::{Filter, HostClock, InlineDatabase, InvoiceRecord, Mode, Page, Store, StoreError, SubmitOptions};
+use sluza_store::{HostClock, InlineDatabase, Store, StoreError};
 use tokio::time::{Instant, sleep};
 
 pub(crate) const CONTEXTS: [&str; 3] = ["5265877635", "7010002139", "9999999999"];

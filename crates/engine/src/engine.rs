@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use sluza_domain::{
+    Admission, CallMessage, ContextId, CredentialMessage, InvoiceRecord, Message, Recovery, Submission, SubmitOptions,
+};
 use sluza_invoice::Invoice;
-use sluza_ksef::{Client, sessions};
-use sluza_store::{Admission, InvoiceRecord, Mode, Store, StoreError, Submission, SubmitOptions};
+use sluza_ksef::{Certificate, Client, sessions};
+use sluza_store::{Store, StoreError};
 
-use crate::client::{CallError, ContextClient};
+use crate::client::ContextClient;
 use crate::filing::fetch_invoice_upo;
 use crate::process::Process;
 use crate::worker::Worker;
-use crate::{Context, Limits, Pacing, Recovery, Settings};
+use crate::{Context, Credential, Limits, Pacing, Settings};
 
 pub struct Engine {
     pub(crate) process: Arc<Process>,
@@ -29,25 +32,29 @@ pub enum FoundUpo {
     /// A receipt for this invoice alone.
     Own(Vec<u8>),
     /// Its session's receipt, since its own could not be had for the reason given.
-    Session(Vec<u8>, String),
+    Session(Vec<u8>, Box<Message>),
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum UpoError {
-    #[error("only an accepted invoice has a UPO")]
     NotAccepted,
-    #[error("no UPO is stored, and KSeF did not give one: {0}")]
-    Unavailable(String),
-    #[error(transparent)]
-    Store(#[from] StoreError),
+    /// None is stored, and KSeF did not give one for this reason.
+    Unavailable(Box<Message>),
+    Store(StoreError),
 }
 
-/// What trying a context's credential showed. The errors are for people.
+impl From<StoreError> for UpoError {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+/// What trying a context's credential showed.
 pub struct LoginCheck {
     /// How far our clock is ahead of KSeF's; `None` if KSeF was not reached.
     pub clock_error: Option<jiff::SignedDuration>,
     pub egress_ip: Option<String>,
-    pub result: Result<(), String>,
+    pub result: Result<(), Box<Message>>,
 }
 
 impl Engine {
@@ -72,11 +79,27 @@ impl Engine {
         &self.process.store
     }
 
-    pub fn has_context(&self, context: &str) -> bool {
+    pub fn has_context(&self, context: &ContextId) -> bool {
         self.worker.client(context).is_some()
     }
 
-    /// An id for an invoice.
+    /// The contexts whose credential could not be read.
+    pub fn contexts_without_credential(&self) -> Vec<ContextId> {
+        let is_unusable = |client: &Arc<ContextClient>| matches!(client.context.credential, Credential::Unusable(_));
+        self.worker.clients().into_iter().filter(is_unusable).map(|client| client.context_id().clone()).collect()
+    }
+
+    /// Each certificate, for logging in or for issuing offline, with its context.
+    pub fn certificates(&self) -> Vec<(ContextId, Arc<Certificate>)> {
+        let certificate = |client: Arc<ContextClient>| match &client.context.credential {
+            Credential::Certificate(certificate) => Some((client.context_id().clone(), certificate.clone())),
+            _ => None,
+        };
+        let offline = self.offline_certificates().into_iter().filter_map(|(context, read)| Some((context, read.ok()?)));
+        self.worker.clients().into_iter().filter_map(certificate).chain(offline).collect()
+    }
+
+    /// An id for an invoice or an alert.
     pub fn new_id(&self) -> String {
         self.process.new_id()
     }
@@ -90,13 +113,9 @@ impl Engine {
     pub async fn submit(&self, invoices: Vec<NewInvoice>) -> Result<Vec<Admission>, StoreError> {
         let submission = |new: NewInvoice| {
             let NewInvoice { mut options, invoice } = new;
-            if !invoice.form.spec().allows_batch || options.replaces.is_some() {
-                options.mode = Mode::Online;
-            } else if invoice.has_attachment {
-                options.mode = Mode::Batch;
-            }
+            options.fit_mode_to(&invoice);
             Submission {
-                id: self.new_id(),
+                id: self.new_id().as_str().into(),
                 options,
                 qr_invoice: self.qr_invoice(&invoice),
                 qr_certificate: None,
@@ -141,45 +160,43 @@ impl Engine {
         self.process.recovery_counts()
     }
 
-    /// The context's limits, fetched first if they are due for it. The error is for people.
-    pub async fn limits(&self, context: &str) -> Result<Limits, String> {
-        self.client(context)?.current_limits().await.map_err(|error| error.to_string())
+    /// The context's limits, fetched first if they are due for it.
+    pub async fn limits(&self, context: &ContextId) -> Result<Limits, Box<Message>> {
+        self.client(context)?.current_limits().await.map_err(|error| error.message())
     }
 
     /// Logs in and makes one harmless call that needs the permission to work with sessions.
-    pub async fn try_login(&self, context: &str, time_limit: std::time::Duration) -> LoginCheck {
+    pub async fn try_login(&self, context: &ContextId, time_limit: std::time::Duration) -> LoginCheck {
         let client = match self.client(context) {
             Ok(client) => client,
             Err(cause) => return LoginCheck { clock_error: None, egress_ip: None, result: Err(cause) },
         };
         let result = match tokio::time::timeout(time_limit, client.call(&sessions::probe_permission())).await {
-            Err(_) => Err("KSeF or its quota kept us waiting".to_owned()),
-            Ok(Err(error)) if error.is_refusal() => {
-                Err(format!("it logs in, but may not file; grant it the InvoiceWrite permission ({error})"))
-            }
-            Ok(result) => result.map_err(|error| error.to_string()),
+            Err(_) => Err(CallMessage::TimedOut.into()),
+            Ok(Err(error)) if error.is_refusal() => Err(CredentialMessage::MayNotFile { last: error.message() }.into()),
+            Ok(result) => result.map_err(|error| error.message()),
         };
         let (clock_error, egress_ip) = client.as_ksef_sees_us();
         LoginCheck { clock_error, egress_ip, result }
     }
 
-    /// The invoice's own UPO, fetched if need be. If that fails or takes longer than `patience`, its session's.
+    /// The invoice's own UPO, fetched if need be. If that fails or takes longer than `time_limit`, its session's.
     pub async fn upo(&self, invoice: &InvoiceRecord, time_limit: std::time::Duration) -> Result<FoundUpo, UpoError> {
         let store = &self.process.store;
-        let number = invoice.ksef_number.as_deref().ok_or(UpoError::NotAccepted)?;
+        let number = invoice.ksef_number.as_ref().ok_or(UpoError::NotAccepted)?;
         if let Some(xml) = store.invoice_upo(invoice.key).await? {
             return Ok(FoundUpo::Own(xml));
         }
         let fetch = async {
-            let session = invoice.ksef_session.as_deref().ok_or("the session that it was accepted in is not known")?;
+            let session = invoice.ksef_session.as_ref().ok_or(CallMessage::UpoSessionUnknown)?;
             let client = self.client(&invoice.context)?;
             let fetched = fetch_invoice_upo(&client, invoice.key, session, number).await;
-            fetched.map_err(|error: CallError| error.to_string())
+            fetched.map_err(|error| error.message())
         };
-        let cause: String = match tokio::time::timeout(time_limit, fetch).await {
+        let cause: Box<Message> = match tokio::time::timeout(time_limit, fetch).await {
             Ok(Ok(xml)) => return Ok(FoundUpo::Own(xml)),
             Ok(Err(cause)) => cause,
-            Err(_) => "KSeF or its quota kept us waiting".into(),
+            Err(_) => CallMessage::TimedOut.into(),
         };
         match store.session_upo(invoice).await? {
             Some(xml) => Ok(FoundUpo::Session(xml, cause)),
@@ -187,7 +204,7 @@ impl Engine {
         }
     }
 
-    fn client(&self, context: &str) -> Result<Arc<ContextClient>, String> {
-        self.worker.client(context).ok_or_else(|| format!("there is no credential for the context {context}"))
+    fn client(&self, context: &ContextId) -> Result<Arc<ContextClient>, Box<Message>> {
+        self.worker.client(context).ok_or_else(|| CredentialMessage::UnknownContext { context: context.clone() }.into())
     }
 }

@@ -4,9 +4,10 @@ use std::net::IpAddr;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use sluza_domain::{ContextId, Counts, Measure, MinuteTraffic};
 use sluza_ksef::{Failure, Group};
 use sluza_limiter::Moment;
-use sluza_store::{Counts, Measure, MinuteTraffic, Store};
+use sluza_store::Store;
 
 use crate::process::lock;
 
@@ -24,14 +25,14 @@ pub(crate) struct Meter {
 /// One call to KSeF that has ended.
 pub(crate) struct Called<'a> {
     pub(crate) at: Moment,
-    pub(crate) context: &'a str,
+    pub(crate) context: &'a ContextId,
     pub(crate) egress_ip: Option<String>,
     pub(crate) group: Group,
     pub(crate) failure: Option<&'a Failure>,
 }
 
 impl Meter {
-    pub(crate) fn add(&self, measure: Measure, context: &str, labels: &[&str]) {
+    pub(crate) fn add(&self, measure: Measure, context: &ContextId, labels: &[&str]) {
         lock(&self.counts).add(measure, context, labels);
     }
 
@@ -58,7 +59,7 @@ impl Meter {
         counts.add_traffic(at, context, group, minute);
     }
 
-    pub(crate) fn add_notice(&self, context: &str, notice: &str) {
+    pub(crate) fn add_notice(&self, context: &ContextId, notice: &str) {
         lock(&self.counts).add_notice(context, notice.chars().take(MAX_NOTICE_CHARS).collect());
     }
 

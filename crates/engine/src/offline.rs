@@ -5,9 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use sluza_domain::{
+    ContextId, CredentialMessage, InvoiceKey, InvoiceRecord, Message, Reason, ReasonCode, RequestMessage, Submission,
+};
 use sluza_invoice::{Hash, qr};
 use sluza_ksef::{Certificate, ContextIdentifier};
-use sluza_store::{InvoiceKey, InvoiceRecord, Lease, Reason, StoreError, Submission};
+use sluza_store::{Lease, StoreError};
 
 use crate::Engine;
 use crate::process::{Process, lock};
@@ -16,11 +19,11 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// An RSA signature takes about a millisecond.
 const SIGNED_AT_ONCE: usize = 200;
 
-/// How a context issues offline. It needs no login, and so is kept apart from the context's door.
+/// How a context issues offline. It needs no login, and so is kept apart from the context's client.
 pub struct OfflineIssuer {
     pub context: ContextIdentifier,
     /// The error says why it could not be read.
-    pub certificate: Result<Arc<Certificate>, String>,
+    pub certificate: Result<Arc<Certificate>, Box<Message>>,
     /// Whether it issues offline unasked while the breaker is open.
     pub is_automatic: bool,
 }
@@ -46,7 +49,7 @@ impl Signer {
 
 impl Engine {
     /// By context. An error says why the certificate could not be read.
-    pub fn offline_certificates(&self) -> BTreeMap<String, Result<Arc<Certificate>, String>> {
+    pub fn offline_certificates(&self) -> BTreeMap<ContextId, Result<Arc<Certificate>, Box<Message>>> {
         lock(&self.process.issuers)
             .iter()
             .map(|(context, issuer)| (context.clone(), issuer.certificate.clone()))
@@ -54,26 +57,26 @@ impl Engine {
     }
     /// Replaces the issuers, also while the engine runs.
     pub fn set_offline_issuers(&self, issuers: Vec<OfflineIssuer>) {
-        *lock(&self.process.issuers) = issuers.into_iter().map(|one| (one.context.value().to_owned(), one)).collect();
+        *lock(&self.process.issuers) = issuers.into_iter().map(|one| ((&one.context).into(), one)).collect();
     }
 }
 
 impl Process {
-    fn signer(&self, context: &str, now: Timestamp) -> Result<Signer, String> {
+    fn signer(&self, context: &ContextId, now: Timestamp) -> Result<Signer, Box<Message>> {
         let issuers = lock(&self.issuers);
-        let issuer = issuers.get(context).ok_or("it has no offline_certificate in the settings")?;
+        let issuer = issuers.get(context).ok_or(CredentialMessage::NoOfflineCertificate)?;
         let certificate = issuer.certificate.clone()?;
-        certificate.check_validity(now).map_err(|error| error.to_string())?;
+        certificate.check_validity(now).map_err(|error| CredentialMessage::Certificate { files: None, error })?;
         Ok(Signer { host: self.pacing.environment.qr_host(), context: issuer.context.clone(), certificate })
     }
 
-    fn automatic_signer(&self, context: &str) -> Option<Signer> {
+    fn automatic_signer(&self, context: &ContextId) -> Option<Signer> {
         let is_due = self.breaker.has_just_found_ksef_down(self.store.now())
             && lock(&self.issuers).get(context).is_some_and(|issuer| issuer.is_automatic);
         is_due.then(|| self.signer(context, self.store.wall()).ok())?
     }
 
-    /// Gives code II to those that are to be issued offline, and refuses one that asks for it in vain.
+    /// Gives code II to those that are to be issued offline, and refuses those that ask for it but cannot have it.
     pub(crate) async fn sign(&self, submissions: Vec<Submission>) -> Vec<Result<Submission, Reason>> {
         let now = self.store.wall();
         let with_signer = |new: Submission| {
@@ -83,8 +86,8 @@ impl Process {
                 (Some(_), _) => self.signer(context, now).ok(),
                 (None, true) => Some(self.signer(context, now).map_err(|cause| {
                     Reason::new(
-                        "no_offline_certificate",
-                        format!("the context {context} cannot issue offline: {cause}"),
+                        ReasonCode::NoOfflineCertificate,
+                        RequestMessage::CannotIssueOffline { context: context.clone(), why: cause },
                     )
                 })?),
                 (None, false) => self.automatic_signer(context),
@@ -92,9 +95,7 @@ impl Process {
             Ok((new, signer))
         };
         let signed = |(mut new, signer): (Submission, Option<Signer>)| {
-            new.qr_certificate = signer.map(|signer| signer.link(new.invoice.seller.as_str(), new.invoice.hash));
-            new.options.is_awaited &= new.options.is_offline || new.qr_certificate.is_none();
-            new.options.is_offline = new.qr_certificate.is_some() || new.options.replaces.is_some();
+            new.set_certificate_link(signer.map(|signer| signer.link(new.invoice.seller.as_str(), new.invoice.hash)));
             new
         };
         let unsigned: Vec<Result<(Submission, Option<Signer>), Reason>> =
@@ -110,7 +111,7 @@ impl Process {
             match self.issue_some(lease).await {
                 Ok(0) => tokio::time::sleep(POLL_INTERVAL).await,
                 Ok(invoices) => {
-                    tracing::info!(context = lease.context(), invoices, "issued offline, since KSeF is down")
+                    tracing::info!(context = %lease.context(), invoices, "issued offline, since KSeF is down")
                 }
                 Err(error) => return error,
             }

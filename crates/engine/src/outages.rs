@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use sluza_domain::invoice::deadlines::OutageRecord;
 use sluza_invoice::OutageKind;
 use sluza_ksef::announcements::{Announcement, Category};
-use sluza_store::{OutageRecord, StoreError};
+use sluza_store::StoreError;
 
 use crate::Engine;
 

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
+use sluza_domain::{ContextId, Measure, Recovery, Timing};
 use sluza_ksef::{Client, PublicKeys};
-use sluza_store::{Measure, Store};
+use sluza_store::Store;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::backoff::Timing;
 use crate::client::{Breaker, Pauses};
 use crate::meter::Meter;
-use crate::{Execution, OfflineIssuer, Pacing, Recovery};
+use crate::{Execution, OfflineIssuer, Pacing};
 
 /// How many calls ask for a permit at once.
 const PERMIT_REQUESTS_AT_ONCE: usize = 16;
@@ -27,13 +27,13 @@ pub(crate) struct Process {
     pub(crate) breaker: Breaker,
     pub(crate) pauses: Pauses,
     pub(crate) meter: Meter,
-    /// Lets calls at the limiter first come, first served.
+    /// Calls reach the limiter in the order of their arrival.
     pub(crate) permit_queue: Semaphore,
     /// Bounds the memory that packages take.
     pub(crate) import_slots: Semaphore,
     pub(crate) public_keys: tokio::sync::Mutex<Option<PublicKeys>>,
     /// By context.
-    pub(crate) issuers: Mutex<BTreeMap<String, OfflineIssuer>>,
+    pub(crate) issuers: Mutex<BTreeMap<ContextId, OfflineIssuer>>,
     pub(crate) stopping: CancellationToken,
     execution: Execution,
     rng: Mutex<StdRng>,
@@ -98,9 +98,9 @@ impl Process {
         }
     }
 
-    pub(crate) fn count(&self, context: &str, event: Recovery) {
-        self.meter.add(Measure::Events, context, &[event.into()]);
-        *lock(&self.recovery_counts).entry(event).or_default() += 1;
+    pub(crate) fn count(&self, context: &ContextId, recovery: Recovery) {
+        self.meter.add(Measure::Events, context, &[recovery.into()]);
+        *lock(&self.recovery_counts).entry(recovery).or_default() += 1;
     }
 
     pub(crate) fn recovery_counts(&self) -> BTreeMap<Recovery, u64> {

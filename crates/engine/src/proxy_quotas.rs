@@ -5,14 +5,15 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use secrecy::SecretString;
+use sluza_domain::ContextId;
 use sluza_ksef::{CALL_TIMEOUT, Call, Endpoint, Failure, Group, Notices, RateLimits, SessionSizes};
 use sluza_limiter::{Ageing, Decision, Moment, Permit, Store as _};
 use sluza_store::{PacedCaller, StoreError};
 
-use crate::client::{MAX_PERMIT_WAIT, Quota, REFRESH_THROTTLE};
+use crate::client::{MAX_PERMIT_WAIT, REFRESH_THROTTLE};
 use crate::meter::Called;
 use crate::process::{Process, lock};
-use crate::{Engine, Limits};
+use crate::{Engine, Limits, Quota};
 
 /// The context of all calls whose token was not seen being issued.
 pub const UNKNOWN_CONTEXT: &str = "unknown";
@@ -23,7 +24,7 @@ const MAX_CONTEXTS: usize = 10_000;
 
 pub struct ProxyQuotas {
     process: Arc<Process>,
-    contexts: Mutex<BTreeMap<String, Arc<tokio::sync::Mutex<KnownLimits>>>>,
+    contexts: Mutex<BTreeMap<ContextId, Arc<tokio::sync::Mutex<KnownLimits>>>>,
 }
 
 #[derive(Default)]
@@ -41,19 +42,19 @@ impl Engine {
 }
 
 impl ProxyQuotas {
-    fn known(&self, context: &str) -> Arc<tokio::sync::Mutex<KnownLimits>> {
+    fn known(&self, context: &ContextId) -> Arc<tokio::sync::Mutex<KnownLimits>> {
         let mut contexts = lock(&self.contexts);
         if contexts.len() >= MAX_CONTEXTS {
             contexts.clear();
         }
-        contexts.entry(context.to_owned()).or_default().clone()
+        contexts.entry(context.clone()).or_default().clone()
     }
 
     /// The call's own counter, then the one for all calls. Limits that are missing or old are first
     /// fetched with the caller's token, while the context's other calls wait.
     pub async fn quotas(
         &self,
-        context: &str,
+        context: &ContextId,
         endpoint: Endpoint,
         token: Option<&SecretString>,
     ) -> Result<[Quota; 2], StoreError> {
@@ -64,8 +65,8 @@ impl ProxyQuotas {
             (known.limits, known.read_at) = (Limits::cached(store, context).await?, Some(store.now()));
         }
         if endpoint.group != Group::Anonymous && is_older(known.tried_at, REFRESH_THROTTLE) {
-            store.see_paced_caller(PacedCaller { name: context.to_owned(), quota: None }).await?;
-            if context != UNKNOWN_CONTEXT
+            store.see_paced_caller(PacedCaller { name: context.to_string(), quota: None }).await?;
+            if context.as_str() != UNKNOWN_CONTEXT
                 && token.is_some()
                 && (known.is_outdated || !known.limits.is_fresh(store.now()))
             {
@@ -87,9 +88,9 @@ impl ProxyQuotas {
         Ok(self.of(context, endpoint, &known.limits))
     }
 
-    fn of(&self, context: &str, endpoint: Endpoint, limits: &Limits) -> [Quota; 2] {
+    fn of(&self, context: &ContextId, endpoint: Endpoint, limits: &Limits) -> [Quota; 2] {
         let mut own = Quota::of_endpoint(&self.process.pacing, context, endpoint, limits);
-        if context == UNKNOWN_CONTEXT && own.group != Group::Anonymous {
+        if context.as_str() == UNKNOWN_CONTEXT && own.group != Group::Anonymous {
             own.windows.iter_mut().for_each(|window| *window = window.with_headroom(UNKNOWN_HEADROOM));
         }
         [own, Quota::of_group(&self.process.pacing, context, Group::Global, limits)]
@@ -98,7 +99,7 @@ impl ProxyQuotas {
     /// The inner error is `None` if there was no permit.
     async fn fetch<T>(
         &self,
-        context: &str,
+        context: &ContextId,
         call: &Call<T>,
         limits: &Limits,
         token: Option<&SecretString>,
@@ -124,7 +125,7 @@ impl ProxyQuotas {
     /// Counts a call that has ended. A 429 is shared with everybody before this returns.
     pub async fn note(
         &self,
-        context: &str,
+        context: &ContextId,
         [own, _]: &[Quota; 2],
         failure: Option<&Failure>,
         notices: &Notices,

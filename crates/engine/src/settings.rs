@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use secrecy::{ExposeSecret, SecretString};
+use sluza_domain::Message;
 use sluza_ksef::{Certificate, ContextIdentifier, Environment};
 
 pub struct Settings {
@@ -43,7 +44,7 @@ pub enum Credential {
     Token(SecretString),
     Certificate(Arc<Certificate>),
     /// It could not be read, for this reason. The context's invoices are blocked with it.
-    Unusable(String),
+    Unusable(Box<Message>),
 }
 
 impl PartialEq for Credential {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use sluza_domain::ContextId;
 use sluza_limiter::Moment;
 use sluza_store::{Lease, StoreError};
 use tokio::sync::Notify;
@@ -18,13 +19,13 @@ use crate::filing::Filing;
 use crate::process::{Process, lock};
 
 const HEARTBEAT: Duration = Duration::from_secs(3);
-/// This many database errors within a minute are trouble rather than a hiccup.
+/// This many database errors within a minute count as a lasting failure.
 const PERSISTENT_ERROR_COUNT: usize = 5;
 const PERSISTENT_ERROR_WINDOW: Duration = Duration::from_secs(60);
 
 pub(crate) struct Worker {
     process: Arc<Process>,
-    clients: Mutex<BTreeMap<String, Arc<ContextClient>>>,
+    clients: Mutex<BTreeMap<ContextId, Arc<ContextClient>>>,
     /// How often the contexts have been set.
     generation: AtomicU64,
     wake: Notify,
@@ -48,7 +49,7 @@ impl Worker {
         let mut clients = lock(&self.clients);
         let mut old = std::mem::take(&mut *clients);
         for context in contexts {
-            let id = context.id.value().to_owned();
+            let id = ContextId::from(&context.id);
             let is_kept = old.get(&id).is_some_and(|client| client.context.credential == context.credential);
             let kept = is_kept.then(|| old.remove(&id)).flatten();
             clients.insert(id, kept.unwrap_or_else(|| Arc::new(ContextClient::new(self.process.clone(), context))));
@@ -61,7 +62,7 @@ impl Worker {
         self.generation.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn client(&self, context: &str) -> Option<Arc<ContextClient>> {
+    pub(crate) fn client(&self, context: &ContextId) -> Option<Arc<ContextClient>> {
         lock(&self.clients).get(context).cloned()
     }
 
@@ -83,7 +84,7 @@ impl Worker {
         let Process { store, stopping, pauses, meter, .. } = &*self.process;
         let mut working = FuturesUnordered::new();
         // The contexts in `working`, each with the revision that it was last told of.
-        let mut revisions: BTreeMap<String, i64> = BTreeMap::new();
+        let mut revisions: BTreeMap<ContextId, i64> = BTreeMap::new();
         while !stopping.is_cancelled() {
             let found = store.contexts_with_work().await.inspect_err(|error| self.note(error));
             for work in found.unwrap_or_default() {
@@ -91,7 +92,7 @@ impl Worker {
                 match revisions.get_mut(&work.context) {
                     Some(told) if *told != work.revision => {
                         *told = work.revision;
-                        client.news.notify_one();
+                        client.new_work.notify_one();
                     }
                     None if work.is_free => {
                         revisions.insert(work.context, work.revision);
@@ -100,18 +101,18 @@ impl Worker {
                     _ => {}
                 }
             }
-            let next_look = async {
+            let next_check = async {
                 // A pause that could not be stored must reach the others even if this worker falls idle.
                 pauses.save(store).await.unwrap_or_else(|error| self.note(&error));
                 meter.save_if_due(store).await;
                 timeout(self.process.tick(), stopping.run_until_cancelled(self.wake.notified())).await
             };
-            let mut next_look = std::pin::pin!(next_look);
+            let mut next_check = std::pin::pin!(next_check);
             loop {
                 tokio::select! {
                     biased;
                     Some(client) = working.next() => drop(revisions.remove(client.context_id())),
-                    _ = &mut next_look => break,
+                    _ = &mut next_check => break,
                 }
             }
         }

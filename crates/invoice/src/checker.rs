@@ -1,20 +1,20 @@
 //! Everything that can be found wrong with a file before any quota is spent on it.
 
-use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use jiff::civil::Date;
 use roxmltree::{Document, Error};
 
-use crate::markup::{self, Mendable};
+use crate::finding::{FileProblem, Repairable, quote};
+use crate::markup::{self, MarkupFaults};
 use crate::text::{self, Text};
-use crate::{Finding, FindingCode, Form, Hash, Invoice, Schemas, foreign, rules, xml};
+use crate::{Finding, Form, Hash, Invoice, Schemas, foreign, rules, xml};
 
 const MAX_FINDINGS: usize = 20;
 
 #[derive(Clone, Default)]
 pub struct Checker {
-    /// Refuse a file that would otherwise be mended.
+    /// Refuse a file that would otherwise be repaired.
     pub strict: bool,
     pub checks_nips: bool,
     pub schemas: Schemas,
@@ -28,33 +28,21 @@ pub struct Checked {
 /// What was changed so that KSeF takes the file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Repair {
-    changes: Vec<String>,
+    pub faults: Vec<Repairable>,
     pub original_hash: Hash,
-    hash: Hash,
-}
-
-impl fmt::Display for Repair {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { changes, original_hash, hash } = self;
-        write!(
-            f,
-            "{}, so its SHA-256 is {hash} instead of {original_hash}; a QR code made from the old bytes will not match",
-            changes.join(" and ")
-        )
-    }
+    pub hash: Hash,
 }
 
 impl Checker {
     /// `today` is the date in Warsaw. An error has at least one finding.
     pub fn check(&self, bytes: Vec<u8>, today: Date) -> Result<Checked, Vec<Finding>> {
-        // The schema validator is young. A file that trips it is refused, and the others go on.
-        catch_unwind(AssertUnwindSafe(|| self.check_unguarded(bytes, today))).unwrap_or_else(|_| {
-            Err(vec![Finding::new(FindingCode::Unreadable, "checking it failed inside Sluza; please report this")])
-        })
+        // The schema validator is young. A file that makes it panic is refused, and the others go on.
+        catch_unwind(AssertUnwindSafe(|| self.check_unguarded(bytes, today)))
+            .unwrap_or_else(|_| Err(vec![Finding::new(FileProblem::CheckPanicked)]))
     }
 
     fn check_unguarded(&self, bytes: Vec<u8>, today: Date) -> Result<Checked, Vec<Finding>> {
-        let (text, repair) = self.mended_text(&bytes).map_err(|finding| vec![finding])?;
+        let (text, repair) = self.repaired_text(&bytes).map_err(|finding| vec![finding])?;
         let document = Document::parse(&text).map_err(|error| vec![malformed(&error, &text)])?;
         let root = document.root_element();
         let form = root
@@ -81,80 +69,54 @@ impl Checker {
         }
     }
 
-    fn mended_text<'a>(&self, bytes: &'a [u8]) -> Result<(std::borrow::Cow<'a, str>, Option<Repair>), Finding> {
+    fn repaired_text<'a>(&self, bytes: &'a [u8]) -> Result<(std::borrow::Cow<'a, str>, Option<Repair>), Finding> {
         foreign::check_signature(bytes)?;
         rules::size(bytes.len(), true).map_or(Ok(()), Err)?;
         let text = text::decode(bytes)?;
-        let mendable = markup::scan(&text.text)?;
-        let (faults, changes): (Vec<Finding>, Vec<String>) = mendable_faults(&text, &mendable).into_iter().unzip();
-        match faults.into_iter().next() {
+        let markup_faults = markup::scan(&text.text)?;
+        let faults = repairable_faults(&text, &markup_faults);
+        match faults.first() {
             None => Ok((text.text, None)),
-            Some(fault) if self.strict => Err(fault),
+            Some(fault) if self.strict => {
+                let offset = markup_faults
+                    .stylesheets
+                    .first()
+                    .filter(|_| *fault == Repairable::Stylesheet)
+                    .map_or(0, |first| first.start);
+                Err(Finding::new(FileProblem::Repairable(fault.clone())).at(&*text.text, offset))
+            }
             Some(_) => {
-                let mended = mendable.mend(&text.text);
-                let repair = Repair { changes, original_hash: Hash::of(bytes), hash: Hash::of(mended.as_bytes()) };
-                Ok((mended.into(), Some(repair)))
+                let repaired = markup_faults.repair(&text.text);
+                let repair = Repair { faults, original_hash: Hash::of(bytes), hash: Hash::of(repaired.as_bytes()) };
+                Ok((repaired.into(), Some(repair)))
             }
         }
     }
 }
 
-/// Each fault as a refusal, and as the change that mends it.
-fn mendable_faults(text: &Text<'_>, mendable: &Mendable) -> Vec<(Finding, String)> {
-    let mut faults = Vec::new();
-    let mut note = |code: FindingCode, offset: usize, fault: String, change: String| {
-        faults.push((Finding::new(code, format!("{fault}, which KSeF refuses")).at(&*text.text, offset), change));
-    };
-    if text.encoding != encoding_rs::UTF_8 {
-        let name = text.encoding.name();
-        note(
-            FindingCode::WrongEncoding,
-            0,
-            format!("the file is in {name}"),
-            format!("it was converted from {name} to UTF-8"),
-        );
-    } else if let Some((name, _)) = &mendable.encoding {
-        note(
-            FindingCode::WrongEncoding,
-            0,
-            format!("the file declares the encoding {name}"),
-            format!("its declaration was changed from {name} to UTF-8"),
-        );
-    }
-    if text.has_bom {
-        note(
-            FindingCode::ByteOrderMark,
-            0,
-            "the file starts with a byte order mark (BOM, U+FEFF)".into(),
-            "its byte order mark (BOM) was removed".into(),
-        );
-    }
-    if let Some(first) = mendable.stylesheets.first() {
-        note(
-            FindingCode::ProcessingInstruction,
-            first.start,
-            "the file has an xml-stylesheet instruction".into(),
-            "its xml-stylesheet instruction was removed".into(),
-        );
-    }
-    faults
+fn repairable_faults(text: &Text<'_>, markup: &MarkupFaults) -> Vec<Repairable> {
+    let converted = (text.encoding != encoding_rs::UTF_8).then(|| Repairable::Encoding(text.encoding.name().into()));
+    let declared = || markup.encoding.as_ref().map(|(name, _)| Repairable::DeclaredEncoding(quote(name)));
+    let faults = [
+        converted.or_else(declared),
+        text.has_bom.then_some(Repairable::ByteOrderMark),
+        (!markup.stylesheets.is_empty()).then_some(Repairable::Stylesheet),
+    ];
+    faults.into_iter().flatten().collect()
 }
 
 fn malformed(error: &Error, text: &str) -> Finding {
     let place = error.pos();
     let line = text.lines().nth(place.row as usize - 1).unwrap_or_default();
     let around: String = line.chars().skip((place.col as usize).saturating_sub(60)).take(100).collect();
-    let around = around.trim();
+    let excerpt = quote(around.trim());
     match error {
-        Error::NonXmlChar(character, _) => Finding::new(
-            FindingCode::ForbiddenCharacter,
-            format!("XML does not allow the character U+{:04X}: {around}", u32::from(*character)),
-        )
-        .on_line(place.row),
-        Error::UnclosedRootNode | Error::UnexpectedEndOfStream => {
-            Finding::new(FindingCode::MalformedXml, "the file is cut short").at(text, text.len())
+        Error::NonXmlChar(character, _) => {
+            Finding::new(FileProblem::NonXmlCharacter { character: (*character).into(), excerpt }).on_line(place.row)
         }
-        _ => Finding::new(FindingCode::MalformedXml, format!("not well-formed XML ({error}): {around}"))
-            .on_line(place.row),
+        Error::UnclosedRootNode | Error::UnexpectedEndOfStream => {
+            Finding::new(FileProblem::CutShort).at(text, text.len())
+        }
+        _ => Finding::new(FileProblem::Malformed { cause: quote(error.to_string()), excerpt }).on_line(place.row),
     }
 }

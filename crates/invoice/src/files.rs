@@ -8,10 +8,11 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 use zip::ZipArchive;
 
-use crate::{Finding, FindingCode, MAX_BYTES_WITH_ATTACHMENT};
+use crate::finding::{FileProblem, quote};
+use crate::{Finding, MAX_BYTES_WITH_ATTACHMENT};
 
 const MAX_ZIP_ENTRIES: usize = 200_000;
-const MAX_ZIP_UNPACKED_BYTES: u128 = 1_000_000_000;
+const MAX_ZIP_UNPACKED_BYTES: u64 = 1_000_000_000;
 const MAX_STDIN_BYTES: u64 = 200_000_000;
 /// One byte more than any invoice, so that an oversized file shows as such without being read whole.
 const READ_LIMIT: u64 = MAX_BYTES_WITH_ATTACHMENT as u64 + 1;
@@ -78,10 +79,7 @@ fn read_stdin(sink: Sink<'_>) -> ControlFlow<()> {
     let name = "-".to_owned();
     match read_up_to(io::stdin(), MAX_STDIN_BYTES + 1) {
         Ok(bytes) if bytes.len() as u64 > MAX_STDIN_BYTES => {
-            let too_large = Finding::new(
-                FindingCode::TooLarge,
-                format!("standard input is over the limit of {MAX_STDIN_BYTES} bytes"),
-            );
+            let too_large = Finding::new(FileProblem::InputTooLarge { max_bytes: MAX_STDIN_BYTES });
             sink(InputFile { name, content: Err(too_large) })
         }
         Ok(bytes) if bytes.starts_with(b"PK") => read_zip(name, Cursor::new(bytes), sink),
@@ -108,17 +106,17 @@ impl<R: Read + Seek> Zip<R> {
             if inner.ends_with('/') || inner.split('/').any(|part| is_clutter(part) && !matches!(part, "." | "..")) {
                 continue;
             }
-            // Reading one byte past the declared size reaches the checksum, and catches an entry that lies.
+            // Reading one byte past the declared size reaches the checksum, and catches a wrong size.
             let read = |entry: zip::read::ZipFile<'_, _>| {
                 let declared = entry.size();
-                let bytes = read_up_to(entry, READ_LIMIT.min(declared.saturating_add(1)))?;
+                let bytes = read_up_to(entry, READ_LIMIT.min(declared.saturating_add(1))).map_err(unreadable)?;
                 if bytes.len() as u64 > declared {
-                    Err(io::Error::other("it is larger than the archive says"))
+                    Err(Finding::new(FileProblem::ZipEntryLargerThanDeclared))
                 } else {
                     Ok(bytes)
                 }
             };
-            let content = archive.by_index(index).map_err(unreadable).and_then(|entry| read(entry).map_err(unreadable));
+            let content = archive.by_index(index).map_err(unreadable).and_then(read);
             sink(InputFile { name: format!("{prefix}{inner}"), content })?;
         }
         ControlFlow::Continue(())
@@ -126,20 +124,13 @@ impl<R: Read + Seek> Zip<R> {
 
     pub fn open(file: R, max_entries: usize) -> Result<Self, Finding> {
         let mut archive = ZipArchive::new(file).map_err(unreadable)?;
-        let too_large = || {
-            let message = format!(
-                "a ZIP may hold {max_entries} files and unpack to {MAX_ZIP_UNPACKED_BYTES} bytes; \
-                 split it, or send a folder"
-            );
-            Finding::new(FindingCode::TooLarge, message)
-        };
+        let too_large =
+            || Finding::new(FileProblem::ZipTooLarge { max_files: max_entries, max_bytes: MAX_ZIP_UNPACKED_BYTES });
         if archive.is_empty() {
-            return Err(Finding::new(FindingCode::NotAnInvoice, "the ZIP is empty"));
+            return Err(Finding::new(FileProblem::ZipEmpty));
         }
         if archive.has_duplicate_names() {
-            return Err(unreadable(
-                "it has several files under one name, and all but one would be lost; export it again",
-            ));
+            return Err(Finding::new(FileProblem::ZipHasDuplicateNames));
         }
         if archive.len() > max_entries {
             return Err(too_large());
@@ -147,7 +138,7 @@ impl<R: Read + Seek> Zip<R> {
         let unpacked: u128 = (0..archive.len())
             .filter_map(|index| archive.by_index_raw(index).ok().map(|entry| u128::from(entry.size())))
             .sum();
-        if unpacked > MAX_ZIP_UNPACKED_BYTES { Err(too_large()) } else { Ok(Self(archive)) }
+        if unpacked > MAX_ZIP_UNPACKED_BYTES.into() { Err(too_large()) } else { Ok(Self(archive)) }
     }
 }
 
@@ -159,5 +150,5 @@ fn read_up_to(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
 }
 
 fn unreadable(cause: impl ToString) -> Finding {
-    Finding::new(FindingCode::Unreadable, format!("cannot be read: {}", cause.to_string()))
+    Finding::new(FileProblem::Unreadable { cause: quote(cause.to_string()) })
 }

@@ -1,14 +1,30 @@
 //! Why a file cannot be filed.
 
-use std::fmt;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
 
-/// A message can quote a value, and a value can be most of a file.
-const MAX_MESSAGE_CHARS: usize = 500;
+/// A finding can quote a value, and a value can be most of a file.
+const MAX_QUOTED_CHARS: usize = 400;
 
 /// The kind of a [`Finding`]. Its name is the stable `reason_code` that programs see.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::EnumIter,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum FindingCode {
+    #[default]
     Unreadable,
     TooLarge,
     TooDeep,
@@ -29,27 +45,211 @@ pub enum FindingCode {
     SchemaUnusable,
 }
 
-/// One thing that is wrong with a file. Whoever reports it adds the file's name.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// One thing that is wrong with a file. The caller adds the file's name.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Finding {
     pub code: FindingCode,
     pub line: Option<u32>,
-    pub message: String,
+    pub problem: FileProblem,
+}
+
+/// What is wrong, as data. `sluza_app::messages` has the wording. A `cause` is a library's own text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumIter)]
+#[serde(rename_all = "snake_case")]
+pub enum FileProblem {
+    CheckPanicked,
+    Unreadable {
+        cause: String,
+    },
+    ZipEmpty,
+    ZipHasDuplicateNames,
+    ZipEntryLargerThanDeclared,
+    ZipTooLarge {
+        max_files: usize,
+        max_bytes: u64,
+    },
+    InputTooLarge {
+        max_bytes: u64,
+    },
+    /// `bytes` is not known for a file that was not read to its end.
+    TooLarge {
+        bytes: Option<usize>,
+        max_bytes: usize,
+        max_bytes_with_attachment: usize,
+    },
+    Empty,
+    NotXml,
+    OtherFormat(OtherFormat),
+    OldForm {
+        version: u8,
+    },
+    UnknownRoot {
+        element: String,
+        namespace: String,
+    },
+    Repairable(Repairable),
+    UnknownEncoding {
+        encoding: String,
+    },
+    Utf16WithoutMark,
+    InvalidBytes {
+        encoding: String,
+    },
+    Utf8DeclaredOtherwise {
+        encoding: String,
+    },
+    EncodingWithoutPolishLetters {
+        encoding: String,
+    },
+    TooDeep {
+        max_depth: usize,
+        max_attributes: usize,
+    },
+    TextBeforeDeclaration,
+    XmlVersion {
+        version: String,
+    },
+    ProcessingInstruction {
+        target: String,
+    },
+    Doctype,
+    CutShort,
+    Malformed {
+        cause: String,
+        excerpt: String,
+    },
+    NonXmlCharacter {
+        character: u32,
+        excerpt: String,
+    },
+    /// `element` is `None` for a comment.
+    DiscouragedCharacter {
+        element: Option<String>,
+        character: u32,
+        value: String,
+    },
+    MissingElement {
+        path: String,
+    },
+    InvalidValue {
+        element: String,
+        value: String,
+        expected: ExpectedValue,
+    },
+    FutureDate {
+        element: String,
+        day: Date,
+        today: Date,
+    },
+    NipChecksum {
+        party: String,
+        element: String,
+        value: String,
+    },
+    SchemaViolation {
+        element: String,
+        value: Option<String>,
+        cause: String,
+    },
+    SchemaUnusable {
+        form: String,
+        cause: String,
+    },
+}
+
+/// Something that KSeF refuses, and that Sluza can fix without changing the invoice's content.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumIter)]
+#[serde(rename_all = "snake_case")]
+pub enum Repairable {
+    Encoding(String),
+    DeclaredEncoding(String),
+    #[default]
+    ByteOrderMark,
+    Stylesheet,
+}
+
+/// The other kinds of file that are found in export folders.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumIter)]
+#[serde(rename_all = "snake_case")]
+pub enum OtherFormat {
+    #[default]
+    Pdf,
+    ZipOrOffice,
+    Office,
+    Png,
+    Jpeg,
+    Gzip,
+    Rar,
+    SevenZip,
+    WebPage,
+    Upo,
+    Jpk,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumIter)]
+#[serde(rename_all = "snake_case")]
+pub enum ExpectedValue {
+    #[default]
+    Nip,
+    InvoiceType,
+    InvoiceNumber,
+    Date,
+}
+
+impl FileProblem {
+    fn code(&self) -> FindingCode {
+        use FileProblem as P;
+        match self {
+            P::CheckPanicked | P::Unreadable { .. } | P::ZipHasDuplicateNames | P::ZipEntryLargerThanDeclared => {
+                FindingCode::Unreadable
+            }
+            P::ZipTooLarge { .. } | P::InputTooLarge { .. } | P::TooLarge { .. } => FindingCode::TooLarge,
+            P::ZipEmpty | P::Empty | P::NotXml | P::OtherFormat(_) | P::UnknownRoot { .. } => FindingCode::NotAnInvoice,
+            P::OldForm { .. } => FindingCode::UnsupportedForm,
+            P::Repairable(Repairable::ByteOrderMark) => FindingCode::ByteOrderMark,
+            P::Repairable(Repairable::Stylesheet) | P::ProcessingInstruction { .. } => {
+                FindingCode::ProcessingInstruction
+            }
+            P::Repairable(Repairable::Encoding(_) | Repairable::DeclaredEncoding(_))
+            | P::UnknownEncoding { .. }
+            | P::Utf16WithoutMark
+            | P::InvalidBytes { .. }
+            | P::Utf8DeclaredOtherwise { .. }
+            | P::EncodingWithoutPolishLetters { .. } => FindingCode::WrongEncoding,
+            P::TooDeep { .. } => FindingCode::TooDeep,
+            P::TextBeforeDeclaration | P::XmlVersion { .. } | P::CutShort | P::Malformed { .. } => {
+                FindingCode::MalformedXml
+            }
+            P::Doctype => FindingCode::Doctype,
+            P::NonXmlCharacter { .. } | P::DiscouragedCharacter { .. } => FindingCode::ForbiddenCharacter,
+            P::MissingElement { .. } => FindingCode::MissingElement,
+            P::InvalidValue { .. } => FindingCode::InvalidValue,
+            P::FutureDate { .. } => FindingCode::FutureDate,
+            P::NipChecksum { .. } => FindingCode::NipChecksum,
+            P::SchemaViolation { .. } => FindingCode::SchemaViolation,
+            P::SchemaUnusable { .. } => FindingCode::SchemaUnusable,
+        }
+    }
+}
+
+/// Text from a file, shortened, with invisible characters written as `U+0084`.
+pub(crate) fn quote(text: impl AsRef<str>) -> String {
+    let mut quoted = String::new();
+    let mut characters = text.as_ref().chars();
+    for character in characters.by_ref().take(MAX_QUOTED_CHARS) {
+        if character.is_control() || crate::rules::is_discouraged(character) || character == '\u{feff}' {
+            quoted += &format!("U+{:04X}", u32::from(character));
+        } else {
+            quoted.push(character);
+        }
+    }
+    quoted.extend(characters.next().map(|_| '…'));
+    quoted
 }
 
 impl Finding {
-    /// Characters that cannot be seen are written as `U+0084`.
-    pub fn new(code: FindingCode, text: impl AsRef<str>) -> Self {
-        let (mut message, mut characters) = (String::new(), text.as_ref().chars());
-        for character in characters.by_ref().take(MAX_MESSAGE_CHARS) {
-            if character.is_control() || crate::rules::is_discouraged(character) || character == '\u{feff}' {
-                message += &format!("U+{:04X}", u32::from(character));
-            } else {
-                message.push(character);
-            }
-        }
-        message.extend(characters.next().map(|_| '…'));
-        Self { code, line: None, message }
+    pub fn new(problem: FileProblem) -> Self {
+        Self { code: problem.code(), line: None, problem }
     }
 
     pub(crate) fn on_line(self, line: u32) -> Self {
@@ -59,14 +259,5 @@ impl Finding {
     /// Placed on the line that the byte at `offset` of `text` is in.
     pub(crate) fn at(self, text: impl AsRef<[u8]>, offset: usize) -> Self {
         self.on_line(1 + text.as_ref().iter().take(offset).filter(|byte| **byte == b'\n').count() as u32)
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.line {
-            Some(line) => write!(f, "line {line}: {}", self.message),
-            None => f.write_str(&self.message),
-        }
     }
 }

@@ -3,8 +3,9 @@
 use jiff::civil::Date;
 use roxmltree::{Document, Node};
 
+use crate::finding::{ExpectedValue, FileProblem, quote};
 use crate::form::{Issuer, Path};
-use crate::{Finding, FindingCode, Form, Hash, Nip, xml};
+use crate::{Finding, Form, Hash, Nip, xml};
 
 /// An invoice that is fit to be queued. It has no `Debug`, so that its content cannot reach a log.
 #[derive(Clone)]
@@ -28,13 +29,13 @@ pub struct Invoice {
 impl Invoice {
     pub(crate) fn from_document(document: &Document<'_>, form: Form) -> Result<Self, Finding> {
         let (root, spec, bytes) = (document.root_element(), form.spec(), document.input_text().as_bytes());
-        let nip = |path: Path| value(root, path, "a NIP", |text| Nip::from_typed(text).ok());
-        let text = |path: Path, expected: &str| value(root, path, expected, |text| Some(text.to_owned()));
+        let nip = |path: Path| value(root, path, ExpectedValue::Nip, |text| Nip::from_typed(text).ok());
+        let text = |path: Path, expected: ExpectedValue| value(root, path, expected, |text| Some(text.to_owned()));
         let seller = nip(spec.seller)?;
         let issuer = match spec.issuer {
             Issuer::Buyer => nip(spec.buyer)?,
             // A foreign buyer has no NIP, and files in a context that is built on the seller's.
-            Issuer::BuyerIf(flag) if text(flag, "").is_ok_and(|flag| flag == "1") => {
+            Issuer::BuyerIf(flag) if xml::first(root, flag).is_some_and(|flag| xml::token(flag) == "1") => {
                 nip(spec.buyer).unwrap_or_else(|_| seller.clone())
             }
             Issuer::BuyerIf(_) | Issuer::Seller => seller.clone(),
@@ -44,9 +45,9 @@ impl Invoice {
             form,
             issuer,
             seller,
-            kind: text(spec.kind, "an invoice type")?,
-            number: text(spec.number, "an invoice number")?,
-            issued_on: value(root, spec.issued_on, "a date as YYYY-MM-DD", |text| {
+            kind: text(spec.kind, ExpectedValue::InvoiceType)?,
+            number: text(spec.number, ExpectedValue::InvoiceNumber)?,
+            issued_on: value(root, spec.issued_on, ExpectedValue::Date, |text| {
                 text.parse().ok().filter(|_| text.len() == 10)
             })?,
             has_attachment: xml::first(root, spec.attachment).is_some(),
@@ -56,14 +57,19 @@ impl Invoice {
     }
 }
 
-fn value<T>(root: Node<'_, '_>, path: Path, expected: &str, read: impl Fn(&str) -> Option<T>) -> Result<T, Finding> {
-    let element = xml::first(root, path).ok_or_else(|| {
-        Finding::new(FindingCode::MissingElement, format!("the element {} is missing", path.join("/")))
-    })?;
+fn value<T>(
+    root: Node<'_, '_>,
+    path: Path,
+    expected: ExpectedValue,
+    read: impl Fn(&str) -> Option<T>,
+) -> Result<T, Finding> {
+    let element =
+        xml::first(root, path).ok_or_else(|| Finding::new(FileProblem::MissingElement { path: path.join("/") }))?;
     let text = xml::token(element);
     read(&text).filter(|_| !text.is_empty()).ok_or_else(|| {
-        let message = format!("{} is \"{text}\", but must be {expected}", element.tag_name().name());
-        Finding::new(FindingCode::InvalidValue, message).on_line(xml::line_of(element))
+        let problem =
+            FileProblem::InvalidValue { element: element.tag_name().name().into(), value: quote(&text), expected };
+        Finding::new(problem).on_line(xml::line_of(element))
     })
 }
 

@@ -24,7 +24,7 @@ pub use amount::{Amount, InvalidAmount};
 pub use calendar::{business_day_before, in_warsaw, next_warsaw_midnight, parse_warsaw_time, warsaw_midnight};
 pub use checker::{Checked, Checker, Repair};
 pub use deadline::{Outage, OutageKind, deadline};
-pub use finding::{Finding, FindingCode};
+pub use finding::{ExpectedValue, FileProblem, Finding, FindingCode, OtherFormat, Repairable};
 pub use form::{Form, FormSpec};
 pub use hash::Hash;
 pub use invoice::{Invoice, differs_only_in_creation_time};

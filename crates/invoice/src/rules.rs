@@ -3,17 +3,19 @@
 use jiff::civil::Date;
 use roxmltree::{Document, Node};
 
-use crate::{Finding, FindingCode, Invoice, Nip, xml};
+use crate::finding::{FileProblem, quote};
+use crate::{Finding, Invoice, Nip, xml};
 
 const MAX_BYTES: usize = 1_000_000;
 pub const MAX_BYTES_WITH_ATTACHMENT: usize = 3_000_000;
 
 pub(crate) fn size(bytes: usize, may_have_attachment: bool) -> Option<Finding> {
-    let size = if bytes > MAX_BYTES_WITH_ATTACHMENT { "is too large".to_owned() } else { format!("has {bytes} bytes") };
-    let message =
-        format!("the file {size}; KSeF takes {MAX_BYTES} bytes, or {MAX_BYTES_WITH_ATTACHMENT} with an attachment");
-    (bytes > if may_have_attachment { MAX_BYTES_WITH_ATTACHMENT } else { MAX_BYTES })
-        .then(|| Finding::new(FindingCode::TooLarge, message))
+    let problem = FileProblem::TooLarge {
+        bytes: (bytes <= MAX_BYTES_WITH_ATTACHMENT).then_some(bytes),
+        max_bytes: MAX_BYTES,
+        max_bytes_with_attachment: MAX_BYTES_WITH_ATTACHMENT,
+    };
+    (bytes > if may_have_attachment { MAX_BYTES_WITH_ATTACHMENT } else { MAX_BYTES }).then(|| Finding::new(problem))
 }
 
 /// The characters that XML 1.0 allows but discourages.
@@ -29,28 +31,25 @@ pub(crate) fn characters<'a>(document: &'a Document<'_>) -> impl Iterator<Item =
         let mut values = own_text.into_iter().chain(node.attributes().map(|attribute| attribute.value()));
         let (value, character) =
             values.find_map(|value| Some((value, value.chars().find(|c| *c > '~' && is_discouraged(*c))?)))?;
-        let place = node
+        let element = node
             .ancestors()
             .find(Node::is_element)
             .filter(|_| !node.is_comment())
-            .map_or("a comment", |element| element.tag_name().name());
+            .map(|element| quote(element.tag_name().name()));
         let source = &document.input_text()[node.range()];
-        let finding = Finding::new(
-            FindingCode::ForbiddenCharacter,
-            format!("{place} has the character {character}, which KSeF refuses: \"{value}\""),
-        );
+        let finding = Finding::new(FileProblem::DiscouragedCharacter {
+            element,
+            character: character.into(),
+            value: quote(value),
+        });
         Some(finding.at(document.input_text(), node.range().start + source.find(character).unwrap_or(0)))
     })
 }
 
 pub(crate) fn date(root: Node<'_, '_>, invoice: &Invoice, today: Date) -> Option<Finding> {
     let element = xml::first(root, invoice.form.spec().issued_on).filter(|_| invoice.issued_on > today)?;
-    let message = format!(
-        "{} is {}, which is in the future: in Warsaw it is {today}",
-        element.tag_name().name(),
-        invoice.issued_on
-    );
-    Some(Finding::new(FindingCode::FutureDate, message).on_line(xml::line_of(element)))
+    let problem = FileProblem::FutureDate { element: element.tag_name().name().into(), day: invoice.issued_on, today };
+    Some(Finding::new(problem).on_line(xml::line_of(element)))
 }
 
 /// Only production checks these.
@@ -62,9 +61,8 @@ pub(crate) fn nip_checksums(root: Node<'_, '_>) -> impl Iterator<Item = Finding>
         xml::all(root, &[party, "DaneIdentyfikacyjne", name]).into_iter().filter_map(move |element| {
             let value = xml::token(element);
             let nip: Nip = value.get(..10)?.parse().ok()?;
-            let message = format!("the {name} of {party} is {value}, whose check digit is wrong");
-            (!nip.has_valid_checksum())
-                .then(|| Finding::new(FindingCode::NipChecksum, message).on_line(xml::line_of(element)))
+            let problem = FileProblem::NipChecksum { party: party.into(), element: name.into(), value: quote(&value) };
+            (!nip.has_valid_checksum()).then(|| Finding::new(problem).on_line(xml::line_of(element)))
         })
     })
 }

@@ -14,7 +14,8 @@ use xsd_schema::{
     ResolverConfig, SchemaError, SchemaLoader, SchemaResolver, SchemaResult, SchemaSet, SchemaSetBuilder, XsdVersion,
 };
 
-use crate::{Finding, FindingCode, Form, xml};
+use crate::finding::{FileProblem, quote};
+use crate::{Finding, Form, xml};
 
 /// The validator interns every name that it meets, so a compiled schema is replaced after this much input.
 const BYTES_BEFORE_RECOMPILING: usize = 100_000_000;
@@ -37,7 +38,7 @@ pub struct SchemaFile {
 impl SchemaFile {
     /// The error says why the bytes are not a schema.
     pub fn read(bytes: &[u8]) -> Result<Self, String> {
-        let text = crate::text::decode(bytes).map_err(|finding| finding.to_string())?.text;
+        let text = crate::text::decode(bytes).map_err(|_| "it is not in the encoding that it declares")?.text;
         let document =
             Document::parse_with_options(&text, roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() });
         let document = document.map_err(|error| error.to_string())?;
@@ -156,10 +157,10 @@ impl Schemas {
             let compiled = match cache.remove(&form).filter(is_usable).map_or_else(|| self.compile(schema), Ok) {
                 Ok(compiled) => cache.entry(form).or_insert(compiled),
                 Err(error) => {
-                    return vec![Finding::new(
-                        FindingCode::SchemaUnusable,
-                        format!("the schema of {} is broken: {error}", form.spec().system_code),
-                    )];
+                    return vec![Finding::new(FileProblem::SchemaUnusable {
+                        form: form.spec().system_code.into(),
+                        cause: quote(error.to_string()),
+                    })];
                 }
             };
             compiled.bytes_seen += text.len();
@@ -179,7 +180,9 @@ impl Schemas {
             });
             let violations = violations.take(most);
             violations
-                .chain(unreadable.map(|error| Finding::new(FindingCode::MalformedXml, error.to_string())))
+                .chain(unreadable.map(|error| {
+                    Finding::new(FileProblem::Malformed { cause: quote(error.to_string()), excerpt: String::new() })
+                }))
                 .collect()
         })
     }
@@ -205,13 +208,10 @@ fn describe(cause: &ValidationError, place: &ValidationError, document: &Documen
         element = step.position().and_then(|position| namesakes.nth(position.checked_sub(1)?)).unwrap_or(element);
     }
     let element = if element.is_root() { document.root_element() } else { element };
-    let value = if element.children().any(|child| Node::is_element(&child)) {
-        String::new()
-    } else {
-        format!(" is \"{:.80}\"", xml::token(element))
-    };
+    let is_leaf = !element.children().any(|child| Node::is_element(&child));
+    let value = is_leaf.then(|| quote(format!("{:.80}", xml::token(element))));
     let namespace = element.tag_name().namespace().unwrap_or_default();
     let words = cause.message.replace(&format!("Q{{{namespace}}}"), "").replace(&format!("{{{namespace}}}"), "");
-    Finding::new(FindingCode::SchemaViolation, format!("{}{value}: {words}", element.tag_name().name()))
+    Finding::new(FileProblem::SchemaViolation { element: quote(element.tag_name().name()), value, cause: quote(words) })
         .on_line(xml::line_of(element))
 }

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
 use quick_xml::events::Event;
 
-use crate::{Finding, FindingCode};
+use crate::Finding;
+use crate::finding::{FileProblem, quote};
 
 pub(crate) struct Text<'a> {
     pub(crate) text: Cow<'a, str>,
@@ -14,38 +15,28 @@ pub(crate) struct Text<'a> {
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> Result<Text<'_>, Finding> {
-    let wrong = |message: String| Finding::new(FindingCode::WrongEncoding, message);
     let label = declared_encoding(bytes).unwrap_or_else(|| "UTF-8".into());
     let declared = Encoding::for_label_no_replacement(label.as_bytes());
     // A declaration that could be read byte by byte is not in UTF-16, whatever .NET has written in it.
     let declared = declared
-        .ok_or_else(|| wrong(format!("the encoding \"{label}\" is not known; save the file as UTF-8")))?
+        .ok_or_else(|| Finding::new(FileProblem::UnknownEncoding { encoding: quote(&label) }))?
         .output_encoding();
     let (text, encoding, has_errors) = declared.decode(bytes);
 
     if text.starts_with("<\0") || text.starts_with('\0') {
-        return Err(wrong("the file is in UTF-16 without a byte order mark, or in UTF-32; save it as UTF-8".into()));
+        return Err(Finding::new(FileProblem::Utf16WithoutMark));
     }
     if has_errors {
-        let message = format!(
-            "the file should be {}, but has bytes that are not; \
-             if it is in windows-1250, declare that or save it as UTF-8",
-            encoding.name()
-        );
-        return Err(wrong(message).at(&*text, text.find('\u{fffd}').unwrap_or(0)));
+        return Err(Finding::new(FileProblem::InvalidBytes { encoding: encoding.name().into() })
+            .at(&*text, text.find('\u{fffd}').unwrap_or(0)));
     }
     if encoding != UTF_8 && encoding == declared && !bytes.is_ascii() && str::from_utf8(bytes).is_ok() {
-        let message = format!(
-            "the file declares {label}, but its bytes are valid UTF-8, so Polish letters would be garbled; \
-             correct the declaration"
-        );
-        return Err(wrong(message).on_line(1));
+        return Err(Finding::new(FileProblem::Utf8DeclaredOtherwise { encoding: quote(label) }).on_line(1));
     }
     // ASCII and Latin-1 are both read as this one.
     if encoding == WINDOWS_1252 && !bytes.is_ascii() {
-        let message =
-            format!("the file declares {label}, which has no Polish letters, but is not plain ASCII; save it as UTF-8");
-        return Err(wrong(message).at(bytes, bytes.iter().take_while(|byte| byte.is_ascii()).count()));
+        return Err(Finding::new(FileProblem::EncodingWithoutPolishLetters { encoding: quote(label) })
+            .at(bytes, bytes.iter().take_while(|byte| byte.is_ascii()).count()));
     }
     Ok(Text { text, encoding, has_bom: Encoding::for_bom(bytes).is_some() })
 }

@@ -16,29 +16,19 @@ use x509_parser::pem::Pem;
 /// How subjects carry a NIP or a PESEL. KSeF knows any other certificate only by its fingerprint.
 const IDENTIFIER_PREFIXES: [&str; 5] = ["PNOPL", "PESEL", "TINPL", "NIP", "VATPL"];
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::EnumIter)]
+#[serde(rename_all = "snake_case")]
 pub enum CertificateError {
-    #[error("the certificate file holds no certificate as PEM, DER or PKCS#12")]
+    #[default]
     NotACertificate,
-    #[error("the certificate file holds no private key; name the key's file in private_key")]
     NoKey,
-    #[error("the private key is not an RSA key of 2048 bits or more, or a P-256 key, as PEM or DER")]
     UnusableKey,
-    #[error("the password is right, but the key is neither RSA of 2048 bits or more nor P-256")]
     UnsupportedKey,
-    #[error("the private key is encrypted in an obsolete or unusual way; convert it with `openssl pkcs8 -topk8`")]
     UnknownEncryption,
-    #[error("the private key is encrypted; name the variable that holds its password in password_env")]
     PasswordNeeded,
-    #[error("the password is wrong")]
     WrongPassword,
-    #[error(
-        "the private key does not match the certificate; use the key that was made with this certificate's request"
-    )]
     KeyMismatch,
-    #[error("the certificate expired on {}; get a new one from the ministry's portal", .0.strftime("%Y-%m-%d"))]
     Expired(Timestamp),
-    #[error("the certificate is not valid before {0}")]
     NotYetValid(Timestamp),
 }
 

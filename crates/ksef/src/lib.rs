@@ -12,6 +12,8 @@ mod endpoints;
 mod environment;
 pub mod exports;
 mod failure;
+#[cfg(feature = "http-client")]
+mod http_transport;
 mod ids;
 mod limits;
 pub mod metadata;
@@ -30,8 +32,10 @@ pub use crypto::{KeyUse, PublicKey, PublicKeys, SessionKey, WrappedKey};
 pub use endpoints::Endpoint;
 pub use environment::Environment;
 pub use failure::{ErrorCode, Failure, Refusal};
+#[cfg(feature = "http-client")]
+pub use http_transport::HttpTransport;
 pub use ids::{ContextIdentifier, Digest, InvoiceRef, KsefNumber, SessionRef};
 pub use limits::{Group, Rate, RateLimits, SessionSizes};
 pub use package::{Package, PackageBuilder};
 pub use status::{InvoiceStatus, SessionStatus};
-pub use transport::{HttpTransport, Transport, TransportError};
+pub use transport::{Transport, TransportError};

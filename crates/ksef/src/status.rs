@@ -12,6 +12,8 @@ impl InvoiceStatus {
     pub const NO_PERMISSION: Self = Self(410);
     pub const ATTACHMENT_NOT_ALLOWED: Self = Self(415);
     pub const DUPLICATE: Self = Self(440);
+    /// The statuses that say nothing about the invoice itself: the pending and the retryable ones.
+    pub const INCONCLUSIVE: [Self; 6] = [Self(100), Self(150), Self(405), Self(435), Self(500), Self(550)];
 
     pub fn is_pending(self) -> bool {
         self.0 < 200
@@ -24,7 +26,7 @@ impl InvoiceStatus {
 
     /// KSeF, the session or the transfer failed. The same bytes may pass next time.
     pub fn is_retryable(self) -> bool {
-        matches!(self.0, 405 | 435 | 500 | 550)
+        !self.is_pending() && Self::INCONCLUSIVE.contains(&self)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Why the store could not do what was asked.
 
+use sluza_domain::State;
+
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -7,7 +9,7 @@ pub enum StoreError {
     /// The database failed. A write that fails this way may or may not have been committed.
     #[error("the database failed: {0}")]
     Database(String),
-    /// Like [`StoreError::Database`], it leaves a write's fate open.
+    /// Like [`StoreError::Database`], it does not say whether a write was committed.
     #[error("the database did not answer in time")]
     Unanswered,
     #[error("another process has taken over this context")]
@@ -17,8 +19,12 @@ pub enum StoreError {
          give each environment a data_dir or database of its own"
     )]
     OtherEnvironment { stored: String, wanted: String },
-    #[error("this store has format {stored}, but this version of Sluza reads up to {known}; upgrade Sluza")]
+    #[error(
+        "a newer Sluza has migrated this store to format {stored}, and this one reads up to {known}; upgrade Sluza"
+    )]
     NewerFormat { stored: usize, known: usize },
+    #[error("an invoice cannot go from {from} to {to}; please report this as a bug in Sluza")]
+    IllegalTransition { from: State, to: State },
 }
 
 impl From<rusqlite::Error> for StoreError {

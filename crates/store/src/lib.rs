@@ -1,70 +1,26 @@
-//! Internal to Sluza. Its durable state: invoices, attempts, sessions, leases and quotas.
+//! Internal to Sluza. Reads and writes its durable state, on SQLite or PostgreSQL.
 //!
-//! Each public method is one transaction. The store decides nothing about filing: it records what
-//! the engine decided, and refuses a write whose lease or expected state has gone.
+//! Each public method is one transaction. The store has no rules of its own. It records what `sluza_domain`
+//! decides, and refuses a write whose lease has ended or whose expected state has changed.
 
-mod alerts;
 mod archive;
-mod attempts;
-mod backlog;
-mod changes;
-mod clock;
-mod conditions;
-mod contexts;
-mod counters;
-mod deadlines;
-mod deliveries;
+mod db;
 mod error;
-mod exchange_rates;
-mod executor;
-mod intake;
-mod invoices;
-mod keys;
-mod listing;
-mod locks;
-mod logins;
-mod offline;
-mod paced;
-mod pending_work;
-mod postgres;
-mod queue;
-mod quotas;
-mod replacing;
-mod resuming;
-mod schema;
-mod sessions;
-mod sources;
-mod sql;
-mod sqlite;
+mod filing;
+mod outbox;
 mod store;
-mod submission;
-mod traffic;
-mod transitions;
-mod upos;
+mod telemetry;
+mod tenants;
 
-pub use alerts::{Alert, AlertCondition, AlertKind, AlertSubject};
-pub use archive::{ArchiveFilter, Archived, Cursor, Import, InvoiceMetadata, Party, Role, RunningExport};
-pub use attempts::{AttemptRecord, AttemptUpdate, DuplicateOf, OpenAttempt, Outcome, Schedule};
-pub use backlog::{BacklogCount, Stage};
-pub use changes::{Change, ChangeKind, ChangeRecord};
-pub use clock::{HostClock, SystemClock};
-pub use conditions::Part;
-pub use contexts::{CachedLimits, ContextWork, Lease, Waiting};
-pub use counters::{Counts, Measure, Series, Total};
-pub use deadlines::{DeadlineCount, OutageRecord};
-pub use deliveries::{Delivery, Feed};
+pub use db::clock::{HostClock, SystemClock};
+pub use db::executor::InlineDatabase;
+pub use db::postgres::DatabaseUrl;
 pub use error::StoreError;
-pub use executor::InlineDatabase;
-pub use invoices::{InvoiceKey, InvoiceRecord, Reason, State};
-pub use keys::ApiKey;
-pub use listing::{Filter, Page, Position};
-pub use paced::{PacedCaller, PacedQuota};
-pub use pending_work::{PendingSession, PendingWork, QueueStatus};
-pub use postgres::DatabaseUrl;
-pub use queue::{BatchClaim, MAX_ATTEMPTS, QueueHead, QueueKey};
-pub use sessions::{Phase, Session, SessionId, SessionKind};
-pub use sources::{DraftResult, DraftSource, NewDraft};
+pub use filing::drafts::{DraftResult, DraftSource, NewDraft};
+pub use filing::leases::{ContextWork, Lease};
+pub use filing::queue::BatchClaim;
+pub use outbox::changes::Change;
+pub use outbox::deliveries::{Delivery, Feed};
 pub use store::Store;
-pub use submission::{Admission, Mode, Submission, SubmitOptions};
-pub use traffic::{MinuteTraffic, Traffic};
-pub use transitions::{Acceptance, InvoiceChange};
+pub use tenants::limits::CachedLimits;
+pub use tenants::paced::{PacedCaller, PacedQuota};

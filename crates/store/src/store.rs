@@ -1,19 +1,22 @@
 //! Opening a store, and running transactions on it.
 
+use std::collections::BTreeSet;
 use std::fs::{DirBuilder, File};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use sluza_domain::ContextId;
 use sluza_limiter::Moment;
 
-use crate::clock::SteadyClock;
+use crate::db::clock::SteadyClock;
+use crate::db::executor::Executor;
+use crate::db::locks::{Access, Lock};
+use crate::db::sql::Db;
+use crate::db::{migrations, sqlite};
 use crate::error::Result;
-use crate::executor::Executor;
-use crate::locks::{Access, Lock};
-use crate::sql::Db;
-use crate::{DatabaseUrl, HostClock, InlineDatabase, Lease, StoreError, schema, sqlite};
+use crate::{DatabaseUrl, HostClock, InlineDatabase, Lease, StoreError};
 
 /// A handle to the database. Clones share its connections.
 #[derive(Clone)]
@@ -73,12 +76,10 @@ impl Store {
     }
 
     async fn prepare(executor: Executor, clock: Arc<SteadyClock>, environment: &str) -> Result<Self> {
-        let (store, wanted) = (
-            Self { executor: Arc::new(executor), clock, admitted_at_once: usize::MAX, time_limit: None },
-            environment.to_owned(),
-        );
-        let prepared = store.write([Lock::HOUSEKEEPING], move |db, _| {
-            schema::migrate(db)?;
+        let store = Self { executor: Arc::new(executor), clock, admitted_at_once: usize::MAX, time_limit: None };
+        let wanted = environment.to_owned();
+        let prepared = store.run(Access::Write([Lock::HOUSEKEEPING].into()), move |db, _| {
+            migrations::migrate(db)?;
             db.execute(
                 "INSERT INTO installation (only_row, environment, boot_id, boot_origin) VALUES (1, ?1, '', 0)
                  ON CONFLICT DO NOTHING",
@@ -109,7 +110,7 @@ impl Store {
         Ok(self)
     }
 
-    /// A handle for callers who cannot wait: after `patience` a transaction is given up, though it may yet commit.
+    /// A handle for callers who cannot wait: after `time_limit` a transaction is given up, though it may yet commit.
     pub fn with_timeout(&self, time_limit: Duration) -> Self {
         Self { time_limit: Some(time_limit), ..self.clone() }
     }
@@ -123,9 +124,19 @@ impl Store {
         self.clock.host.wall()
     }
 
-    /// Whether the database answers.
+    /// Whether the database answers, and still has a format that this version reads.
     pub async fn ping(&self) -> Result<()> {
-        self.read(|db, _| db.scalar::<i64>("SELECT only_row FROM installation", &[]).map(drop)).await
+        self.read(|db, _| migrations::check_format(db)).await
+    }
+
+    /// Returns once a newer Sluza has migrated the store, so that this process can stop.
+    pub async fn until_migrated(&self) -> StoreError {
+        loop {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            if let Err(error @ StoreError::NewerFormat { .. }) = self.ping().await {
+                return error;
+            }
+        }
     }
 
     pub(crate) async fn read<T: Send + 'static>(
@@ -140,14 +151,23 @@ impl Store {
         locks: impl IntoIterator<Item = Lock>,
         work: impl FnOnce(&Db<'_>, Now) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.run(Access::Write(locks.into_iter().collect()), work).await
+        let locks: BTreeSet<Lock> = locks.into_iter().collect();
+        // Every call to KSeF takes a permit, so that write is spared the extra query.
+        let checks_format = locks.iter().any(|lock| *lock != Lock::QUOTAS);
+        self.run(Access::Write(locks), move |db, now| {
+            if checks_format {
+                migrations::check_format(db)?;
+            }
+            work(db, now)
+        })
+        .await
     }
 
     /// A write that happens only while `lease` is the context's latest. `work` is given the context.
     pub(crate) async fn write_under<T: Send + 'static>(
         &self,
         lease: &Lease,
-        work: impl FnOnce(&Db<'_>, Now, &str) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Db<'_>, Now, &ContextId) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (lock, lease) = (Lock::of(lease.context()), lease.clone());
         self.write([lock], move |db, now| {

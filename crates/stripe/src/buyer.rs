@@ -1,5 +1,6 @@
 //! Who the buyer is, and where, as the invoice recorded it when it was finalised.
 
+use sluza_domain::{ReasonCode, StripeMessage};
 use sluza_invoice::Nip;
 
 use crate::hold::{Hold, blocked};
@@ -51,7 +52,7 @@ fn identify(id: &TaxId, value: &str) -> Result<(Identity, Option<String>), Hold>
     match (id.r#type.as_str(), prefix) {
         ("pl_nip", _) | ("eu_vat", "PL") => match Nip::from_typed(value) {
             Ok(nip) => Ok((Identity::Nip(nip), Some("PL".into()))),
-            Err(error) => blocked("invalid_buyer", format!("the buyer's {error}")),
+            Err(_) => blocked(ReasonCode::InvalidBuyer, StripeMessage::BuyerNip { typed: value.into() }),
         },
         ("eu_vat", _) => {
             let (prefix, country) = match prefix {
@@ -59,7 +60,7 @@ fn identify(id: &TaxId, value: &str) -> Result<(Identity, Option<String>), Hold>
                 // Northern Ireland is in the EU's VAT area for goods alone.
                 "XI" => ("XI", "GB"),
                 _ if EU.contains(&prefix) => (prefix, prefix),
-                _ => return blocked("invalid_buyer", format!("the buyer's EU VAT number {value:?} names no country")),
+                _ => return blocked(ReasonCode::InvalidBuyer, StripeMessage::BuyerVatNumber { typed: value.into() }),
             };
             Ok((Identity::EuVat(prefix.into(), rest.into()), Some(country.into())))
         }

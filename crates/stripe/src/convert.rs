@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::civil::Date;
 use rust_decimal::Decimal;
+use sluza_domain::{Reason, ReasonCode, StripeMessage};
 use sluza_invoice::Nip;
 
 use crate::buyer::{Buyer, Identity};
@@ -43,15 +44,14 @@ impl Conversion<'_> {
     /// Holds back an object, or a credit note's invoice, that is not to be filed at all.
     pub fn screen(&self, document: &Document) -> Result<(), Hold> {
         if self.is_production && !document.livemode {
-            return Err(Hold::Skipped("test_mode", "it is from Stripe's test mode, and this is production".into()));
+            return Err(Hold::Skipped(Reason::new(ReasonCode::TestMode, StripeMessage::TestMode)));
         }
         if document.issuer.as_ref().is_some_and(|issuer| issuer.r#type != "self") {
-            return blocked("other_issuer", "it is issued in the name of a connected account");
+            return blocked(ReasonCode::OtherIssuer, StripeMessage::OtherIssuer);
         }
         let is_left_out = document.kind == Kind::Invoice && !self.settings.include_consumers;
         if is_left_out && matches!(Buyer::of(document)?.identity, Identity::Consumer) {
-            let text = "the buyer has no tax id. To file such invoices, set include_consumers in [contexts.stripe]";
-            return Err(Hold::Skipped("consumer", text.into()));
+            return Err(Hold::Skipped(Reason::new(ReasonCode::Consumer, StripeMessage::Consumer)));
         }
         Ok(())
     }
@@ -62,22 +62,20 @@ impl Conversion<'_> {
         let invoice = match (document.kind, original) {
             (Kind::Invoice, _) => document,
             (Kind::CreditNote, Some(original)) => &original.invoice,
-            (Kind::CreditNote, None) => return blocked("no_original", "it names no invoice"),
+            (Kind::CreditNote, None) => return blocked(ReasonCode::NoOriginal, StripeMessage::NoOriginal),
         };
         let (Some(number), Some(_)) = (&document.number, &invoice.number) else {
-            return blocked("not_finalized", "it has no number; only a finalised invoice can be filed");
+            return blocked(ReasonCode::NotFinalized, StripeMessage::NotFinalized);
         };
         let (buyer, currency) = (Buyer::of(invoice)?, document.currency.to_ascii_uppercase());
         if buyer.name.is_none() && !matches!(buyer.identity, Identity::Consumer) {
-            return blocked("invalid_buyer", "the buyer has no name");
+            return blocked(ReasonCode::InvalidBuyer, StripeMessage::BuyerWithoutName);
         }
         if THREE_DECIMALS.contains(&currency.as_str()) {
-            return blocked("unsupported_currency", format!("{currency} has three decimals, and FA(3) takes two"));
+            return blocked(ReasonCode::UnsupportedCurrency, StripeMessage::ThreeDecimals { currency });
         }
         if document.kind == Kind::Invoice && document.total < 0 && !self.settings.allow_negative_totals {
-            let text = "its total is negative, so it may be a correction. \
-                To file it as an invoice, set allow_negative_totals in [contexts.stripe]";
-            return blocked("negative_total", text);
+            return blocked(ReasonCode::NegativeTotal, StripeMessage::NegativeTotal);
         }
 
         let known = [&document.known_rates, &invoice.known_rates, &facts.tax_rates];
@@ -92,10 +90,7 @@ impl Conversion<'_> {
         let exemption_basis =
             self.settings.exemption_basis.as_deref().filter(|basis| is_exempt && !basis.trim().is_empty());
         if is_exempt && exemption_basis.is_none() {
-            return blocked(
-                "no_exemption_basis",
-                "it is exempt from VAT. Give the law that says so as exemption_basis in [contexts.stripe]",
-            );
+            return blocked(ReasonCode::NoExemptionBasis, StripeMessage::NoExemptionBasis);
         }
         for item in items.iter_mut().filter(|item| currency != "PLN" && item.vat != 0) {
             let before = rate_day(item, invoice);

@@ -1,13 +1,13 @@
 //! Why a conversion gave no invoice.
 
 use jiff::civil::Date;
+use sluza_domain::{Reason, ReasonCode, StripeMessage};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Hold {
-    /// A reason code and a sentence. It is not meant to be filed.
-    Skipped(&'static str, String),
-    /// A reason code, and a sentence that names the setting which would decide it, if one would.
-    Blocked(&'static str, String),
+    /// It is not meant to be filed.
+    Skipped(Reason),
+    Blocked(Reason),
     Needs(Need),
 }
 
@@ -22,6 +22,6 @@ pub enum Need {
     },
 }
 
-pub(crate) fn blocked<T>(code: &'static str, text: impl Into<String>) -> Result<T, Hold> {
-    Err(Hold::Blocked(code, text.into()))
+pub(crate) fn blocked<T>(code: ReasonCode, message: StripeMessage) -> Result<T, Hold> {
+    Err(Hold::Blocked(Reason::new(code, message)))
 }

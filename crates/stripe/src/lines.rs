@@ -3,6 +3,7 @@
 use jiff::civil::Date;
 use rust_decimal::prelude::ToPrimitive;
 use rust_decimal::{Decimal, RoundingStrategy};
+use sluza_domain::{Message, Reason, ReasonCode, StripeMessage};
 
 use crate::hold::{Hold, blocked};
 use crate::objects::{Document, Line, Period, Tax, day_of};
@@ -43,10 +44,7 @@ fn share(amount: i64, part: Decimal, whole: Decimal) -> i64 {
 fn sum(amounts: impl IntoIterator<Item = i64>) -> Result<i64, Hold> {
     let amounts: Vec<i64> = amounts.into_iter().collect();
     if amounts.len() > MAX_PARTS_OF_A_LINE || amounts.iter().any(|amount| amount.unsigned_abs() > MAX_AMOUNT) {
-        return blocked(
-            "invalid_amount",
-            "it has an amount of more than twelve digits, or over 100 taxes or discounts",
-        );
+        return blocked(ReasonCode::InvalidAmount, StripeMessage::AmountOutOfRange);
     }
     Ok(amounts.into_iter().sum())
 }
@@ -75,7 +73,10 @@ impl Item {
         let (hundred, percent) = (Decimal::ONE_HUNDRED, Decimal::from(rate.map_or(0, Rate::percent)));
         // Stripe may round on the invoice's total, and spread the difference over its lines.
         if (vat - share(net, percent, hundred)).abs() > 2 {
-            return blocked("unsupported_tax", format!("its tax is not {percent}% of its whole amount"));
+            return blocked(
+                ReasonCode::UnsupportedTax,
+                StripeMessage::TaxNotProportional { percent: percent.to_string() },
+            );
         }
         let is_manual = |tax: &&Tax| tax.taxability_reason.as_deref().is_none_or(|reason| reason == "not_available");
         let forgone = match inclusive.filter(|_| percent.is_zero() && charged != 0) {
@@ -105,7 +106,9 @@ impl Item {
         let grants = grants.filter(|credit| credit.r#type.as_deref() == Some("credit_balance_transaction"));
         let discount = sum(line.discount_amounts.iter().flatten().chain(grants).map(|reduction| reduction.amount))?;
         let description = line.description.as_deref().filter(|text| text.contains(char::is_alphanumeric));
-        let Some(description) = description else { return blocked("no_description", "it has no description") };
+        let Some(description) = description else {
+            return blocked(ReasonCode::NoDescription, StripeMessage::NoDescription);
+        };
         let quantity = line.quantity_decimal.or(line.quantity.map(Decimal::from)).map(|quantity| quantity.round_dp(6));
         Ok(Self {
             quantity: quantity.filter(|quantity| *quantity > Decimal::ZERO).unwrap_or(Decimal::ONE),
@@ -116,24 +119,29 @@ impl Item {
     }
 }
 
+/// Says where in the object a problem is.
+fn placed(hold: Hold, place: impl FnOnce(Box<Message>) -> StripeMessage) -> Hold {
+    match hold {
+        Hold::Blocked(Reason { code, message }) => Hold::Blocked(Reason::new(code, place(message))),
+        other => other,
+    }
+}
+
 pub(crate) fn items(document: &Document, rules: &TaxRules<'_>) -> Result<Vec<Item>, Hold> {
     if !document.is_complete() || document.lines.data.len() >= MAX_LINES {
-        return blocked("incomplete", "it lacks some of its lines or the tax on its shipping, or has 10,000 lines");
+        return blocked(ReasonCode::Incomplete, StripeMessage::Incomplete);
     }
-    let placed = |place: String| {
-        move |hold: Hold| match hold {
-            Hold::Blocked(code, text) => Hold::Blocked(code, format!("{place}: {text}")),
-            other => other,
-        }
-    };
     let lines = document.lines.data.iter().zip(1..);
     let mut items: Vec<Item> = lines
-        .map(|(line, number)| Item::of(line, rules).map_err(placed(format!("line {number}"))))
+        .map(|(line, number)| {
+            Item::of(line, rules)
+                .map_err(|hold| placed(hold, |problem| StripeMessage::OnLine { line: number, problem }))
+        })
         .collect::<Result<_, _>>()?;
     if let Some(shipping) = document.shipping_cost.as_ref().filter(|shipping| shipping.amount_total != 0) {
         let price = sum([shipping.amount_total])? - sum([shipping.amount_tax])?;
         let item = Item::taxed("Wysyłka", (price, 0), shipping.taxes.as_deref().unwrap_or_default(), rules);
-        items.push(item.map_err(placed("shipping".into()))?);
+        items.push(item.map_err(|hold| placed(hold, |problem| StripeMessage::OnShipping { problem }))?);
     }
 
     let excess = |items: &[Item]| items.iter().map(|item| item.net + item.vat).sum::<i64>();
@@ -144,7 +152,7 @@ pub(crate) fn items(document: &Document, rules: &TaxRules<'_>) -> Result<Vec<Ite
         let (rounding, count) = (total - excess(&items), items.iter().filter(|item| item.forgone != 0).count());
         match items.iter_mut().find(|item| item.forgone != 0) {
             Some(item) if rounding.unsigned_abs() <= count as u64 => item.net += rounding,
-            _ => return blocked("totals_differ", "its lines do not add up to its total, so its tax cannot be told"),
+            _ => return blocked(ReasonCode::TotalsDiffer, StripeMessage::TotalsDiffer),
         }
     }
     Ok(items)

@@ -8,6 +8,7 @@ use jiff::civil::Date;
 use rust_decimal::Decimal;
 use serde::Deserialize;
 use serde_json::Value;
+use sluza_domain::StripeMessage;
 use sluza_invoice::in_warsaw;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -177,15 +178,14 @@ fn find_rates(value: &Value, found: &mut BTreeMap<String, TaxRate>) {
 }
 
 impl Document {
-    /// The error is for people.
-    pub fn read(object: &Value) -> Result<Self, String> {
-        let mut document = Self::deserialize(object)
-            .map_err(|error| format!("this is not one of Stripe's invoices or credit notes: {error}"))?;
+    pub fn read(object: &Value) -> Result<Self, StripeMessage> {
+        let mut document =
+            Self::deserialize(object).map_err(|error| StripeMessage::NotADocument { cause: error.to_string() })?;
         let periods =
             document.lines.data.iter().flat_map(|line| &line.period).flat_map(|period| [period.start, period.end]);
         let own = [Some(document.created), Some(document.finalized_at()), document.effective_at, document.due_date];
         if let Some(time) = own.into_iter().flatten().chain(periods).find(|time| !(0..YEAR_3000).contains(time)) {
-            return Err(format!("{time} is not a time in seconds since 1970, as Stripe writes them"));
+            return Err(StripeMessage::BadTime { time });
         }
         find_rates(object, &mut document.known_rates);
         Ok(document)

@@ -2,6 +2,7 @@
 
 use rust_decimal::Decimal;
 use serde::Deserialize;
+use sluza_domain::{ReasonCode, StripeMessage};
 
 use crate::AccountSettings;
 use crate::buyer::{Buyer, Identity, Place};
@@ -28,7 +29,7 @@ pub(crate) enum Untaxed {
     DomesticReverseCharge,
 }
 
-const CHOICES: &str = r#""0 KR", "0 WDT", "0 EX", "zw", "np I", "np II" or "oo""#;
+const CHOICES: &str = r#""0 KR", "0 WDT", "0 EX", "zw", "np I", "np II", "oo""#;
 
 impl TryFrom<String> for Untaxed {
     type Error = String;
@@ -68,7 +69,7 @@ pub(crate) struct TaxRules<'a> {
 
 impl TaxRules<'_> {
     pub(crate) fn stripe_rate(&self, tax: &Tax) -> Result<&TaxRate, Hold> {
-        let Some(id) = tax.rate_id() else { return blocked("unsupported_tax", "a tax names no tax rate") };
+        let Some(id) = tax.rate_id() else { return blocked(ReasonCode::UnsupportedTax, StripeMessage::TaxWithoutRate) };
         (self.find_rate)(id).ok_or_else(|| Hold::Needs(Need::TaxRate(id.to_owned())))
     }
 
@@ -86,7 +87,7 @@ impl TaxRules<'_> {
     pub(crate) fn decide(&self, taxes: &[Tax]) -> Result<Rate, Hold> {
         let charged: Vec<&Tax> = taxes.iter().filter(|tax| tax.amount != 0).collect();
         match (&charged[..], taxes, self.reason(taxes)) {
-            ([_, _, ..], ..) => blocked("unsupported_tax", "it carries several taxes, and FA(3) takes one rate"),
+            ([_, _, ..], ..) => blocked(ReasonCode::UnsupportedTax, StripeMessage::SeveralTaxes),
             ([tax], ..) => self.charged(tax),
             // A few grosze can round to no tax at all.
             (_, [tax], None | Some("standard_rated" | "reduced_rated"))
@@ -106,13 +107,8 @@ impl TaxRules<'_> {
         match rates.into_iter().find(|rate| is_polish_vat && Decimal::from(rate.percent()) == *percentage) {
             Some(rate) => Ok(rate),
             None => blocked(
-                "unsupported_tax",
-                format!(
-                    "it is taxed at {}% in {}, which is not Polish VAT of 23, 8 or 5%. \
-                     No setting covers that; issue this invoice another way, and cancel it here",
-                    percentage.normalize(),
-                    country.as_deref().unwrap_or("no named country"),
-                ),
+                ReasonCode::UnsupportedTax,
+                StripeMessage::NotPolishVat { percent: percentage.normalize().to_string(), country: country.clone() },
             ),
         }
     }
@@ -129,7 +125,7 @@ impl TaxRules<'_> {
             Place::Eu => ("untaxed_eu", settings.untaxed_eu),
             Place::Outside => ("untaxed_outside_eu", settings.untaxed_outside_eu),
             Place::Unknown => {
-                return blocked("tax_undecided", "it carries no tax, and the buyer's country is not known");
+                return blocked(ReasonCode::TaxUndecided, StripeMessage::BuyerCountryUnknown);
             }
         };
         let decided = match (buyer.place, &buyer.identity, reason) {
@@ -145,10 +141,13 @@ impl TaxRules<'_> {
             (Place::Outside, Identity::Consumer, Some(_)) if is_untaxed_here => Some(Untaxed::Abroad),
             _ => None,
         };
-        let by_rate = taxes.iter().find_map(Tax::rate_id).map(|id| format!(", or tax_rates.{id},")).unwrap_or_default();
-        let why = reason.map_or("no reason".to_owned(), |reason| format!("the reason {reason}"));
-        let text = format!("it carries no tax, with {why}. In [contexts.stripe], set {key}{by_rate} to {CHOICES}");
-        decided.ok_or(Hold::Blocked("tax_undecided", text))
+        let undecided = StripeMessage::TaxUndecided {
+            reason: reason.map(str::to_owned),
+            setting: key.into(),
+            tax_rate: taxes.iter().find_map(Tax::rate_id).map(str::to_owned),
+            choices: CHOICES.into(),
+        };
+        decided.map_or_else(|| blocked(ReasonCode::TaxUndecided, undecided), Ok)
     }
 
     /// Sellers also make rates of 0% that stand for an exemption, and say so only in their names.

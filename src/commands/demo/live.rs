@@ -1,20 +1,20 @@
 //! `sluza demo --serve`: the dashboard, on the traffic of an invented accounting office.
 
 use std::io::{IsTerminal, Write};
-use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sluza_engine::{Credential, Engine, NewInvoice, SyncPlan};
+use sluza_app::{AppError, CheckedFile, SubmitRequest};
+use sluza_domain::Mode;
+use sluza_domain::sync::SyncPlan;
 use sluza_invoice::sample::{self, Sample};
-use sluza_invoice::{Checker, in_warsaw};
+use sluza_invoice::{Checked, in_warsaw};
 use sluza_sandbox::{Config, Rate, Sandbox};
-use sluza_server::Server;
-use sluza_store::{Mode, SubmitOptions};
 
-use super::{open_app, start_sandbox};
-use crate::commands::{key, serve};
+use super::{open, start_sandbox};
+use crate::commands::serve::{Service, listen};
 use crate::exit::Exit;
+use crate::instance::{Instance, Purpose};
 use crate::signals;
 use crate::terminal::say;
 
@@ -41,22 +41,21 @@ pub(super) async fn run(address: &str) -> anyhow::Result<Exit> {
     let stop = signals::stop_requested()?;
     let sandbox = Sandbox::new(Config { processing_time: Duration::from_secs(2), ..Config::default() });
     let (base_url, folder) = (start_sandbox(&sandbox, &FAULTS).await?, tempfile::tempdir()?);
-    let app = open_app(folder.path(), &base_url, &CLIENTS.map(|(nip, name, ..)| (nip, name))).await?;
-    let engine = Arc::new(app.start_with(|_| Ok(Credential::Token("demo".into())))?.engine);
-    let server = Server::new(&app.settings.server, engine.clone(), app.settings.directory.clone(), Checker::default());
-    let (server, listener) = (server.await?, serve::listen(address).await?);
-    let link =
-        format!("{}/login#key={}", server.url(listener.local_addr()?), key::create(&app, "demo", &[], false).await?);
+    let instance = open(folder.path(), &base_url, &CLIENTS.map(|(nip, name, ..)| (nip, name)), Purpose::Server).await?;
+    let service = Service::new(&instance).await?;
+    let listener = listen(address).await?;
+    let key = instance.app.create_key(&instance.caller, "demo", &[], false).await?;
+    let link = format!("{}/login#key={key}", service.server.url(listener.local_addr()?));
     say("The dashboard of an invented office, filing with a local KSeF that misbehaves. Ctrl-C stops it.");
     writeln!(std::io::stdout(), "{link}")?;
     if std::io::stdout().is_terminal() {
         // Without a browser, the link is there to be copied.
-        let _ = open::that_detached(&link);
+        let _ = ::open::that_detached(&link);
     }
     let stop = async {
         tokio::select! {
             () = stop => {}
-            () = issue_invoices(&engine) => {}
+            Err(error) = issue_invoices(&instance) => say(format!("error: {error}")),
         }
     };
     // Sooner than the real KSeF allows, so that the archive fills while somebody is looking.
@@ -70,11 +69,11 @@ pub(super) async fn run(address: &str) -> anyhow::Result<Exit> {
         sandbox.set_rate(nip, "invoiceExport", Rate { per_second: 8, per_minute: 16, per_hour: 480 });
         sandbox.set_rate(nip, "invoiceExportStatus", Rate { per_second: 10, per_minute: 60, per_hour: 3600 });
     }
-    serve::serve(&engine, Some(plan), &server, listener, stop).await?;
+    service.run(&instance, Some(plan), listener, stop).await?;
     Ok(Exit::Done)
 }
 
-async fn issue_invoices(engine: &Engine) {
+async fn issue_invoices(Instance { app, caller, .. }: &Instance) -> Result<(), AppError> {
     for second in 0.. {
         let issued_on = in_warsaw(Timestamp::now()).date();
         for (seller, name, mode, count, period) in CLIENTS.into_iter().filter(|(.., period)| second % period == 0) {
@@ -86,15 +85,12 @@ async fn issue_invoices(engine: &Engine) {
                 let other_buyer = "9512003457</NIP><Nazwa>Piekarnia Próbna";
                 let xml =
                     xml.replace(&format!("{seller}</NIP><Nazwa>Młyn Testowy"), other_buyer).replace(CLIENTS[0].1, name);
-                NewInvoice {
-                    options: SubmitOptions { context: seller.into(), mode, ..SubmitOptions::default() },
-                    invoice: sample::read(xml),
-                }
+                CheckedFile { name: String::new(), result: Ok(Checked { invoice: sample::read(xml), repair: None }) }
             };
-            if let Err(error) = engine.submit((1..=count).map(issue).collect()).await {
-                return say(format!("error: {error}"));
-            }
+            let mut submitter = app.submitter(caller, SubmitRequest { mode, ..SubmitRequest::default() })?;
+            submitter.submit((1..=count).map(issue).collect()).await?;
         }
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
+    Ok(())
 }

@@ -1,5 +1,14 @@
 //! `sluza demo`: the whole job against an embedded sandbox that misbehaves, judged by its ledger.
 
+use sluza_app::{InvoiceQuery, SubmitRequest};
+use sluza_domain::{InvoiceRecord, Mode, Recovery};
+
+use crate::exit::Exit;
+use crate::instance::{Instance, Purpose};
+use crate::progress::file_with_progress;
+use crate::settings::Settings;
+use crate::terminal::say;
+
 mod live;
 
 use std::collections::BTreeMap;
@@ -9,18 +18,10 @@ use std::time::Instant;
 
 use anyhow::anyhow;
 use jiff::Timestamp;
-use sluza_engine::{Credential, Recovery};
+use sluza_invoice::in_warsaw;
 use sluza_invoice::sample::Sample;
-use sluza_invoice::{Checker, in_warsaw};
 use sluza_sandbox::{Config, Ledger, Sandbox};
-use sluza_store::{Filter, InvoiceRecord, Mode, Page, SubmitOptions};
 use tokio::net::TcpListener;
-
-use super::send::Sending;
-use crate::app::App;
-use crate::exit::Exit;
-use crate::settings::Settings;
-use crate::terminal::say;
 
 const SELLER: &str = "5265877635";
 /// Few enough to fit one minute's quota of online sends.
@@ -64,14 +65,17 @@ async fn start_sandbox(sandbox: &Sandbox, faults: &[&str]) -> anyhow::Result<Str
 }
 
 /// Each context is a NIP and a name.
-async fn open_app(folder: &Path, base_url: &str, contexts: &[(&str, &str)]) -> anyhow::Result<App> {
+async fn open(folder: &Path, base_url: &str, contexts: &[(&str, &str)], purpose: Purpose) -> anyhow::Result<Instance> {
     let contexts: String =
         contexts.iter().map(|(nip, name)| format!("[[contexts]]\nnip = '{nip}'\nname = '{name}'\n")).collect();
     let settings = format!(
         "[ksef]\nenvironment = 'test'\nxsd_check = false\nbase_url = '{base_url}'\n\
-         [credentials]\ntoken_env = ''\n{contexts}"
+         [credentials]\ntoken_file = 'token'\n{contexts}"
     );
-    App::open(Settings::parse(&settings, &folder.join("sluza.toml"))?).await
+    std::fs::write(folder.join("token"), "demo")?;
+    let instance = Instance::open(Settings::parse(&settings, &folder.join("sluza.toml"))?, purpose).await?;
+    instance.read_credentials();
+    Ok(instance)
 }
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
@@ -82,28 +86,28 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
     let sandbox = Sandbox::new(Config::default());
     sandbox.set_session_size(SELLER, args.count.div_ceil(BATCHES) as usize);
     let (base_url, folder) = (start_sandbox(&sandbox, &FAULTS).await?, tempfile::tempdir()?);
-    let app = open_app(folder.path(), &base_url, &[(SELLER, "demo")]).await?;
-    let started = app.start_with(|_| Ok(Credential::Token("demo".into())))?;
+    let instance = open(folder.path(), &base_url, &[(SELLER, "demo")], Purpose::Command).await?;
+    let Instance { app, caller, engine, .. } = &instance;
     say(format!(
         "Filing {} invoices, {ONLINE} online and the rest in batches, with a local KSeF that misbehaves on purpose.",
         args.count
     ));
 
-    started.engine.limits(SELLER).await.map_err(|error| anyhow!(error))?;
-    let mut sending = Sending::start(&app, &started, Checker::default()).await?;
-    let online = SubmitOptions { mode: Mode::Online, ..SubmitOptions::default() };
-    sending.queue(vec![write_invoices(&folder.path().join("till"), 1..=ONLINE)?], online).await?;
-    sending
-        .queue(vec![write_invoices(&folder.path().join("export"), ONLINE + 1..=args.count)?], SubmitOptions::default())
-        .await?;
-    if let Some(exit) = sending.watch.work(&started.engine, None).await? {
+    app.refresh_limits(caller, &SELLER.into()).await?;
+    let mut watch = app.watch().await?;
+    for (name, mode, serials) in [("till", Mode::Online, 1..=ONLINE), ("export", Mode::Auto, ONLINE + 1..=args.count)] {
+        let mut submitter = app.submitter(caller, SubmitRequest { mode, ..SubmitRequest::default() })?;
+        let paths = vec![write_invoices(&folder.path().join(name), serials)?];
+        super::send::submit(&instance, &mut submitter, paths, &mut watch).await?;
+    }
+    if let Some(exit) = file_with_progress(app, watch, None).await? {
         return Ok(exit);
     }
-
-    let invoices = app.store.list(&Filter::default(), Page::ALL).await?;
+    let invoices =
+        app.list_invoices(caller, &InvoiceQuery { size: usize::MAX, ..InvoiceQuery::default() }).await?.items;
     let (ledger, out) = (sandbox.ledger(), &mut io::stdout().lock());
     write_faults(out, &ledger)?;
-    write_responses(out, &started.engine.recovery_counts())?;
+    write_responses(out, &engine.recovery_counts())?;
     let is_right = write_verdict(out, &ledger, &invoices)? && invoices.len() == args.count as usize;
     writeln!(
         out,

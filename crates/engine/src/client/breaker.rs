@@ -1,19 +1,18 @@
 //! The circuit breaker: while KSeF is down, calls wait instead of failing one after another.
 //!
-//! The probe is a harmless public call. An invoice is never the one to find out.
+//! The probe is a harmless public call. An invoice is never sent to test whether KSeF is back.
 
 use std::sync::Mutex;
 use std::time::Duration;
 
+use sluza_domain::{Measure, Wait, WaitCause};
 use sluza_ksef::{Group, PublicKeys};
 use sluza_limiter::Moment;
-use sluza_store::Measure;
 use tokio::sync::Notify;
 
-use super::{CallError, ContextClient, Limits};
-use crate::Credential;
+use crate::client::{CallError, ContextClient};
 use crate::process::lock;
-use crate::waits::{Cause, Wait};
+use crate::{Credential, Limits};
 
 const FAILURES_TO_OPEN: u32 = 5;
 const PROBE_INTERVAL: Duration = Duration::from_secs(30);
@@ -81,9 +80,9 @@ impl Breaker {
 
 impl ContextClient {
     pub(super) async fn pass_breaker(&self, group: Group) -> Result<(), CallError> {
-        // Its owner should hear of it even while KSeF is down.
+        // The operator should be told of it even while KSeF is down.
         if let Credential::Unusable(cause) = &self.context.credential {
-            return Err(CallError::Denied(cause.clone()));
+            return Err(CallError::login_denied(cause.clone()));
         }
         let breaker = &self.process.breaker;
         if breaker.is_open() {
@@ -102,7 +101,7 @@ impl ContextClient {
                 Turn::WaitUntil(until) => tokio::select! {
                     biased;
                     () = closed => {}
-                    waited = self.wait(Wait { cause: Cause::Breaker, until }) => waited?,
+                    waited = self.wait(Wait { cause: WaitCause::Breaker, until }) => waited?,
                 },
             }
         }

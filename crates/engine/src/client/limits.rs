@@ -4,12 +4,13 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use sluza_domain::ContextId;
 use sluza_ksef::{Call, Group, RateLimits, SessionSizes};
 use sluza_limiter::{Moment, Window};
 use sluza_store::{CachedLimits, Store, StoreError};
 
-use super::{CallError, ContextClient};
 use crate::Pacing;
+use crate::client::{CallError, ContextClient};
 use crate::process::lock;
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(15 * 60);
@@ -48,7 +49,7 @@ impl Limits {
     }
 
     /// Stores them unless newer ones are there, as after a stall, and returns the newest.
-    pub(crate) async fn share(self, store: &Store, context: &str) -> Result<Self, StoreError> {
+    pub(crate) async fn share(self, store: &Store, context: &ContextId) -> Result<Self, StoreError> {
         let json = serde_json::to_string(&self).expect("limits are plain data");
         let fetched_at = self.fetched_at.unwrap_or_default();
         store.cache_limits(context, CachedLimits { json, fetched_at, egress_ip: self.egress_ip }).await?;
@@ -56,7 +57,7 @@ impl Limits {
     }
 
     /// The limits in the store, however old, or else the built-in ones.
-    pub async fn cached(store: &Store, context: &str) -> Result<Self, StoreError> {
+    pub async fn cached(store: &Store, context: &ContextId) -> Result<Self, StoreError> {
         let read = |cached: CachedLimits| {
             Some(Self {
                 fetched_at: Some(cached.fetched_at),

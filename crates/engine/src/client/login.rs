@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use secrecy::{ExposeSecret, SecretString};
+use sluza_domain::{CallFailure, CallMessage, CredentialMessage, Message};
 use sluza_ksef::auth::{self, LoginStatus, PendingLogin, Token};
 use sluza_ksef::{Call, ErrorCode, Failure, KeyUse, PublicKey, PublicKeys, SessionKey, WrappedKey};
 use sluza_limiter::Moment;
 
-use super::{CallError, ContextClient, Limits};
-use crate::Credential;
+use crate::client::{CallError, ContextClient};
 use crate::process::lock;
+use crate::{Credential, Limits};
 
 /// A token is renewed this long before it expires, or at two thirds of a shorter life.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
@@ -32,8 +33,8 @@ pub(super) struct Login {
 struct LoginState {
     access: Option<CachedToken>,
     refresh: Option<CachedToken>,
-    denial: Option<(String, Moment)>,
-    /// KSeF's clock at one of our moments. Expiry is reckoned from it, so our wall clock may be wrong.
+    denial: Option<(Box<Message>, Moment)>,
+    /// KSeF's clock at one of our moments. Expiry is counted from it, so our wall clock may be wrong.
     ksef_clock: (Timestamp, Moment),
     egress_ip: Option<String>,
     has_just_succeeded: bool,
@@ -101,7 +102,7 @@ impl ContextClient {
                 return Ok(token);
             }
             if let Some((denial, _)) = state.denial.as_ref().filter(|(_, until)| now < *until) {
-                return Err(CallError::Denied(denial.clone()));
+                return Err(CallError::login_denied(denial.clone()));
             }
             usable(state.refresh.as_ref(), now)
         };
@@ -113,15 +114,15 @@ impl ContextClient {
                 state.access = state.hold(access.clone(), now);
                 Ok(access.token)
             }
-            Err(CallError::Denied(denial)) => {
+            Err(CallError::Failed(CallFailure::LoginDenied(denial))) => {
                 state.denial = Some((denial.clone(), now + DENIAL_MEMORY));
-                Err(CallError::Denied(denial))
+                Err(CallError::login_denied(denial))
             }
-            // Whatever became of the login's own calls, the call that needed the token never left.
-            Err(CallError::Failed { failure, trace_id }) => Err(CallError::Failed {
-                failure: Failure::NotSent(format!("the login did not finish ({failure})")),
-                trace_id,
-            }),
+            // Whatever happened to the login's own calls, the call that needed the token never left.
+            Err(CallError::Failed(failure)) => {
+                let message = CallMessage::LoginUnfinished { last: failure.message() }.into();
+                Err(CallFailure::Transient { message, trace_id: failure.trace_id().cloned() }.into())
+            }
             Err(halt) => Err(halt),
         }
     }
@@ -129,7 +130,7 @@ impl ContextClient {
     async fn renew(&self, refresh_token: Option<SecretString>) -> Result<Token, CallError> {
         if let Some(token) = refresh_token {
             match self.call_anonymous(&auth::refresh(), Some(&token)).await {
-                Err(error) if error.failure().is_some_and(|failure| !failure.is_transient()) => {
+                Err(CallError::Failed(CallFailure::Reply { failure, .. })) if !failure.is_transient() => {
                     lock(&self.login.state).refresh = None;
                 }
                 refreshed => return refreshed,
@@ -139,8 +140,10 @@ impl ContextClient {
         let login = self.start_login().await?;
         match self.await_login(&login).await {
             // KSeF reports a challenge that expired during a wait with the status of a bad token.
-            Err(CallError::Denied(_)) if self.process.store.now().since(began) > FRESH_CHALLENGE => {
-                return Err(Failure::NotSent("its challenge may have expired".into()).into());
+            Err(CallError::Failed(CallFailure::LoginDenied(_)))
+                if self.process.store.now().since(began) > FRESH_CHALLENGE =>
+            {
+                return Err(CallError::transient(CallMessage::ChallengeMayHaveExpired));
             }
             confirmed => confirmed?,
         }
@@ -162,15 +165,14 @@ impl ContextClient {
             Credential::Certificate(certificate) => {
                 certificate
                     .check_validity(challenge.timestamp)
-                    .map_err(|error| CallError::Denied(error.to_string()))?;
+                    .map_err(|error| CallError::login_denied(CredentialMessage::Certificate { files: None, error }))?;
                 auth::with_certificate(&self.context.id, certificate, &challenge)
             }
-            Credential::Unusable(cause) => return Err(CallError::Denied(cause.clone())),
+            Credential::Unusable(cause) => return Err(CallError::login_denied(cause.clone())),
             Credential::Token(token) => {
                 let key = self.public_key(KeyUse::KsefTokenEncryption).await?;
-                auth::with_token(&self.context.id, token, &challenge, &key).ok_or_else(|| {
-                    CallError::Denied("the token is too long to be a KSeF token; check that it was copied alone".into())
-                })?
+                auth::with_token(&self.context.id, token, &challenge, &key)
+                    .ok_or_else(|| CallError::login_denied(CredentialMessage::TokenTooLong))?
             }
         };
         match self.call_anonymous(&proof, None).await {
@@ -178,7 +180,9 @@ impl ContextClient {
                 self.forget_public_keys().await;
                 Err(error)
             }
-            Err(error) if error.is_refusal() => Err(CallError::Denied(format!("the login was not accepted. {error}"))),
+            Err(error) if error.is_refusal() => {
+                Err(CallError::login_denied(CredentialMessage::LoginRefused { last: error.message() }))
+            }
             started => started,
         }
     }
@@ -188,7 +192,9 @@ impl ContextClient {
         while waited < LOGIN_TIMEOUT {
             match self.call_anonymous(&auth::status(login), Some(&login.authentication_token.token)).await? {
                 LoginStatus::Succeeded => return Ok(()),
-                LoginStatus::Denied { code, text } => return Err(CallError::Denied(explain_denial(code, &text))),
+                LoginStatus::Denied { code, text } => {
+                    return Err(CallError::login_denied(CredentialMessage::LoginDenied { status: code, text }));
+                }
                 LoginStatus::Interrupted => break,
                 LoginStatus::Pending => {
                     let delay = (waited / 2).clamp(Duration::from_millis(100), Duration::from_secs(5));
@@ -197,7 +203,7 @@ impl ContextClient {
                 }
             }
         }
-        Err(Failure::NotSent("KSeF did not confirm it".into()).into())
+        Err(CallError::transient(CallMessage::LoginNotConfirmed))
     }
 
     /// A call that hands KSeF `key`. If KSeF has rotated its own keys, the next try fetches them.
@@ -222,10 +228,10 @@ impl ContextClient {
         };
         let key = keys.newest(purpose, self.process.store.wall()).cloned();
         *cached = key.is_some().then_some(keys);
-        key.ok_or_else(|| Failure::NotSent("KSeF publishes no usable public key".into()).into())
+        key.ok_or_else(|| CallError::transient(CallMessage::NoPublicKey))
     }
 
-    /// Makes the next [`Door::public_key`] fetch the keys again, as KSeF has rotated them.
+    /// Makes the next [`Self::public_key`] fetch the keys again, as KSeF has rotated them.
     async fn forget_public_keys(&self) {
         *self.process.public_keys.lock().await = None;
     }
@@ -238,23 +244,10 @@ impl ContextClient {
             match self.try_permit(call.operation(), &limits, token.cloned()).await? {
                 Err(wait) => self.wait(wait).await?,
                 Ok(permit) => match permit.spend(call).await {
-                    None | Some(Err(CallError::Failed { failure: Failure::Throttled { .. }, .. })) => {}
-                    Some(result) => return result,
+                    None | Some(Err(CallFailure::Reply { failure: Failure::Throttled { .. }, .. })) => {}
+                    Some(result) => return Ok(result?),
                 },
             }
         }
     }
-}
-
-fn explain_denial(code: u16, text: &str) -> String {
-    let advice = match code {
-        415 => "the credential has no permissions in this context; have its owner grant them in KSeF",
-        450 => {
-            "KSeF does not accept the token; check that it is whole, not revoked, \
-             and made for this context and environment"
-        }
-        460 => "KSeF does not accept the certificate; check that it is not revoked and was issued for this environment",
-        _ => "KSeF refused the login",
-    };
-    format!("{advice} (status {code}: {text})")
 }

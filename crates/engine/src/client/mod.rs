@@ -1,6 +1,7 @@
-//! The one door to KSeF. Every call passes the breaker, carries a fresh token and takes a permit.
+//! The only path to KSeF. Every call passes the circuit breaker, carries a fresh token and takes a permit.
 
 mod breaker;
+mod error;
 mod limits;
 mod login;
 mod pauses;
@@ -11,95 +12,35 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) use breaker::Breaker;
+pub(crate) use error::{CallError, Halt};
 pub use limits::Limits;
 pub(crate) use limits::{MAX_PERMIT_WAIT, REFRESH_THROTTLE};
 pub(crate) use pauses::Pauses;
 pub(crate) use permits::Permit;
 pub use quota::{GroupUsage, Quota, WindowUsage, quota_report};
+use sluza_domain::{CallFailure, ContextId, Wait};
 use sluza_ksef::{Call, Failure, Operation};
-use sluza_store::StoreError;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::Context;
 use crate::process::Process;
-use crate::waits::{Wait, Waits};
+use crate::waits::Waits;
 
-/// A token that was just issued and is refused again points at something that a third will not mend.
+/// Give up after two 401s: a third login would fail too.
 const MAX_UNAUTHORIZED: u32 = 2;
 
-/// Why a call gave no result.
-#[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum CallError {
-    #[error(transparent)]
-    Halt(#[from] Halt),
-    /// The context's credential is refused for good. Nothing was sent.
-    #[error("{0}")]
-    Denied(String),
-    /// A batch cannot be delivered as it was packed. A new one may be.
-    #[error("the batch was given up, since {0}")]
-    Unusable(&'static str),
-    #[error("{failure}")]
-    Failed { failure: Failure, trace_id: Option<String> },
-}
-
-/// Why work on a context must end here. What is stored is enough for anyone to go on.
-#[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum Halt {
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error("Sluza is stopping")]
-    Stopping,
-}
-
-impl From<StoreError> for CallError {
-    fn from(error: StoreError) -> Self {
-        Self::Halt(error.into())
-    }
-}
-
-impl From<Failure> for CallError {
-    fn from(failure: Failure) -> Self {
-        Self::Failed { failure, trace_id: None }
-    }
-}
-
-impl CallError {
-    pub(crate) fn failure(&self) -> Option<&Failure> {
-        match self {
-            Self::Failed { failure, .. } => Some(failure),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn is(&self, codes: &[sluza_ksef::ErrorCode]) -> bool {
-        self.failure().is_some_and(|failure| failure.is(codes))
-    }
-
-    /// Whether KSeF itself said no, so that asking the same again is pointless for now.
-    pub(crate) fn is_refusal(&self) -> bool {
-        matches!(self.failure(), Some(Failure::Refused(_) | Failure::Forbidden(_)))
-    }
-
-    /// Passes a halt on, and leaves an error that the caller should handle.
-    pub(crate) fn unless_halt(self) -> Result<Self, Halt> {
-        match self {
-            Self::Halt(halt) => Err(halt),
-            other => Ok(other),
-        }
-    }
-}
-
-/// One context's way to KSeF. It outlives leases, so a login does too.
+/// One context's client. It outlives leases, so that a login is reused.
 pub(crate) struct ContextClient {
     pub(crate) process: Arc<Process>,
     pub(crate) context: Context,
+    id: ContextId,
     pub(crate) waits: Waits,
-    /// How long online sending was last held up after KSeF turned a session away.
+    /// How long online sending was last delayed after KSeF refused a session.
     pub(crate) send_delay: Mutex<Duration>,
     /// Woken when work is added to the context from outside.
-    pub(crate) news: Notify,
-    /// Cancelled when Sluza stops, or when new settings replace this door.
+    pub(crate) new_work: Notify,
+    /// Cancelled when Sluza stops, or when new settings replace this client.
     pub(crate) stopping: CancellationToken,
     login: login::Login,
     limits: limits::Refresher,
@@ -108,8 +49,9 @@ pub(crate) struct ContextClient {
 impl ContextClient {
     pub(crate) fn new(process: Arc<Process>, context: Context) -> Self {
         Self {
-            news: Notify::new(),
+            new_work: Notify::new(),
             stopping: process.stopping.child_token(),
+            id: (&context.id).into(),
             process,
             context,
             waits: Waits::default(),
@@ -119,8 +61,8 @@ impl ContextClient {
         }
     }
 
-    pub(crate) fn context_id(&self) -> &str {
-        self.context.id.value()
+    pub(crate) fn context_id(&self) -> &ContextId {
+        &self.id
     }
 
     /// Makes a call, and makes it again after a 429 or a 401, which KSeF gives before it acts.
@@ -128,10 +70,10 @@ impl ContextClient {
         let mut unauthorized = 0;
         loop {
             let Some(result) = self.admit(call.operation()).await?.spend(call).await else { continue };
-            match result.as_ref().err().and_then(CallError::failure) {
+            match result.as_ref().err().and_then(CallFailure::reply) {
                 Some(Failure::Throttled { .. }) => {}
                 Some(Failure::Unauthorized) if unauthorized < MAX_UNAUTHORIZED => unauthorized += 1,
-                _ => return result,
+                _ => return Ok(result?),
             }
         }
     }

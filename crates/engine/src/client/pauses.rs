@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use sluza_domain::Timing;
 use sluza_limiter::{Moment, Store as _};
 use sluza_store::{Store, StoreError};
 
-use crate::backoff::Timing;
 use crate::process::lock;
 
 const FIRST_GUESS: Duration = Duration::from_secs(5);
@@ -21,7 +21,7 @@ pub(crate) struct Pauses(Mutex<BTreeMap<String, Pause>>);
 struct Pause {
     until: Moment,
     is_saved: bool,
-    /// The last wait that had to be guessed for want of a `Retry-After`.
+    /// The last wait that had to be guessed, since there was no `Retry-After`.
     guess: Duration,
 }
 

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use secrecy::SecretString;
+use sluza_domain::{CallFailure, CallMessage, Measure, Recovery, Wait, WaitCause};
 use sluza_ksef::{CALL_TIMEOUT, Call, Failure, Group, Operation, Reply};
 use sluza_limiter::{Ageing, Decision, Moment, Refusal, Store as _};
-use sluza_store::{Measure, StoreError};
+use sluza_store::StoreError;
 
-use super::{CallError, ContextClient, Halt, Limits, Quota};
-use crate::Recovery;
+use crate::client::{ContextClient, Halt};
 use crate::meter::Called;
 use crate::process::Process;
-use crate::waits::{Cause, Wait};
+use crate::{Limits, Quota};
 
 /// A permit that is not spent within this time is given back: its holder has stalled, and a pause
 /// or another worker may have come in the meantime.
@@ -62,17 +62,17 @@ impl ContextClient {
                 Ok(Permit { client: self, quotas, deadline: permit.stamp - CALL_TIMEOUT, permit, token })
             }
             Decision::Refused(refusal) if refusal.paused => {
-                Err(Wait { cause: Cause::Pause(quotas[0].group), until: process.store.now() + refusal.retry_after })
+                Err(Wait { cause: WaitCause::Pause(quotas[0].group), until: process.store.now() + refusal.retry_after })
             }
             Decision::Refused(refusal) => Err(Wait {
-                cause: Cause::Quota(quotas[0].group),
+                cause: WaitCause::Quota(quotas[0].group),
                 until: process.store.now() + refusal.retry_after.min(LONGEST_QUOTA_WAIT),
             }),
         })
     }
 
     /// Keeps its turn while only the limits that all contexts share stand in the way. Otherwise a
-    /// thousand contexts would all wake for each permit that comes free, and the unlucky would starve.
+    /// thousand contexts would all wake for each permit that comes free, and some would never get one.
     async fn acquire_in_turn(&self, quotas: &[Quota; 2], ageing: Ageing) -> Result<Decision, Halt> {
         let Process { store, pauses, .. } = &*self.process;
         loop {
@@ -94,7 +94,7 @@ impl ContextClient {
 
 impl Permit<'_> {
     /// Makes the call. `None` means that the permit went stale and nothing was sent.
-    pub(crate) async fn spend<T>(self, call: &Call<T>) -> Option<Result<T, CallError>> {
+    pub(crate) async fn spend<T>(self, call: &Call<T>) -> Option<Result<T, CallFailure>> {
         let ContextClient { process, .. } = self.client;
         let started = process.store.now();
         // The final check. Nothing is awaited between here and the request's first byte.
@@ -104,18 +104,20 @@ impl Permit<'_> {
         }
         let Reply { result, notices } = process.ksef.call(call, self.token.as_ref()).await;
 
-        let (context, operation, trace_id) = (self.client.context_id(), call.operation(), notices.trace_id);
+        let context = self.client.context_id();
+        let operation = call.operation();
+        let trace_id = notices.trace_id;
         let millis = process.store.now().since(started).as_millis();
         match &result {
-            Ok(_) => tracing::debug!(context, %operation, millis, "called KSeF"),
-            Err(failure) => tracing::info!(context, %operation, millis, trace_id, %failure, "a call to KSeF failed"),
+            Ok(_) => tracing::debug!(%context, %operation, millis, "called KSeF"),
+            Err(failure) => tracing::info!(%context, %operation, millis, trace_id, %failure, "a call to KSeF failed"),
         }
         for warning in notices.warnings {
-            tracing::warn!(context, %operation, warning, "KSeF sent a notice");
+            tracing::warn!(%context, %operation, warning, "KSeF sent a notice");
             process.meter.add_notice(context, &warning);
         }
         self.account_for(result.as_ref().err()).await;
-        Some(result.map_err(|failure| CallError::Failed { failure, trace_id }))
+        Some(result.map_err(|failure| CallFailure::Reply { failure, trace_id }))
     }
 
     pub(crate) async fn refund(self) {
@@ -137,7 +139,11 @@ impl Permit<'_> {
         let is_reading =
             matches!(self.quotas[0].group, Group::InvoiceExport | Group::InvoiceExportStatus | Group::InvoiceMetadata);
         if !is_reading {
-            self.client.waits.note_failure(failure.filter(|failure| !matches!(failure, Failure::Throttled { .. })));
+            self.client.waits.note_failure(
+                failure
+                    .filter(|failure| !matches!(failure, Failure::Throttled { .. }))
+                    .map(|failure| CallMessage::from(failure).into()),
+            );
         }
         if !is_reading && process.breaker.record(failure.is_some_and(Failure::suggests_outage), process.store.now()) {
             tracing::warn!(
@@ -162,8 +168,8 @@ impl Permit<'_> {
     }
 }
 
-/// A reply is worth more than its bookkeeping. A permit that is left alone ages from its timeout,
-/// and a pause is saved again before the next permit, so both err on the safe side.
+/// The reply must not be lost because the limiter cannot be updated. A permit that is left alone ages from its timeout,
+/// and a pause is saved again before the next permit, so neither can exceed a quota.
 fn tolerate(result: Result<(), StoreError>) {
     if let Err(error) = result {
         tracing::warn!(%error, "could not update the limiter");

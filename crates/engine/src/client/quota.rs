@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
+use sluza_domain::ContextId;
 use sluza_ksef::{Endpoint, Group, Rate};
 use sluza_limiter::{Claim, Store as _, Window};
 use sluza_store::{Store, StoreError};
 
-use super::Limits;
-use crate::Pacing;
+use crate::{Limits, Pacing};
 
 /// One of KSeF's counters, as the limiter keeps it.
 #[derive(Clone, Debug)]
@@ -19,9 +19,9 @@ pub struct Quota {
 
 impl Quota {
     /// The counter that `group`'s calls are charged to.
-    pub(crate) fn of_group(pacing: &Pacing, context: &str, group: Group, limits: &Limits) -> Self {
+    pub(crate) fn of_group(pacing: &Pacing, context: &ContextId, group: Group, limits: &Limits) -> Self {
         let group = limits.rates.charged_group(group);
-        let owner = if matches!(group, Group::Anonymous | Group::Global) { "-" } else { context };
+        let owner = if matches!(group, Group::Anonymous | Group::Global) { "-" } else { context.as_str() };
         Self {
             group,
             key: format!("{}/{owner}/{}/{}", pacing.environment, pacing.office, group.name()),
@@ -29,7 +29,7 @@ impl Quota {
         }
     }
 
-    pub(crate) fn of_endpoint(pacing: &Pacing, context: &str, endpoint: Endpoint, limits: &Limits) -> Self {
+    pub(crate) fn of_endpoint(pacing: &Pacing, context: &ContextId, endpoint: Endpoint, limits: &Limits) -> Self {
         let mut quota = Self::of_group(pacing, context, endpoint.group, limits);
         if quota.group == Group::Other {
             quota.key = format!("{}/{}", quota.key, endpoint.path);
@@ -76,7 +76,7 @@ pub struct WindowUsage {
 pub async fn quota_report(
     store: &Store,
     pacing: &Pacing,
-    context: &str,
+    context: &ContextId,
     limits: &Limits,
 ) -> Result<Vec<GroupUsage>, StoreError> {
     let mut report = Vec::new();

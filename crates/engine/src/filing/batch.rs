@@ -3,27 +3,26 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
+use sluza_domain::session::batch;
+use sluza_domain::session::batch::{AfterFailedClose, AfterFailedDelivery};
+use sluza_domain::{CallFailure, CallMessage, InvoiceKey, Outcome, Phase, Recovery, Session};
 use sluza_invoice::Hash;
 use sluza_ksef::sessions::{self, PartUpload};
-use sluza_ksef::{ErrorCode, Failure, Package, PackageBuilder, SessionKey};
-use sluza_store::{AttemptUpdate, InvoiceKey, OpenAttempt, Outcome, Phase, Session};
+use sluza_ksef::{Package, PackageBuilder, SessionKey};
 
-use super::{Filing, form_code, outcomes, reference};
-use crate::Recovery;
+use super::form_code;
 use crate::client::{CallError, Halt};
+use crate::filing::Filing;
 
 /// Invoices are read from the store this many at a time, which bounds memory at about 100 MB.
 const READ_CHUNK: usize = 32;
 const PARALLEL_UPLOADS: usize = 4;
-const UPLOAD_TRIES: u32 = 3;
-/// A batch that keeps failing for this long is given up, well before KSeF would cancel it.
-const DELIVERY_TIMEOUT: Duration = Duration::from_secs(8 * 60);
 
 impl Filing<'_> {
     /// Takes a batch in `Packing` or `Open` as far as its first close.
     pub(super) async fn deliver(self, session: &Session) -> Result<(), Halt> {
         let mut session = session.clone();
-        let error = match self.open_and_upload(&mut session).await {
+        let failure = match self.open_and_upload(&mut session).await {
             Ok(()) => {
                 session.schedule = self.timing().at_once(Duration::ZERO);
                 session.phase = Phase::Closing;
@@ -32,16 +31,20 @@ impl Filing<'_> {
             }
             Err(error) => error.unless_halt()?,
         };
-        let is_passing =
-            error.failure().is_some_and(Failure::is_transient) || error.is(&[ErrorCode::UNKNOWN_PUBLIC_KEY]);
-        self.client.waits.note_failure(Some(&error));
-        if is_passing && session.schedule.waited < DELIVERY_TIMEOUT {
-            return self
-                .save_session(&session, session.phase, self.timing().retry(session.schedule.waited), Vec::new())
-                .await;
+        self.client.waits.note_failure(Some(*failure.message()));
+        match batch::after_failed_delivery(&session, &failure) {
+            AfterFailedDelivery::Retry => {
+                self.save_session(&session, session.phase, self.timing().retry(session.schedule.waited), Vec::new())
+                    .await
+            }
+            AfterFailedDelivery::Abandon => {
+                let timing = self.timing();
+                let attempts = self.store.open_attempts(session.id, &[Outcome::Packed]).await?;
+                let updates = batch::abandon(&session, attempts, &failure, timing);
+                self.save_session(&session, Phase::Final, session.schedule, updates).await?;
+                self.block_context(&failure).await
+            }
         }
-        self.abandon(&session, &error).await?;
-        self.block_context(&error).await
     }
 
     async fn open_and_upload(self, session: &mut Session) -> Result<(), CallError> {
@@ -50,7 +53,7 @@ impl Filing<'_> {
             return self.upload_again(session, members).await;
         }
         if members.len() > self.client.current_limits().await?.batch_size() {
-            return Err(CallError::Unusable("it holds more invoices than KSeF allows in a session"));
+            return Err(CallFailure::BatchUnusable(CallMessage::BatchTooLarge).into());
         }
         let package = self.pack(session, members).await?;
         let key = SessionKey(session.secret);
@@ -62,31 +65,40 @@ impl Filing<'_> {
             .await?;
 
         let uploads = serde_json::to_string(&opened.part_upload_requests).expect("uploads are plain data");
-        let (reference, hash) = (opened.reference_number.0, Hash(package.digest().0));
-        if !self.store.open_batch(self.lease, session.id, reference.clone(), hash, uploads.clone()).await? {
-            return Err(CallError::Unusable("its invoices were issued offline meanwhile"));
+        let hash = Hash(package.digest().0);
+        if !self
+            .store
+            .open_batch(self.lease, session.id, opened.reference_number.clone(), hash, uploads.clone())
+            .await?
+        {
+            return Err(CallFailure::BatchUnusable(CallMessage::BatchIssuedOffline).into());
         }
-        (session.phase, session.reference, session.package_hash, session.uploads) =
-            (Phase::Open, Some(reference), Some(hash), Some(uploads));
+        session.phase = Phase::Open;
+        session.reference = opened.reference_number;
+        session.package_hash = Some(hash);
+        session.uploads = Some(uploads);
         self.upload(&package, opened.part_upload_requests).await
     }
 
     /// Closes a batch whose intent to close is recorded. However that goes, its status is read next.
     pub(super) async fn close_batch(self, session: &Session) -> Result<(), Halt> {
-        let Err(error) = self.client.call(&sessions::close_batch(&reference(session))).await else {
-            let waited = if session.phase == Phase::Closing { Duration::ZERO } else { session.schedule.waited };
-            return self.save_session(session, Phase::Closed, self.timing().poll(waited), Vec::new()).await;
+        let Err(error) = self.client.call(&sessions::close_batch(&session.reference)).await else {
+            return self
+                .save_session(session, Phase::Closed, batch::first_poll(session, self.timing()), Vec::new())
+                .await;
         };
-        let error = error.unless_halt()?;
-        if error.is(&[ErrorCode::PART_MISSING, ErrorCode::WRONG_PART_SIZE]) {
-            // If this fails too, KSeF cancels the session in the end, and the invoices are replayed.
-            if let Err(error) = self.upload_again(session, self.store.batch_members(session.id).await?).await {
-                error.unless_halt()?;
+        let failure = error.unless_halt()?;
+        match batch::after_failed_close(&failure) {
+            AfterFailedClose::UploadAgain => {
+                // If this fails too, KSeF cancels the session in the end, and the invoices are sent again.
+                if let Err(error) = self.upload_again(session, self.store.batch_members(session.id).await?).await {
+                    error.unless_halt()?;
+                }
             }
-        } else if error.failure().is_some_and(Failure::may_have_arrived) {
-            self.count(Recovery::CloseChecked);
+            AfterFailedClose::OutcomeUnknown => self.count(Recovery::CloseChecked),
+            AfterFailedClose::NotClosed => {}
         }
-        self.poll_later(session, session.phase, Some(&error)).await
+        self.poll_later(session, session.phase, Some(&failure)).await
     }
 
     async fn pack(self, session: &Session, members: Vec<InvoiceKey>) -> Result<Package, Halt> {
@@ -108,7 +120,7 @@ impl Filing<'_> {
         let package = self.pack(session, members).await?;
         let uploads = session.uploads.as_deref().and_then(|json| serde_json::from_str(json).ok());
         let Some(uploads) = uploads.filter(|_| session.package_hash == Some(Hash(package.digest().0))) else {
-            return Err(CallError::Unusable("its package cannot be rebuilt byte for byte"));
+            return Err(CallFailure::BatchUnusable(CallMessage::BatchNotRebuilt).into());
         };
         self.count(Recovery::UploadedAgain);
         self.upload(&package, uploads).await
@@ -123,34 +135,16 @@ impl Filing<'_> {
     }
 
     async fn upload_part(self, package: &Package, upload: PartUpload) -> Result<(), CallError> {
-        let part = package
-            .part(upload.ordinal_number)
-            .ok_or(CallError::Unusable("KSeF asked for a part that it does not have"))?;
-        let mut tried = 0;
-        loop {
-            tried += 1;
-            match self.client.process.ksef.upload(&upload, part.clone()).await {
-                Ok(()) => return Ok(()),
-                Err(Failure::Forbidden(_)) => return Err(CallError::Unusable("its upload link has expired")),
-                Err(failure) if tried == UPLOAD_TRIES => return Err(failure.into()),
-                Err(failure) => {
-                    tracing::info!(context = self.lease.context(), %failure, "an upload failed");
-                    self.count(Recovery::UploadedAgain);
-                    self.client.sleep(Duration::from_millis(500) * tried).await?;
-                }
-            }
+        let part =
+            package.part(upload.ordinal_number).ok_or(CallFailure::BatchUnusable(CallMessage::BatchPartUnknown))?;
+        let mut tries = 0;
+        while let Err(failure) = self.client.process.ksef.upload(&upload, part.clone()).await {
+            tries += 1;
+            let delay = batch::after_failed_upload(&failure, tries)?;
+            tracing::info!(context = %self.lease.context(), %failure, "an upload failed");
+            self.count(Recovery::UploadedAgain);
+            self.client.sleep(delay).await?;
         }
-    }
-
-    /// Safe only before the intent to close is recorded: KSeF processes nothing of such a batch.
-    async fn abandon(self, session: &Session, error: &CallError) -> Result<(), Halt> {
-        let timing = self.timing();
-        let unsent = |attempt: OpenAttempt| {
-            let waited = attempt.invoice_waited + session.schedule.waited;
-            let change = outcomes::not_delivered(error, waited, 0, timing);
-            outcomes::explained(AttemptUpdate::new(attempt, Outcome::Unsent, change), error)
-        };
-        let steps = self.store.open_attempts(session.id, &[Outcome::Packed]).await?.into_iter().map(unsent).collect();
-        self.save_session(session, Phase::Final, session.schedule, steps).await
+        Ok(())
     }
 }

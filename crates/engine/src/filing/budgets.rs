@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
+use sluza_domain::planning::{Budget, Budgets, PendingWork};
+use sluza_domain::{Phase, SessionKind, Wait, WaitCause};
 use sluza_invoice::next_warsaw_midnight;
 use sluza_ksef::Group;
 use sluza_limiter::{Store as _, Window};
-use sluza_store::{PendingWork, Phase, SessionKind, StoreError};
+use sluza_store::StoreError;
 
-use super::Filing;
-use super::planner::{Budget, Budgets};
-use crate::Limits;
-use crate::client::Quota;
-use crate::waits::{Cause, Wait};
+use crate::filing::Filing;
+use crate::{Limits, Quota};
 
 const HOUR: Duration = Window::per_hour(0).period;
 
@@ -58,7 +57,8 @@ impl Filing<'_> {
             quota.windows[index].limit = per_hour.saturating_sub(cost - 1).max(1);
         }
         let usage = self.store.usage(quota.claim()).await?;
-        let cause = if usage.paused_for.is_zero() { Cause::Quota(quota.group) } else { Cause::Pause(quota.group) };
+        let cause =
+            if usage.paused_for.is_zero() { WaitCause::Quota(quota.group) } else { WaitCause::Pause(quota.group) };
         Ok(Budget {
             wait: (!usage.retry_after.is_zero()).then(|| Wait { cause, until: self.store.now() + usage.retry_after }),
             per_hour: per_hour / cost,

@@ -1,18 +1,15 @@
 //! Filing one context's invoices, under its lease.
 //!
-//! The loop reads the agenda, starts the jobs that are due, and sleeps. A job makes a few calls and
+//! The loop reads the pending work, starts the jobs that are due, and sleeps. A job makes a few calls and
 //! writes what it learned. Nothing is remembered between jobs, so a successor needs only the store.
 
 mod batch;
 mod budgets;
 mod duplicates;
-mod follow;
-mod jobs;
 mod online;
-mod outcomes;
-mod planner;
 mod polls;
 mod results;
+mod sessions;
 mod upos;
 
 use std::collections::BTreeSet;
@@ -20,23 +17,24 @@ use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use sluza_invoice::Form;
-use sluza_ksef::sessions::FormCode;
-use sluza_ksef::{SessionKey, SessionRef};
-use sluza_store::{
-    Acceptance, AttemptUpdate, BatchClaim, InvoiceChange, Lease, Measure, OpenAttempt, Outcome, Reason, Session, Store,
+use sluza_domain::planning::{Job, Slot};
+use sluza_domain::session::outcomes;
+use sluza_domain::{
+    Acceptance, AttemptUpdate, CallFailure, InvoiceChange, Measure, OpenAttempt, Outcome, Recovery, Timing, planning,
 };
+use sluza_invoice::Form;
+use sluza_ksef::SessionKey;
+use sluza_ksef::sessions::FormCode;
+use sluza_store::{BatchClaim, Lease, Store};
 use tokio::time::{sleep, timeout};
 
-use self::jobs::{Job, Slot};
 pub(crate) use self::upos::fetch_invoice_upo;
-use crate::backoff::Timing;
-use crate::client::{CallError, ContextClient, Halt};
-use crate::{Limits, Recovery};
+use crate::Limits;
+use crate::client::{ContextClient, Halt};
 
 /// How long calls in flight may take to finish when Sluza is asked to stop.
 const STOP_GRACE: Duration = Duration::from_secs(5);
-/// Reading the agenda counts the queue. Resting in proportion keeps a stream of arrivals from
+/// Reading the pending work counts the queue. A delay in proportion keeps a stream of arrivals from
 /// spending more than about a hundredth of a core on that.
 const DELAY_PER_READY_INVOICE: Duration = Duration::from_micros(25);
 /// Bounds the memory that packing takes, even if nothing compresses.
@@ -52,35 +50,35 @@ pub(crate) struct Filing<'a> {
 impl Filing<'_> {
     /// Works until nothing is left, and returns the revision at which that was so.
     pub(crate) async fn run(self) -> Result<i64, Halt> {
-        let ContextClient { stopping, news, .. } = self.client;
+        let ContextClient { stopping, new_work, .. } = self.client;
         let mut jobs = FuturesUnordered::new();
         let mut busy: BTreeSet<Slot> = BTreeSet::new();
         while !stopping.is_cancelled() {
-            // Only the store is awaited here. The door could wait for a lock that a job holds.
+            // Only the store is awaited here. The client could wait for a lock that a job holds.
             if self.client.has_just_logged_in() {
                 self.store.resume_after_login(self.lease.context()).await?;
             }
             let limits = Limits::cached(self.store, self.lease.context()).await?;
             let pending_work = self.store.pending_work(self.lease.context(), limits.batch_size()).await?;
             let budgets = self.budgets(&pending_work, &limits).await?;
-            let next = jobs::next(&pending_work, &budgets, &busy, self.store.now());
-            for job in next.jobs {
+            let plan = planning::plan(&pending_work, &budgets, &busy, self.store.now());
+            for job in plan.jobs {
                 let slot = job.slot();
                 busy.insert(slot);
                 jobs.push(self.perform(job).map(move |result| (slot, result)));
             }
-            if jobs.is_empty() && next.wake_at.is_none() && pending_work.queues.is_empty() {
+            if jobs.is_empty() && plan.wake_at.is_none() && pending_work.queues.is_empty() {
                 return Ok(pending_work.revision);
             }
 
-            let _shown = next.waiting.map(|wait| self.client.waits.show(wait));
-            let sleep_time = next.wake_at.map_or(Duration::MAX, |at| at.since(self.store.now()));
-            let next_news = async {
+            let _shown = plan.waiting.map(|wait| self.client.waits.show(wait));
+            let sleep_time = plan.wake_at.map_or(Duration::MAX, |at| at.since(self.store.now()));
+            let next_work = async {
                 let ready: usize = pending_work.queues.iter().map(|queue| queue.ready).sum();
                 if ready > 1 {
                     sleep(DELAY_PER_READY_INVOICE * ready as u32).await;
                 }
-                news.notified().await;
+                new_work.notified().await;
             };
             tokio::select! {
                 biased;
@@ -90,7 +88,7 @@ impl Filing<'_> {
                         return Err(error.into());
                     }
                 }
-                _ = timeout(sleep_time, stopping.run_until_cancelled(next_news)) => {}
+                _ = timeout(sleep_time, stopping.run_until_cancelled(next_work)) => {}
             }
         }
         let _ = timeout(STOP_GRACE, jobs.count()).await;
@@ -100,9 +98,9 @@ impl Filing<'_> {
     async fn perform(self, job: Job) -> Result<(), Halt> {
         match job {
             Job::Send { form, invoice } => self.send(form, invoice).await,
-            Job::Pack { lane, size, pace } => {
+            Job::Pack { queue, size, pace } => {
                 let claim = BatchClaim {
-                    lane,
+                    queue_key: queue,
                     max_invoices: size,
                     max_bytes: MAX_BATCH_BYTES,
                     secret: SessionKey::generate().0,
@@ -123,44 +121,44 @@ impl Filing<'_> {
         self.client.process.timing()
     }
 
-    fn count(self, event: Recovery) {
-        self.client.process.count(self.lease.context(), event);
+    fn count(self, recovery: Recovery) {
+        self.client.process.count(self.lease.context(), recovery);
     }
 
-    async fn record(self, steps: Vec<AttemptUpdate>) -> Result<(), Halt> {
-        self.log(&steps);
-        Ok(self.store.record(self.lease, steps).await?)
+    async fn record(self, updates: Vec<AttemptUpdate>) -> Result<(), Halt> {
+        self.log(&updates);
+        Ok(self.store.record(self.lease, updates).await?)
     }
 
     /// Logs identifiers and states only. Reasons can quote an invoice.
-    fn log(self, steps: &[AttemptUpdate]) {
+    fn log(self, updates: &[AttemptUpdate]) {
         let context = self.lease.context();
-        for step in steps {
+        for update in updates {
             let AttemptUpdate {
                 attempt: OpenAttempt { invoice_id: invoice, number: attempt, .. },
                 status,
                 trace_id,
                 ..
-            } = step;
-            let session = step.attempt.session_reference.as_deref();
-            let reference = step.reference.as_ref().or(step.attempt.reference.as_ref());
+            } = update;
+            let session = update.attempt.session_reference.as_deref();
+            let reference = update.reference.as_deref().or(update.attempt.reference.as_deref());
             macro_rules! log {
                 ($level:ident, $($rest:tt)+) => {
-                    tracing::$level!(context, invoice, attempt, session, reference, status, trace_id, $($rest)+)
+                    tracing::$level!(%context, %invoice, attempt, session, reference, status, trace_id, $($rest)+)
                 };
             }
             if let Some(status) = status {
                 self.client.process.meter.add(Measure::Statuses, context, &[&status.to_string()]);
             }
-            match &step.invoice {
-                InvoiceChange::Block(reason) => log!(warn, reason_code = reason.code, "blocked"),
-                InvoiceChange::Reject(reason) => log!(info, reason_code = reason.code, "rejected"),
-                InvoiceChange::Accept(Acceptance { ksef_number, .. }) => log!(debug, ksef_number, "accepted"),
-                InvoiceChange::Requeue { .. } if step.outcome == Outcome::Failed => {
+            match &update.invoice {
+                Some(InvoiceChange::Block(reason)) => log!(warn, reason_code = reason.code.name(), "blocked"),
+                Some(InvoiceChange::Reject(reason)) => log!(info, reason_code = reason.code.name(), "rejected"),
+                Some(InvoiceChange::Accept(Acceptance { ksef_number, .. })) => log!(debug, %ksef_number, "accepted"),
+                Some(InvoiceChange::Requeue { .. }) if update.outcome == Outcome::Failed => {
                     log!(info, "not filed; a new attempt follows");
                     self.count(Recovery::Replayed);
                 }
-                _ if step.outcome == Outcome::Unknown && step.attempt.outcome != Outcome::Unknown => {
+                _ if update.outcome == Outcome::Unknown && update.attempt.outcome != Outcome::Unknown => {
                     log!(info, "the outcome is unknown, and is being reconciled");
                 }
                 _ => {}
@@ -168,14 +166,14 @@ impl Filing<'_> {
         }
     }
 
-    /// If the error is the context's rather than an invoice's, blocks the whole queue with it.
-    async fn block_context(self, error: &CallError) -> Result<(), Halt> {
-        if let Some(reason) = outcomes::context_block(error) {
-            let Reason { code, .. } = reason.clone();
+    /// If the failure is the context's rather than an invoice's, blocks the whole queue with it.
+    async fn block_context(self, failure: &CallFailure) -> Result<(), Halt> {
+        if let Some(reason) = outcomes::context_block(failure) {
+            let code = reason.code.name();
             let invoices = self.store.block_queue(self.lease, reason).await?;
             if invoices > 0 {
                 let context = self.lease.context();
-                tracing::warn!(context, code, invoices, "the context cannot file; its queue is blocked");
+                tracing::warn!(%context, code, invoices, "the context cannot file; its queue is blocked");
             }
         }
         Ok(())
@@ -191,9 +189,4 @@ impl Limits {
 fn form_code(form: Form) -> FormCode {
     let spec = form.spec();
     FormCode { system_code: spec.system_code, schema_version: spec.schema_version, value: spec.value }
-}
-
-/// Every session has a reference from `Phase::Open` on.
-fn reference(session: &Session) -> SessionRef {
-    SessionRef(session.reference.clone().unwrap_or_default())
 }

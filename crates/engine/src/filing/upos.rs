@@ -1,14 +1,14 @@
 //! Fetching and storing UPOs. Being accepted and having the proof are separate facts.
 
 use futures_util::future::try_join_all;
+use sluza_domain::session::outcomes;
+use sluza_domain::{AttemptUpdate, CallMessage, InvoiceKey, OpenAttempt, Outcome, Session, SessionId};
 use sluza_ksef::sessions::SessionReport;
 use sluza_ksef::upo::{self, UpoEntry};
-use sluza_ksef::{Failure, KsefNumber, SessionRef};
-use sluza_store::{AttemptUpdate, InvoiceChange, InvoiceKey, OpenAttempt, Outcome, Session, SessionId};
+use sluza_ksef::{KsefNumber, SessionRef};
 
-use super::{Filing, reference};
-use crate::backoff::TIME_BUDGET;
 use crate::client::{CallError, ContextClient, Halt};
+use crate::filing::Filing;
 
 const PARALLEL_FETCHES: usize = 4;
 
@@ -16,13 +16,12 @@ const PARALLEL_FETCHES: usize = 4;
 pub(crate) async fn fetch_invoice_upo(
     client: &ContextClient,
     invoice: InvoiceKey,
-    session: &str,
-    number: &str,
+    session: &SessionRef,
+    number: &KsefNumber,
 ) -> Result<Vec<u8>, CallError> {
-    let number = KsefNumber(number.to_owned());
-    let upo = client.call(&upo::of_invoice(&SessionRef(session.to_owned()), &number)).await?;
-    if !upo.names(&number) {
-        return Err(Failure::MaybeSent("the UPO is for another invoice".into()).into());
+    let upo = client.call(&upo::of_invoice(session, number)).await?;
+    if !upo.names(number) {
+        return Err(CallError::transient(CallMessage::UpoOfAnotherInvoice));
     }
     client.process.store.save_invoice_upo(client.context_id(), invoice, upo.xml.to_vec()).await?;
     Ok(upo.xml.into())
@@ -35,17 +34,14 @@ impl Filing<'_> {
     }
 
     async fn fetch_upo(self, attempt: OpenAttempt) -> Result<(), Halt> {
-        let (session, number) = (attempt.ksef_session.as_deref(), attempt.ksef_number.as_deref());
-        let fetched =
-            fetch_invoice_upo(self.client, attempt.invoice, session.unwrap_or_default(), number.unwrap_or_default())
-                .await;
-        let Err(error) = fetched else { return Ok(()) };
-        let error = error.unless_halt()?;
-        // The invoice stays accepted either way, and `sluza upo` can try again at any time.
-        let gives_up = attempt.schedule.waited >= TIME_BUDGET || matches!(error.failure(), Some(Failure::Forbidden(_)));
+        let session = attempt.ksef_session.clone().unwrap_or_default();
+        let number = attempt.ksef_number.clone().unwrap_or_default();
+        let Err(error) = fetch_invoice_upo(self.client, attempt.invoice, &session, &number).await else {
+            return Ok(());
+        };
+        let gives_up = outcomes::gives_up_on_upo(&attempt, &error.unless_halt()?);
         let next = (!gives_up).then(|| self.timing().retry(attempt.schedule.waited));
-        self.record(vec![AttemptUpdate { next, ..AttemptUpdate::new(attempt, Outcome::Accepted, InvoiceChange::Keep) }])
-            .await
+        self.record(vec![AttemptUpdate { next, ..AttemptUpdate::new(attempt, Outcome::Accepted, None) }]).await
     }
 
     /// Stores every page of a session's UPO and returns its entries, or `None` if a page cannot be had now.
@@ -54,16 +50,18 @@ impl Filing<'_> {
         session: &Session,
         report: &SessionReport,
     ) -> Result<Option<Vec<UpoEntry>>, Halt> {
-        let (id, mut entries) = (reference(session), Vec::new());
+        let mut entries = Vec::new();
         for (index, page) in report.upo_pages.iter().enumerate() {
             let upo = match self.client.process.ksef.download_upo(&page.download_url).await {
                 Ok(upo) => upo,
-                Err(_) => match self.client.call(&upo::of_session(&id, page)).await {
+                Err(_) => match self.client.call(&upo::of_session(&session.reference, page)).await {
                     Ok(upo) => upo,
                     Err(error) => return error.unless_halt().map(|_| None),
                 },
             };
-            self.store.save_session_upo(self.lease.context(), id.0.clone(), index + 1, upo.xml.into()).await?;
+            self.store
+                .save_session_upo(self.lease.context(), session.reference.clone(), index + 1, upo.xml.into())
+                .await?;
             entries.extend(upo.entries);
         }
         Ok(Some(entries).filter(|entries| !entries.is_empty()))

@@ -2,31 +2,24 @@
 
 use std::time::Duration;
 
+use sluza_domain::sync::exports::{MAX_ABANDONED, STUCK_AFTER, poll_delay, should_query_first};
+use sluza_domain::sync::{Coverage, RunningExport};
+use sluza_domain::{Reason, ReasonCode, Recovery, SyncMessage};
 use sluza_ksef::SessionKey;
 use sluza_ksef::exports::{self, ExportStatus};
-use sluza_store::{Reason, RunningExport};
 
 use super::SyncStep;
-use super::policy::Coverage;
+use crate::Limits;
 use crate::client::CallError;
-use crate::{Limits, Recovery};
-
-const STUCK_AFTER: Duration = Duration::from_secs(30 * 60);
-/// KSeF cannot cancel an export, and runs ten at once. With one for each role, this leaves others two.
-const MAX_ABANDONED: usize = 4;
 
 impl SyncStep<'_> {
     pub(super) async fn start_export(&mut self) -> Result<(), CallError> {
-        let (mark, competing_roles) = (self.cursor.mark, self.competing_roles().await?);
+        let (mark, competing_roles) = (self.cursor.high_water_mark, self.competing_roles().await?);
         let span = self.policy().span(mark, None);
         let limits = Limits::cached(self.store, self.client.context_id()).await?;
         let (wait, timing) = (self.wait_for_share(competing_roles, &limits).await?, self.client.process.timing());
 
-        // Asking first costs a query, which pays if the span is probably empty and exports are scarce.
-        let is_new_cycle = self.cursor.wanted_at >= Some(self.store.wall() - Duration::from_secs(5));
-        let is_nightly = !self.plan.roles.contains(&self.cursor.role);
-        let are_scarce = competing_roles > 0 || !wait.is_zero();
-        if ((is_nightly && wait.is_zero()) || (is_new_cycle && are_scarce))
+        if should_query_first(&self.cursor, self.plan, competing_roles, wait, self.store.wall())
             && let Some(coverage) = self.find_empty(span).await?
         {
             self.policy().advance((span.from, span.to), coverage);
@@ -46,8 +39,7 @@ impl SyncStep<'_> {
     }
 
     fn poll_later(&mut self, age: Duration) {
-        let delay = (age / 2).clamp(Duration::from_millis(400), Duration::from_secs(15) + age / 20);
-        self.cursor.schedule.due_at = self.store.now() + delay;
+        self.cursor.schedule.due_at = self.store.now() + poll_delay(age);
     }
 
     pub(super) async fn follow_export(&mut self, export: RunningExport) -> Result<(), CallError> {
@@ -73,16 +65,16 @@ impl SyncStep<'_> {
                         self.policy().advance(span, coverage);
                         return Ok(());
                     }
-                    Err(cause) => cause,
+                    Err(cause) => cause.into(),
                 }
             }
-            Ok(ExportStatus::Failed(status)) => format!("one ended with status {status}"),
-            Err(error) if error.is_refusal() => error.to_string(),
+            Ok(ExportStatus::Failed(status)) => SyncMessage::ExportFailed { status }.into(),
+            Err(error) if error.is_refusal() => error.message(),
             Err(error) => return Err(error),
         };
-        tracing::info!(context = self.cursor.context, export = export.reference, failure, "an export is given up");
+        tracing::info!(context = %self.cursor.context, export = export.reference, "an export is given up");
         self.cursor.export = None;
-        self.policy().retry(&failure);
+        self.policy().retry(failure);
         Ok(())
     }
 
@@ -98,8 +90,8 @@ impl SyncStep<'_> {
             }
         }
         if abandoned.len() - ended.len() >= MAX_ABANDONED {
-            let text = format!("KSeF finishes none of the exports; the last is {reference}");
-            self.policy().stall(Reason::new("export_stuck", text), STUCK_AFTER / 3);
+            self.policy()
+                .stall(Reason::new(ReasonCode::ExportStuck, SyncMessage::ExportsStuck { reference }), STUCK_AFTER / 3);
             return Ok(());
         }
         self.store.abandon_export(context, reference, ended).await?;

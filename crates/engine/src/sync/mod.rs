@@ -1,10 +1,9 @@
-//! Keeping the local copy: claiming the cursors that are due, and taking each one step further.
+//! Keeping the archive up to date: claiming the cursors that are due, and taking each one step further.
 //!
 //! It holds no context's lease and spends none of filing's quotas. Nothing is remembered between steps.
 
 mod exports;
 mod import;
-mod policy;
 mod queries;
 mod shares;
 
@@ -14,13 +13,12 @@ use std::time::Duration;
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use jiff::Timestamp;
+use sluza_domain::ContextId;
+use sluza_domain::sync::{Cursor, CursorPolicy, Import, Role, SyncPlan};
 use sluza_invoice::warsaw_midnight;
-use sluza_store::{Cursor, Import, Role, Store, StoreError};
+use sluza_store::{Store, StoreError};
 use tokio::time::sleep;
 
-use self::policy::CursorPolicy;
-pub use self::policy::ROLE_NOT_ALLOWED;
 use crate::Engine;
 use crate::client::{CallError, ContextClient, Halt};
 
@@ -28,43 +26,6 @@ const HEARTBEAT: Duration = Duration::from_secs(3);
 /// With these two, a thousand contexts that come due together leave most of the address's limit to filing.
 const STEPS_AT_ONCE: usize = 8;
 const STEPS_FOR_EACH_TICK: usize = 2;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SyncPlan {
-    /// `None` stands for all contexts.
-    pub context: Option<String>,
-    /// Synced every `interval`.
-    pub roles: Vec<Role>,
-    pub nightly_roles: Vec<Role>,
-    pub interval: Duration,
-    /// Where the copy should start. Only one that was asked for takes an existing cursor back.
-    pub since: Option<Timestamp>,
-    /// How far back metadata is compared with the copy, once a day.
-    pub rescan: Option<Duration>,
-}
-
-impl Default for SyncPlan {
-    fn default() -> Self {
-        Self {
-            context: None,
-            roles: vec![Role::Seller, Role::Buyer],
-            nightly_roles: vec![Role::Third, Role::Authorized],
-            interval: Self::SHORTEST_INTERVAL,
-            since: None,
-            rescan: None,
-        }
-    }
-}
-
-impl SyncPlan {
-    /// The ministry's rule for scheduled cycles.
-    pub const SHORTEST_INTERVAL: Duration = Duration::from_secs(15 * 60);
-
-    pub fn covers(&self, context: &str, role: Role) -> bool {
-        self.context.as_ref().is_none_or(|own| own == context)
-            && (self.roles.contains(&role) || self.nightly_roles.contains(&role))
-    }
-}
 
 /// One step of one cursor.
 struct SyncStep<'a> {
@@ -80,7 +41,7 @@ impl Engine {
     /// Gives each of the plan's contexts and roles a cursor.
     pub async fn prepare_sync(&self, plan: &SyncPlan) -> Result<(), StoreError> {
         let (clients, roles) = (self.worker.clients(), [&plan.roles[..], &plan.nightly_roles].concat());
-        let all = clients.iter().flat_map(|client| roles.iter().map(|role| (client.context_id().to_owned(), *role)));
+        let all = clients.iter().flat_map(|client| roles.iter().map(|role| (client.context_id().clone(), *role)));
         // KSeF 2.0 holds nothing older.
         let since = plan.since.unwrap_or_else(|| warsaw_midnight(jiff::civil::date(2026, 2, 1)));
         let wanted = all.filter(|(context, role)| plan.covers(context, *role)).collect();
@@ -90,7 +51,7 @@ impl Engine {
     /// Works the plan's cursors until [`Engine::stop`]. Dropping the future instead is safe too.
     pub async fn keep_in_sync(&self, plan: &SyncPlan) {
         let (process, mut prepared_for) = (&self.process, None);
-        let (mut steps, mut busy) = (FuturesUnordered::new(), BTreeSet::<String>::new());
+        let (mut steps, mut busy) = (FuturesUnordered::new(), BTreeSet::<ContextId>::new());
         while !process.stopping.is_cancelled() {
             let generation = Some(self.worker.generation());
             if prepared_for != generation && self.prepare_sync(plan).await.is_ok() {
@@ -148,11 +109,11 @@ async fn claim_and_step(client: Arc<ContextClient>, role: Role, plan: &SyncPlan)
     match result {
         Ok(()) | Err(CallError::Halt(Halt::Stopping)) => {}
         Err(CallError::Halt(Halt::Store(error))) => return Err(error),
-        Err(error) => step.policy().fail(&error),
+        Err(CallError::Failed(failure)) => step.policy().fail(&failure),
     }
     if let Some(error) = step.cursor.error.as_ref().filter(|_| claimed.error.is_none()) {
         let (context, role) = (client.context_id(), <&str>::from(role));
-        tracing::warn!(context, role, reason_code = error.code, "the local copy cannot move on");
+        tracing::warn!(%context, role, reason_code = error.code.name(), "the archive cannot be updated");
     }
     store.save_cursor(step.cursor, step.imports).await
 }

@@ -1,13 +1,13 @@
-//! What metadata queries do for the copy: they spare an export, and find what the mark has missed.
+//! What metadata queries do for sync: they save an export, and find invoices behind the high-water mark.
 
 use std::time::Duration;
 
+use sluza_domain::sync::Coverage;
+use sluza_domain::{CallFailure, Recovery};
 use sluza_ksef::ErrorCode;
 use sluza_ksef::metadata::{self, Span};
 
 use super::SyncStep;
-use super::policy::Coverage;
-use crate::Recovery;
 use crate::client::CallError;
 
 impl SyncStep<'_> {
@@ -19,16 +19,17 @@ impl SyncStep<'_> {
         match self.client.call(&metadata::oldest(span)).await {
             Ok(page) => Ok((page.is_empty && page.mark.is_some()).then_some(Coverage::Whole(page.mark))),
             Err(error) if error.is(&[ErrorCode::AFTER_THE_MARK]) => Ok(Some(Coverage::Nothing)),
-            Err(error @ CallError::Failed { .. }) if !error.is_refusal() => Err(error),
             // The export will show whether it is refused too.
-            Err(error) => Ok(error.unless_halt().map(|_| None)?),
+            Err(error) if error.is_refusal() => Ok(None),
+            Err(CallError::Failed(CallFailure::LoginDenied(_))) => Ok(None),
+            Err(error) => Err(error),
         }
     }
 
-    /// Compares one page of metadata with the copy, if a re-scan is running and has a permit. The mark goes
-    /// back to the first invoice that is missing. Says whether that has used the step.
+    /// Compares one page of metadata with the archive, if a re-scan is running and has a permit. The high-water mark
+    /// goes back to the first invoice that is missing. Says whether that has used the step.
     pub(super) async fn rescan(&mut self) -> Result<bool, CallError> {
-        let mark = self.cursor.mark;
+        let mark = self.cursor.high_water_mark;
         self.cursor.rescan_from =
             self.cursor.rescan_from.map(|from| from.max(self.cursor.since)).filter(|from| *from < mark);
         let Some(from) = self.cursor.rescan_from else { return Ok(false) };
@@ -48,9 +49,9 @@ impl SyncStep<'_> {
             let is_held =
                 held.iter().any(|own| own.context == self.cursor.context && own.roles.contains(&self.cursor.role));
             if let Some(stored_at) = invoice.permanent_storage_date.filter(|at| !is_held && *at < mark) {
-                tracing::warn!(context = self.cursor.context, "the mark has missed an invoice, and goes back to it");
+                tracing::warn!(context = %self.cursor.context, "sync goes back for a missing invoice");
                 self.client.process.count(&self.cursor.context, Recovery::MarkTakenBack);
-                (self.cursor.mark, self.cursor.rescan_from) = (stored_at, None);
+                (self.cursor.high_water_mark, self.cursor.rescan_from) = (stored_at, None);
                 break;
             }
         }

@@ -2,16 +2,14 @@
 
 use std::time::Duration;
 
+use sluza_domain::sync::Cursor;
+use sluza_domain::sync::exports::{SHARE_RECHECK, wants_exports};
 use sluza_ksef::Group;
 use sluza_limiter::{Ageing, Claim, Store as _, Window};
-use sluza_store::{Cursor, StoreError};
+use sluza_store::StoreError;
 
 use super::SyncStep;
-use crate::Limits;
-use crate::client::Quota;
-
-/// A role that waits for its share looks this often whether the others still want theirs.
-const RECONSIDERATION: Duration = Duration::from_secs(60);
+use crate::{Limits, Quota};
 
 impl SyncStep<'_> {
     fn quota(&self, group: Group, limits: &Limits) -> Quota {
@@ -24,12 +22,7 @@ impl SyncStep<'_> {
 
     /// How many of the context's other roles are in a cycle that somebody is working.
     pub(super) async fn competing_roles(&self) -> Result<u32, StoreError> {
-        let competes = |other: &&Cursor| {
-            other.role != self.cursor.role
-                && (other.wanted_at.is_some() || other.synced_at.is_none())
-                && other.error.is_none()
-                && self.store.now().since(other.schedule.due_at) < 2 * RECONSIDERATION
-        };
+        let competes = |other: &&Cursor| other.role != self.cursor.role && wants_exports(other, self.store.now());
         Ok(self.store.cursors(Some(self.client.context_id())).await?.iter().filter(competes).count() as u32)
     }
 
@@ -41,7 +34,7 @@ impl SyncStep<'_> {
                 key: &self.share_key(limits),
                 windows: &[Window::per_hour(budget.div_ceil(competing_roles + 1))],
             };
-            wait = wait.max(self.store.usage(share).await?.retry_after.min(RECONSIDERATION));
+            wait = wait.max(self.store.usage(share).await?.retry_after.min(SHARE_RECHECK));
         }
         Ok(wait)
     }

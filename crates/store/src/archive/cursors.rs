@@ -1,72 +1,41 @@
-//! How far each context's copy has come in each role. A cursor is claimed for one step at a time.
+//! How far each context's archive has come in each role. A cursor is claimed for one step at a time.
 
 use jiff::Timestamp;
-use jiff::civil::Date;
-use sluza_limiter::Moment;
+use sluza_domain::sync::{Cursor, Import, Role, RunningExport};
+use sluza_domain::{ContextId, ReasonCode};
 
-use super::{Import, Role, add};
+use super::add;
+use crate::db::locks::Lock;
+use crate::db::sql::Row;
+use crate::db::values::stored_reason;
 use crate::error::Result;
-use crate::locks::Lock;
-use crate::sql::Row;
-use crate::{Lease, Reason, Schedule, Store, StoreError};
-
-#[derive(Clone)]
-pub struct Cursor {
-    pub context: String,
-    pub role: Role,
-    /// The copy is whole for what KSeF stored from `since` until `mark`.
-    pub since: Timestamp,
-    pub mark: Timestamp,
-    /// Set during a cycle, which ends once the copy is as new as KSeF could make it at this time.
-    pub wanted_at: Option<Timestamp>,
-    /// When the last cycle ended.
-    pub synced_at: Option<Timestamp>,
-    pub export: Option<RunningExport>,
-    /// Where an unfinished re-scan goes on.
-    pub rescan_from: Option<Timestamp>,
-    pub rescanned_on: Option<Date>,
-    pub schedule: Schedule,
-    pub error: Option<Reason>,
-    epoch: i64,
-}
-
-/// It has no `Debug`, since it holds a key.
-#[derive(Clone)]
-pub struct RunningExport {
-    pub reference: String,
-    pub secret: [u8; 48],
-    pub from: Timestamp,
-    pub to: Timestamp,
-    pub started_at: Moment,
-    /// KSeF has finished it, and it is yet to be downloaded.
-    pub is_ready: bool,
-}
+use crate::{Lease, Store, StoreError};
 
 const COLUMNS: &str = "context, role, since, mark, wanted_at, synced_at, rescan_from, rescanned_on, due_at, waited,
     trouble_code, trouble, epoch, export, export_secret, export_from, export_to, export_started_at, export_is_ready";
 
-fn read(row: &mut Row<'_>) -> Result<Cursor> {
+fn read(row: &Row<'_>) -> Result<Cursor> {
     Ok(Cursor {
-        context: row.take()?,
-        role: row.take()?,
-        since: row.take()?,
-        mark: row.take()?,
-        wanted_at: row.take()?,
-        synced_at: row.take()?,
-        rescan_from: row.take()?,
-        rescanned_on: row.take()?,
-        schedule: Schedule { due_at: row.take()?, waited: row.take()? },
-        error: Option::zip(row.take()?, row.take()?).map(|(code, text)| Reason { code, text }),
-        epoch: row.take()?,
-        export: match row.take()? {
+        context: row.get("context")?,
+        role: row.get("role")?,
+        since: row.get("since")?,
+        high_water_mark: row.get("mark")?,
+        wanted_at: row.get("wanted_at")?,
+        synced_at: row.get("synced_at")?,
+        rescan_from: row.get("rescan_from")?,
+        rescanned_on: row.get("rescanned_on")?,
+        schedule: row.schedule()?,
+        error: row.reason("trouble_code", "trouble")?,
+        epoch: row.get("epoch")?,
+        export: match row.get("export")? {
             None => None,
             Some(reference) => Some(RunningExport {
                 reference,
-                secret: row.take()?,
-                from: row.take()?,
-                to: row.take()?,
-                started_at: row.take()?,
-                is_ready: row.take()?,
+                secret: row.get("export_secret")?,
+                from: row.get("export_from")?,
+                to: row.get("export_to")?,
+                started_at: row.get("export_started_at")?,
+                is_ready: row.get("export_is_ready")?,
             }),
         },
     })
@@ -75,7 +44,7 @@ fn read(row: &mut Row<'_>) -> Result<Cursor> {
 impl Store {
     /// Makes the cursors that do not exist yet, due at once. With `rewind`, one that starts later than `since`
     /// goes back to it.
-    pub async fn add_cursors(&self, wanted: Vec<(String, Role)>, since: Timestamp, rewind: bool) -> Result<()> {
+    pub async fn add_cursors(&self, wanted: Vec<(ContextId, Role)>, since: Timestamp, rewind: bool) -> Result<()> {
         self.write([Lock::ARCHIVE], move |db, now| {
             let sql = "INSERT INTO cursors (context, role, since, mark, due_at) VALUES (?1, ?2, ?3, ?3, ?4)
                 ON CONFLICT (context, role) DO UPDATE SET since = ?3, mark = ?3, due_at = ?4, epoch = cursors.epoch + 1
@@ -85,7 +54,7 @@ impl Store {
         .await
     }
 
-    /// Starts a cycle now, and with `rescan_from` a re-scan. A step that is under way is void.
+    /// Starts a cycle now, and with `rescan_from` a re-scan. A step that is under way can no longer be saved.
     pub async fn request_sync(&self, cursor: &Cursor, rescan_from: Option<Timestamp>) -> Result<()> {
         let (context, role) = (cursor.context.clone(), cursor.role);
         self.write([Lock::ARCHIVE], move |db, now| {
@@ -100,8 +69,8 @@ impl Store {
     }
 
     /// One context's cursors, or everybody's.
-    pub async fn cursors(&self, context: Option<&str>) -> Result<Vec<Cursor>> {
-        let context = context.map(str::to_owned);
+    pub async fn cursors(&self, context: Option<&ContextId>) -> Result<Vec<Cursor>> {
+        let context = context.cloned();
         let mut cursors = self
             .read(move |db, _| match context {
                 Some(context) => {
@@ -114,22 +83,25 @@ impl Store {
         Ok(cursors)
     }
 
-    /// The context and the trouble's code of each that has trouble. One that nobody works any more is left out.
-    pub async fn stalled_cursors(&self) -> Result<Vec<(String, String)>> {
+    /// The context and the error's code of each cursor that has an error and that a process still works on.
+    pub async fn stalled_cursors(&self) -> Result<Vec<(ContextId, ReasonCode)>> {
         let sql = "SELECT context, trouble_code FROM cursors WHERE trouble_code IS NOT NULL AND due_at > ?1";
         let lately = std::time::Duration::from_secs(3600);
-        self.read(move |db, now| db.all(sql, &[&(now.steady - lately)], |row| Ok((row.take()?, row.take()?)))).await
+        self.read(move |db, now| {
+            db.all(sql, &[&(now.steady - lately)], |row| Ok((row.get("context")?, row.get("trouble_code")?)))
+        })
+        .await
     }
 
     /// Those that are due and unclaimed, the longest due first.
-    pub async fn due_cursors(&self) -> Result<Vec<(String, Role)>> {
+    pub async fn due_cursors(&self) -> Result<Vec<(ContextId, Role)>> {
         let sql = "SELECT context, role FROM cursors WHERE due_at <= ?1 AND lease_until <= ?1 ORDER BY due_at, context";
-        self.read(move |db, now| db.all(sql, &[&now.steady], |row| Ok((row.take()?, row.take()?)))).await
+        self.read(move |db, now| db.all(sql, &[&now.steady], |row| Ok((row.get("context")?, row.get("role")?)))).await
     }
 
-    pub async fn claim_cursor(&self, context: &str, role: Role) -> Result<Option<Cursor>> {
+    pub async fn claim_cursor(&self, context: &ContextId, role: Role) -> Result<Option<Cursor>> {
         let (context, sql) = (
-            context.to_owned(),
+            context.clone(),
             format!(
                 "UPDATE cursors SET epoch = epoch + 1, lease_until = ?4
                  WHERE context = ?1 AND role = ?2 AND due_at <= ?3 AND lease_until <= ?3 RETURNING {COLUMNS}"
@@ -154,7 +126,8 @@ impl Store {
     /// Ends a step: stores the cursor together with the last invoices that it covers, and gives the claim up.
     pub async fn save_cursor(&self, cursor: Cursor, imports: Vec<Import>) -> Result<()> {
         self.write([Lock::ARCHIVE], move |db, now| {
-            let (export, error) = (cursor.export.as_ref(), cursor.error.as_ref());
+            let export = cursor.export.as_ref();
+            let (error_code, error) = stored_reason(cursor.error.as_ref());
             let saved = db.execute(
                 "UPDATE cursors SET mark = ?4, wanted_at = ?5, synced_at = ?6, rescan_from = ?7, rescanned_on = ?8,
                      due_at = ?9, waited = ?10, trouble_code = ?11, trouble = ?12, export = ?13, export_secret = ?14,
@@ -165,15 +138,15 @@ impl Store {
                     &cursor.context,
                     &cursor.role,
                     &cursor.epoch,
-                    &cursor.mark,
+                    &cursor.high_water_mark,
                     &cursor.wanted_at,
                     &cursor.synced_at,
                     &cursor.rescan_from,
                     &cursor.rescanned_on,
                     &cursor.schedule.due_at,
                     &cursor.schedule.waited,
-                    &error.map(|error| error.code.as_str()),
-                    &error.map(|error| error.text.as_str()),
+                    &error_code,
+                    &error,
                     &export.map(|export| export.reference.as_str()),
                     &export.map(|export| export.secret),
                     &export.map(|export| export.from),
@@ -188,15 +161,14 @@ impl Store {
     }
 
     /// The exports that were given up, and may still hold one of the context's slots at KSeF.
-    pub async fn abandoned_exports(&self, context: &str) -> Result<Vec<String>> {
-        let (sql, context) =
-            ("SELECT reference FROM abandoned_exports WHERE context = ?1 ORDER BY 1", context.to_owned());
-        self.read(move |db, _| db.all(sql, &[&context], |row| row.take())).await
+    pub async fn abandoned_exports(&self, context: &ContextId) -> Result<Vec<String>> {
+        let (sql, context) = ("SELECT reference FROM abandoned_exports WHERE context = ?1 ORDER BY 1", context.clone());
+        self.read(move |db, _| db.column(sql, &[&context])).await
     }
 
     /// Notes one more abandoned export, and forgets those that have ended.
-    pub async fn abandon_export(&self, context: &str, reference: String, ended: Vec<String>) -> Result<()> {
-        let context = context.to_owned();
+    pub async fn abandon_export(&self, context: &ContextId, reference: String, ended: Vec<String>) -> Result<()> {
+        let context = context.clone();
         self.write([Lock::ARCHIVE], move |db, _| {
             let sql = "DELETE FROM abandoned_exports WHERE context = ?1 AND reference = ?2";
             ended.iter().try_for_each(|ended| db.queue(sql, &[&context, ended]))?;

@@ -1,126 +1,53 @@
-//! The local copy of what KSeF holds.
+//! The archive: the local copy of the invoices that KSeF holds.
 
 mod cursors;
 mod search;
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-use jiff::civil::Date;
-use sluza_invoice::{Amount, Hash};
+use sluza_domain::ContextId;
+use sluza_domain::sync::{Archived, Cursor, Import, InvoiceMetadata, Party, Role};
+use sluza_invoice::Hash;
 use strum::VariantArray;
 
-pub use self::cursors::{Cursor, RunningExport};
-pub use self::search::ArchiveFilter;
 use crate::Store;
-use crate::conditions::{Conditions, Order};
+use crate::db::conditions::{Conditions, Order};
+use crate::db::locks::Lock;
+use crate::db::sql::{Db, Row};
 use crate::error::Result;
-use crate::locks::Lock;
-use crate::sql::{Db, Row, stored_as, stored_by_name};
 use crate::store::Now;
-
-/// A context's part in an invoice.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-    strum::VariantNames,
-)]
-#[strum(serialize_all = "snake_case")]
-pub enum Role {
-    Seller = 1,
-    Buyer = 2,
-    Third = 4,
-    Authorized = 8,
-}
-
-stored_by_name!(Role);
-stored_as!(Integer, Amount, |own| own.0, |hundredths| Some(Amount(hundredths)));
-
-#[derive(Clone, Default)]
-pub struct Party {
-    pub id: Option<String>,
-    pub name: Option<String>,
-}
-
-/// What KSeF says of an invoice. It has no `Debug`, since it names people.
-#[derive(Clone)]
-pub struct InvoiceMetadata {
-    pub ksef_number: String,
-    pub number: Option<String>,
-    pub kind: Option<String>,
-    pub issued_on: Date,
-    pub accepted_at: Option<Timestamp>,
-    pub seller: Party,
-    pub buyer: Party,
-    pub currency: Option<String>,
-    pub net: Option<Amount>,
-    /// In PLN, whatever the currency.
-    pub vat: Option<Amount>,
-    pub gross: Option<Amount>,
-    pub hash: Hash,
-    /// The code of what is wrong with it, if anything is.
-    pub flaw: Option<String>,
-}
-
-/// An invoice on its way in, with its bytes as they were received.
-pub type Import = (InvoiceMetadata, Vec<u8>);
-
-#[derive(Clone)]
-pub struct Archived {
-    key: i64,
-    pub context: String,
-    pub roles: Vec<Role>,
-    pub synced_at: Timestamp,
-    pub metadata: InvoiceMetadata,
-}
 
 const COLUMNS: &str =
     "a.seq, a.context, roles, synced_at, ksef_number, number, kind, issued_on, accepted_at, seller_id,
     seller_name, buyer_id, buyer_name, currency, net, vat, gross, hash, flaw";
 
-fn read(row: &mut Row<'_>) -> Result<Archived> {
-    let (key, context, bits): (i64, String, i64) = (row.take()?, row.take()?, row.take()?);
+fn read(row: &Row<'_>) -> Result<Archived> {
+    let bits: i64 = row.get("roles")?;
     Ok(Archived {
-        key,
-        context,
+        key: row.get("seq")?,
+        context: row.get("context")?,
         roles: Role::VARIANTS.iter().copied().filter(|role| bits & *role as i64 != 0).collect(),
-        synced_at: row.take()?,
+        synced_at: row.get("synced_at")?,
         metadata: InvoiceMetadata {
-            ksef_number: row.take()?,
-            number: row.take()?,
-            kind: row.take()?,
-            issued_on: row.take()?,
-            accepted_at: row.take()?,
-            seller: Party { id: row.take()?, name: row.take()? },
-            buyer: Party { id: row.take()?, name: row.take()? },
-            currency: row.take()?,
-            net: row.take()?,
-            vat: row.take()?,
-            gross: row.take()?,
-            hash: row.take()?,
-            flaw: row.take()?,
+            ksef_number: row.get("ksef_number")?,
+            number: row.get("number")?,
+            kind: row.get("kind")?,
+            issued_on: row.get("issued_on")?,
+            accepted_at: row.get("accepted_at")?,
+            seller: Party { id: row.get("seller_id")?, name: row.get("seller_name")? },
+            buyer: Party { id: row.get("buyer_id")?, name: row.get("buyer_name")? },
+            currency: row.get("currency")?,
+            net: row.get("net")?,
+            vat: row.get("vat")?,
+            gross: row.get("gross")?,
+            hash: row.get("hash")?,
+            flaw: row.get("flaw")?,
         },
     })
 }
 
-impl InvoiceMetadata {
-    /// The seller and the buyer, less the one that is the context itself.
-    pub fn counterparties(&self, context: &str) -> Vec<&Party> {
-        let is_other = |party: &&Party| party.id.as_deref().is_none_or(|id| Some(id) != context.get(..10));
-        [&self.seller, &self.buyer].into_iter().filter(is_other).collect()
-    }
-}
-
 /// Adds what is not there yet. An invoice that a context has in two roles is one row.
-fn add(db: &Db<'_>, now: Now, context: &str, role: Role, imports: &[Import]) -> Result<()> {
+fn add(db: &Db<'_>, now: Now, context: &ContextId, role: Role, imports: &[Import]) -> Result<()> {
     let mut parties = BTreeMap::new();
     let mut insert = |new: &InvoiceMetadata| {
         let words = new.counterparties(context).into_iter().flat_map(|party| party.id.iter().chain(&party.name));
@@ -200,19 +127,18 @@ impl Store {
     /// The purchases in these contexts, or in all, that came in after `cursor`, each with its own cursor.
     pub async fn purchases(
         &self,
-        contexts: Option<Vec<String>>,
+        contexts: Option<Vec<ContextId>>,
         cursor: i64,
         limit: usize,
     ) -> Result<Vec<(i64, Archived)>> {
-        let select = format!("SELECT p.seq, {COLUMNS} FROM purchases p JOIN archive a ON a.seq = p.entry");
+        let select = format!("SELECT p.seq AS place, {COLUMNS} FROM purchases p JOIN archive a ON a.seq = p.entry");
         self.read(move |db, _| {
             let (mut conditions, mut found) = (Conditions::default(), Vec::new());
             conditions.add("p.seq > ?", &[&cursor]);
             for conditions in conditions.by_index_of_context("p.context", contexts.as_deref()) {
-                found.extend(
-                    conditions
-                        .select(db, &select, Order::Rising(&["p.seq"]), limit, |row| Ok((row.take()?, read(row)?)))?,
-                );
+                found.extend(conditions.select(db, &select, Order::Rising(&["p.seq"]), limit, |row| {
+                    Ok((row.get("place")?, read(row)?))
+                })?);
                 found.sort_by_key(|(cursor, _): &(i64, Archived)| *cursor);
                 found.truncate(limit);
             }

@@ -4,36 +4,19 @@
 //! up to a bound. A rare one picks the rows; if all are common, walking by date soon fills a page.
 
 use jiff::civil::Date;
+use sluza_domain::sync::{ArchiveFilter, Archived};
 use sluza_invoice::{Amount, Nip};
 
-use super::{Archived, COLUMNS, Role, read};
+use super::{COLUMNS, read};
 use crate::Store;
-use crate::conditions::{Conditions, Order, Part};
+use crate::db::conditions::{Conditions, Order, Part};
+use crate::db::sql::{Db, Param};
 use crate::error::Result;
-use crate::sql::{Db, Param};
 
 const RARE: usize = 5_000;
 /// These literals hold for every row. Each unlocks its own partial indexes, and so chooses the plan.
 const BY_VALUE: &str = "synced_at > 0";
 const BY_DATE: &str = "roles > 0";
-
-#[derive(Clone, Default)]
-pub struct ArchiveFilter {
-    /// `None` stands for all contexts.
-    pub contexts: Option<Vec<String>>,
-    pub role: Option<Role>,
-    /// By the date of issue.
-    pub since: Option<Date>,
-    pub before: Option<Date>,
-    /// A part of the other side's name or tax id.
-    pub counterparty: Option<String>,
-    /// A KSeF number, an invoice number, or failing both a part of the latter.
-    pub number: Option<String>,
-    /// Gross, in the invoice's currency.
-    pub min_amount: Option<Amount>,
-    pub max_amount: Option<Amount>,
-    pub only_flawed: bool,
-}
 
 /// People search without capitals or Polish letters.
 pub(super) fn fold(text: &str) -> String {

@@ -2,15 +2,17 @@
 
 use jiff::Timestamp;
 use jiff::civil::date;
+use sluza_domain::KsefNumber;
+use sluza_domain::sync::{ArchiveFilter, Import, InvoiceMetadata, Party, Role};
 use sluza_invoice::{Amount, Hash};
-use sluza_store::{ArchiveFilter, Import, InvoiceMetadata, Party, Role, StoreError};
+use sluza_store::StoreError;
 
 use crate::database::{CONTEXT, Database, OTHER_CONTEXT};
 
 fn import(serial: i64) -> Import {
     let seller = if serial == 7 { "Żegluga 100%" } else { "Młyn" };
-    let particulars = InvoiceMetadata {
-        ksef_number: format!("K-{serial}"),
+    let metadata = InvoiceMetadata {
+        ksef_number: KsefNumber(format!("K-{serial}")),
         number: Some(format!("FV/{serial}")),
         kind: None,
         issued_on: date(2026, 1 + (serial % 12) as i8, 1),
@@ -24,7 +26,7 @@ fn import(serial: i64) -> Import {
         hash: Hash::of(&[]),
         flaw: (serial == 9).then(|| "malformed_xml".into()),
     };
-    (particulars, serial.to_string().into_bytes())
+    (metadata, serial.to_string().into_bytes())
 }
 
 pub(crate) async fn invoices_are_held_once_and_searches_find_them(database: Database) {
@@ -34,14 +36,14 @@ pub(crate) async fn invoices_are_held_once_and_searches_find_them(database: Data
     let store = database.open().await;
     let wanted = [(CONTEXT, Role::Buyer), (CONTEXT, Role::Third), (OTHER_CONTEXT, Role::Third)];
     store.add_cursors(wanted.map(|(id, role)| (id.into(), role)).to_vec(), Timestamp::UNIX_EPOCH, false).await.unwrap();
-    let void = store.claim_cursor(CONTEXT, Role::Buyer).await.unwrap().unwrap();
-    assert!(store.claim_cursor(CONTEXT, Role::Buyer).await.unwrap().is_none());
+    let void = store.claim_cursor(&CONTEXT.into(), Role::Buyer).await.unwrap().unwrap();
+    assert!(store.claim_cursor(&CONTEXT.into(), Role::Buyer).await.unwrap().is_none());
     store.add_to_archive(&void, (0..10).map(import).collect()).await.unwrap();
     store.request_sync(&void, None).await.unwrap();
     assert_eq!(store.save_cursor(void, vec![import(COUNT)]).await, Err(StoreError::LeaseLost));
     database.clock.advance(sluza_store::Lease::TERM);
     for ((context, role), count) in wanted.into_iter().zip([COUNT, 2, 3]) {
-        let cursor = store.claim_cursor(context, role).await.unwrap().unwrap();
+        let cursor = store.claim_cursor(&context.into(), role).await.unwrap().unwrap();
         store.save_cursor(cursor, (0..count).map(import).collect()).await.unwrap();
     }
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use sluza_domain::{Admission, InvoiceRecord, Submission, SubmitOptions};
 use sluza_invoice::sample::{self, Sample};
 use sluza_limiter::{Clock, ManualClock, Moment};
-use sluza_store::{Admission, DatabaseUrl, HostClock, InvoiceRecord, Store, StoreError, Submission, SubmitOptions};
+use sluza_store::{DatabaseUrl, HostClock, Store, StoreError};
 
 pub(crate) const CONTEXT: &str = "5265877635";
 pub(crate) const OTHER_CONTEXT: &str = "7010002139";
@@ -56,6 +57,16 @@ impl Database {
         self.open_for("test").await.unwrap()
     }
 
+    /// As another program would.
+    pub(crate) async fn execute(&self, sql: &str) {
+        match &self.place {
+            Place::Folder(folder) => {
+                rusqlite::Connection::open(folder.join(Store::FILE_NAME)).unwrap().execute_batch(sql).unwrap()
+            }
+            Place::Url(url) => connect(url).await.batch_execute(sql).await.unwrap(),
+        }
+    }
+
     pub(crate) async fn open_for(&self, environment: &str) -> Result<Store, StoreError> {
         let host = Arc::new(Host { uptime: self.clock.clone(), boot_id: "first", wall_at_boot: Timestamp::UNIX_EPOCH });
         match &self.place {
@@ -84,4 +95,10 @@ pub(crate) async fn queue(store: &Store, context: &str, number: &str) -> Invoice
         Admission::Queued(invoice) => *invoice,
         other => panic!("{other:?}"),
     }
+}
+
+pub(crate) async fn connect(url: &str) -> tokio_postgres::Client {
+    let (client, connection) = tokio_postgres::connect(url, tokio_postgres::NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client
 }

@@ -1,6 +1,6 @@
 //! Stores of each released format, which every later version must open whole.
 //!
-//! A fixture is never edited. For a new format, extend `fill` and `check`, and write its fixture with
+//! A released format's fixture is never edited. For a new format, extend `fill` and `check`, and write its fixture with
 //! `SLUZA_WRITE_FIXTURE=tests/formats/2.sql cargo test -p sluza-store a_new_store`.
 
 use std::path::Path;
@@ -8,15 +8,22 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::civil::date;
+use sluza_domain::alerts::{AlertCondition, AlertKind, AlertSubject};
+use sluza_domain::invoice::deadlines::OutageRecord;
+use sluza_domain::sync::{ArchiveFilter, InvoiceMetadata, Party, Role, RunningExport};
+use sluza_domain::{
+    Acceptance, Admission, ApiKey, AttemptUpdate, Counts, FilingMessage, Filter, InvoiceChange, InvoiceRef, Measure,
+    Message, MinuteTraffic, Outcome, Page, Reason, ReasonCode, Schedule, StripeMessage,
+};
 use sluza_invoice::sample::{self, Sample};
 use sluza_invoice::{Amount, Form, Hash, OutageKind};
 use sluza_limiter::{Ageing, Claim, Moment, Store as _, Window};
 use sluza_store::*;
 
-use crate::database::{CONTEXT, Database, Place, queue, submission};
+use crate::database::{CONTEXT, Database, Place, connect, queue, submission};
 use crate::postgres_server::Postgres;
 
-const FIXTURES: [&str; 1] = [include_str!("../formats/1.sql")];
+const FIXTURES: [&str; 2] = [include_str!("../formats/1.sql"), include_str!("../formats/2.sql")];
 const HOUR: Duration = Duration::from_secs(3600);
 const QUOTA: Claim<'_> = Claim { key: "test/5265877635/main/invoiceSend", windows: &[Window::per_hour(162)] };
 const LIMITS: &str =
@@ -39,18 +46,23 @@ async fn fill(store: &Store) -> Result<(), StoreError> {
 /// An invoice at each point of an online send, and one in an open batch.
 async fn fill_filing(store: &Store) -> Result<(), StoreError> {
     let packed = queue(store, CONTEXT, "packed").await;
-    let lease = store.claim(CONTEXT).await?.unwrap();
-    let lane = store.pending_work(CONTEXT, 9).await?.queues[0].lane;
+    let lease = store.claim(&CONTEXT.into()).await?.unwrap();
+    let queue_key = store.pending_work(&CONTEXT.into(), 9).await?.queues[0].key;
     store
-        .claim_batch(&lease, BatchClaim { lane, max_invoices: 9, max_bytes: 9_000, secret: [1; 48], pace: Moment(0) })
+        .claim_batch(
+            &lease,
+            BatchClaim { queue_key, max_invoices: 9, max_bytes: 9_000, secret: [1; 48], pace: Moment(0) },
+        )
         .await?;
-    let batch = store.pending_work(CONTEXT, 9).await?.sessions[0].session.id;
+    let batch = store.pending_work(&CONTEXT.into(), 9).await?.sessions[0].session.id;
     store.open_batch(&lease, batch, "SB-1".into(), packed.hash, "[]".into()).await?;
 
     store.add_online_session(&lease, Form::Fa3, "SO-1".into(), [2; 48], Moment(0) + HOUR).await?;
-    let session = store.online_session(CONTEXT, Form::Fa3).await?.unwrap().id;
-    let (reason, later) =
-        (Reason::new("invalid_invoice", "Zażółć 'gęślą'"), Schedule { due_at: Moment(9), waited: HOUR });
+    let session = store.online_session(&CONTEXT.into(), Form::Fa3).await?.unwrap().id;
+    let (reason, later) = (
+        Reason::new(ReasonCode::InvalidInvoice, Message::Text("Zażółć 'gęślą'".into())),
+        Schedule { due_at: Moment(9), waited: HOUR },
+    );
     let acceptance = Acceptance {
         ksef_number: "KSEF-1".into(),
         session: Some("SO-1".into()),
@@ -59,28 +71,32 @@ async fn fill_filing(store: &Store) -> Result<(), StoreError> {
         has_upo: false,
     };
     for (number, outcome, change) in [
-        ("accepted", Outcome::Accepted, InvoiceChange::Accept(acceptance)),
-        ("rejected", Outcome::Rejected, InvoiceChange::Reject(reason.clone())),
-        ("blocked", Outcome::Failed, InvoiceChange::Block(reason)),
-        ("unknown", Outcome::Unknown, InvoiceChange::Keep),
-        ("pending", Outcome::Pending, InvoiceChange::Keep),
-        ("duplicate", Outcome::Duplicate, InvoiceChange::Keep),
+        ("accepted", Outcome::Accepted, Some(InvoiceChange::Accept(acceptance))),
+        ("rejected", Outcome::Rejected, Some(InvoiceChange::Reject(reason))),
+        (
+            "blocked",
+            Outcome::Failed,
+            Some(InvoiceChange::Block(Reason::new(ReasonCode::NoResult, FilingMessage::NoResult))),
+        ),
+        ("unknown", Outcome::Unknown, None),
+        ("pending", Outcome::Pending, None),
+        ("duplicate", Outcome::Duplicate, None),
     ] {
         let mut new = submission(CONTEXT, number, number);
         (new.options.is_offline, new.qr_certificate) =
             (number == "rejected", (number == "rejected").then(|| "code II".into()));
         store.enqueue(vec![new]).await?;
         let attempt = store.mark_in_flight(&lease, store.invoice(number).await?.unwrap().key, session).await?.unwrap();
-        let next = (change == InvoiceChange::Keep).then_some(later);
+        let next = change.is_none().then_some(later);
         let step = AttemptUpdate {
             next,
-            reference: Some(format!("EE-{number}")),
+            reference: Some(InvoiceRef(format!("EE-{number}"))),
             ..AttemptUpdate::new(attempt, outcome, change)
         };
         store.record(&lease, vec![step]).await?;
     }
-    store.save_invoice_upo(CONTEXT, store.invoice("accepted").await?.unwrap().key, b"<own/>".into()).await?;
-    store.save_session_upo(CONTEXT, "SO-1".into(), 1, b"<page>KSEF-1</page>".into()).await?;
+    store.save_invoice_upo(&CONTEXT.into(), store.invoice("accepted").await?.unwrap().key, b"<own/>".into()).await?;
+    store.save_session_upo(&CONTEXT.into(), "SO-1".into(), 1, b"<page>KSEF-1</page>".into()).await?;
     store.release(&lease, None).await
 }
 
@@ -112,7 +128,9 @@ async fn fill_queue(store: &Store) -> Result<(), StoreError> {
         };
         let draft = store.add_source(new).await?;
         if id == "skipped" {
-            store.settle_draft(&draft, DraftResult::Skipped(Reason::new("consumer", "no tax id"))).await?;
+            store
+                .settle_draft(&draft, DraftResult::Skipped(Reason::new(ReasonCode::Consumer, StripeMessage::Consumer)))
+                .await?;
         }
     }
     Ok(())
@@ -120,9 +138,9 @@ async fn fill_queue(store: &Store) -> Result<(), StoreError> {
 
 async fn fill_archive(store: &Store) -> Result<(), StoreError> {
     store.add_cursors(vec![(CONTEXT.into(), Role::Buyer)], Timestamp::UNIX_EPOCH, false).await?;
-    let mut cursor = store.claim_cursor(CONTEXT, Role::Buyer).await?.unwrap();
-    let (from, to) = (cursor.mark + HOUR, cursor.mark + 2 * HOUR);
-    cursor.mark = from;
+    let mut cursor = store.claim_cursor(&CONTEXT.into(), Role::Buyer).await?.unwrap();
+    let (from, to) = (cursor.high_water_mark + HOUR, cursor.high_water_mark + 2 * HOUR);
+    cursor.high_water_mark = from;
     cursor.export = Some(RunningExport {
         reference: "EH-2".into(),
         secret: [3; 48],
@@ -131,7 +149,7 @@ async fn fill_archive(store: &Store) -> Result<(), StoreError> {
         started_at: Moment(0),
         is_ready: false,
     });
-    let particulars = InvoiceMetadata {
+    let metadata = InvoiceMetadata {
         ksef_number: "KSEF-2".into(),
         number: Some("Z/1".into()),
         kind: Some("Vat".into()),
@@ -146,15 +164,17 @@ async fn fill_archive(store: &Store) -> Result<(), StoreError> {
         hash: Hash::of(b"<cut"),
         flaw: Some("malformed_xml".into()),
     };
-    store.save_cursor(cursor, vec![(particulars, b"<cut".into())]).await?;
-    store.abandon_export(CONTEXT, "EH-1".into(), Vec::new()).await
+    store.save_cursor(cursor, vec![(metadata, b"<cut".into())]).await?;
+    store.abandon_export(&CONTEXT.into(), "EH-1".into(), Vec::new()).await
 }
 
 async fn fill_housekeeping(store: &Store) -> Result<(), StoreError> {
     let (now, digest) = (store.wall(), Hash::of(b"a key"));
     let _ = store.acquire(&[QUOTA], Ageing::FromAdmission).await?;
     store.pause(QUOTA.key, HOUR).await?;
-    store.cache_limits(CONTEXT, CachedLimits { json: LIMITS.into(), fetched_at: Moment(0), egress_ip: None }).await?;
+    store
+        .cache_limits(&CONTEXT.into(), CachedLimits { json: LIMITS.into(), fetched_at: Moment(0), egress_ip: None })
+        .await?;
     store.cache_exchange_rate("EUR", date(2026, 2, 2), "4.2131".into()).await?;
     store
         .enter_outage(OutageRecord {
@@ -173,9 +193,14 @@ async fn fill_housekeeping(store: &Store) -> Result<(), StoreError> {
     let place = store.webhook_cursor("erp", Feed::Changes).await?;
     store.add_deliveries("erp", Feed::Changes, (place, 2), vec![("accepted_1".into(), "{}".into())]).await?;
     let mut counts = Counts::default();
-    counts.observe(Measure::RetryAfter, CONTEXT, &["invoiceSend"], 38_000);
-    counts.add_traffic(Moment(0), CONTEXT, "invoiceSend", MinuteTraffic { calls: 6, ..MinuteTraffic::default() });
-    counts.add_notice(CONTEXT, "Sunset: soon".into());
+    counts.observe(Measure::RetryAfter, &CONTEXT.into(), &["invoiceSend"], 38_000);
+    counts.add_traffic(
+        Moment(0),
+        &CONTEXT.into(),
+        "invoiceSend",
+        MinuteTraffic { calls: 6, ..MinuteTraffic::default() },
+    );
+    counts.add_notice(&CONTEXT.into(), "Sunset: soon".into());
     store.add_counts(counts).await?;
     let subjects = vec![AlertSubject { context: CONTEXT.into(), count: 1, at: Some(now) }];
     store
@@ -184,7 +209,7 @@ async fn fill_housekeeping(store: &Store) -> Result<(), StoreError> {
             AlertCondition { kind: AlertKind::InvoiceBlocked, cause: "why".into(), subjects },
         )])
         .await?;
-    store.add_paced_tokens(CONTEXT, vec![(Hash::of(b"a token"), Moment(0) + HOUR)]).await?;
+    store.add_paced_tokens(&CONTEXT.into(), vec![(Hash::of(b"a token"), Moment(0) + HOUR)]).await?;
     let quota = Some(PacedQuota { key: "customer:1".into(), limit: 500, budget: 450, period: HOUR });
     store.see_paced_caller(PacedCaller { name: "1".into(), quota }).await
 }
@@ -195,7 +220,8 @@ async fn check(store: &Store) -> Result<(), StoreError> {
         let outcomes: Vec<&str> =
             store.attempts(invoice.key).await?.iter().map(|attempt| attempt.outcome.into()).collect();
         seen.push(format!("{} {} {}", invoice.id, <&str>::from(invoice.state), outcomes.concat()));
-        assert!(invoice.is_draft() || Hash::of(&store.documents(vec![invoice.key]).await?[0]) == invoice.hash);
+        assert_eq!(invoice.is_draft, invoice.source_id.is_some());
+        assert!(invoice.is_draft || Hash::of(&store.documents(vec![invoice.key]).await?[0]) == invoice.hash);
     }
     let expected = "packed submitting packed, accepted accepted accepted, rejected rejected rejected, \
         blocked blocked failed, unknown submitting unknown, pending submitting pending, \
@@ -209,14 +235,17 @@ async fn check(store: &Store) -> Result<(), StoreError> {
         (b"<page>KSEF-1</page>".into(), Some(false))
     );
     assert_eq!(rejected.deadline(date(2026, 2, 2)), Some(date(2026, 2, 3)));
-    let texts = [rejected.qr_certificate, rejected.replaced_by, rejected.reason.map(|reason| reason.text)];
-    assert_eq!(texts.map(Option::unwrap), ["code II", "replacement", "Zażółć 'gęślą'"]);
+    assert_eq!(
+        (rejected.qr_certificate.as_deref(), rejected.replaced_by.as_deref()),
+        (Some("code II"), Some("replacement"))
+    );
+    assert_eq!(rejected.reason, Some(Reason::new(ReasonCode::InvalidInvoice, Message::Text("Zażółć 'gęślą'".into()))));
 
-    let pending_work = store.pending_work(CONTEXT, 9).await?;
+    let pending_work = store.pending_work(&CONTEXT.into(), 9).await?;
     let sessions = pending_work
         .sessions
         .iter()
-        .map(|one| (one.session.reference.as_deref().unwrap(), one.session.secret[0], one.due.len()));
+        .map(|one| (one.session.reference.0.as_str(), one.session.secret[0], one.due.len()));
     assert_eq!(sessions.collect::<Vec<_>>(), [("SB-1", 1, 1), ("SO-1", 2, 3)]);
     assert_eq!(
         (pending_work.queues.len(), store.contexts_with_work().await?.len()),
@@ -227,37 +256,40 @@ async fn check(store: &Store) -> Result<(), StoreError> {
         store.feed(None, 0, 99).await?.iter().filter_map(|(change, _)| change.actor.clone()).collect::<String>(),
         "anna"
     );
-    assert_eq!(store.source(CONTEXT, "in_waiting").await?.unwrap().json, b"{}");
+    assert_eq!(store.source(&CONTEXT.into(), "in_waiting").await?.unwrap().json, b"{}");
 
     let filter = ArchiveFilter { counterparty: Some("mlyn".into()), ..ArchiveFilter::default() };
     let (found, cursor) =
         (store.search_archive(&filter, None, 9).await?.remove(0), store.cursors(None).await?.remove(0));
     assert_eq!((store.archived_xml(&found).await?, found.metadata.gross), (b"<cut".into(), Some(Amount(123))));
-    assert_eq!((cursor.mark.as_second(), cursor.export.unwrap().secret), (3600, [3; 48]));
+    assert_eq!((cursor.high_water_mark.as_second(), cursor.export.unwrap().secret), (3600, [3; 48]));
     assert_eq!(
-        (store.purchases(None, 0, 9).await?.len(), store.abandoned_exports(CONTEXT).await?),
+        (store.purchases(None, 0, 9).await?.len(), store.abandoned_exports(&CONTEXT.into()).await?),
         (1, vec!["EH-1".into()])
     );
 
     let usage = store.usage(QUOTA).await?;
     assert_eq!(
-        (usage.used, usage.paused_for, store.cached_limits(CONTEXT).await?.unwrap().json),
+        (usage.used, usage.paused_for, store.cached_limits(&CONTEXT.into()).await?.unwrap().json),
         (vec![1], HOUR, LIMITS.into())
     );
     assert_eq!(store.exchange_rate("EUR", date(2026, 2, 2)).await?.unwrap(), "4.2131");
     assert_eq!(store.outages().await?[0].kind, OutageKind::Failure);
     let key = store.key(store.login(Hash::of(b"a cookie")).await?.unwrap()).await?.unwrap();
-    assert!(key.is_read_only && key.sees(CONTEXT) && !key.sees("7010002139"));
+    assert!(key.is_read_only && key.contexts == Some(vec![CONTEXT.into()]));
     assert_eq!(
         (store.webhook_cursor("erp", Feed::Changes).await?, store.claim_deliveries("erp", 9, HOUR).await?.len()),
         (2, 1)
     );
     assert_eq!(
-        (store.totals(Measure::RetryAfter).await?[0].1.sum, store.traffic(CONTEXT, 1).await?["invoiceSend"][0].calls),
+        (
+            store.totals(Measure::RetryAfter).await?[0].1.sum,
+            store.traffic(&CONTEXT.into(), 1).await?["invoiceSend"][0].calls
+        ),
         (38_000, 6)
     );
     assert_eq!((store.notices().await?.len(), store.alert_feed(0, 9).await?[0].1.condition.subjects[0].count), (1, 1));
-    assert_eq!(store.context_of_paced_token(Hash::of(b"a token")).await?.unwrap(), CONTEXT);
+    assert_eq!(store.context_of_paced_token(Hash::of(b"a token")).await?, Some(CONTEXT.into()));
     assert_eq!(store.paced_callers(9).await?[0].quota.as_ref().unwrap().budget, 450);
 
     let mut repeat = submission(CONTEXT, "repeat", "another number");
@@ -312,28 +344,36 @@ async fn each_released_format_opens_whole_on_sqlite() {
     }
 }
 
+/// The fixtures are SQLite's dumps. This is how format 1 spelled their types on PostgreSQL.
+const SPELLINGS: [(&str, &str); 7] = [
+    ("INTEGER PRIMARY KEY", "BIGINT GENERATED BY DEFAULT AS IDENTITY (START 1000) PRIMARY KEY"),
+    ("INTEGER", "BIGINT"),
+    ("TEXT", "TEXT COLLATE \"C\""),
+    ("BLOB", "BYTEA"),
+    (" WITHOUT ROWID", ""),
+    (" X'", " '\\x"),
+    ("(X'", "('\\x"),
+];
+
+/// Every column and index.
+async fn postgres_schema(url: &str) -> Vec<String> {
+    let sql = "SELECT concat_ws(' ', table_name, column_name, data_type, is_nullable, column_default, collation_name)
+        FROM information_schema.columns WHERE table_schema = 'public'
+        UNION SELECT indexdef FROM pg_indexes WHERE schemaname = 'public' ORDER BY 1";
+    connect(url).await.query(sql, &[]).await.unwrap().iter().map(|row| row.get(0)).collect()
+}
+
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn each_released_format_opens_whole_on_postgres() {
-    // As the first release spelled its types. They are repeated here so that they stay as they were.
-    const SPELLINGS: [(&str, &str); 7] = [
-        ("INTEGER PRIMARY KEY", "BIGINT GENERATED BY DEFAULT AS IDENTITY (START 1000) PRIMARY KEY"),
-        ("INTEGER", "BIGINT"),
-        ("TEXT", "TEXT COLLATE \"C\""),
-        ("BLOB", "BYTEA"),
-        (" WITHOUT ROWID", ""),
-        (" X'", " '\\x"),
-        ("(X'", "('\\x"),
-    ];
+async fn each_released_format_opens_whole_on_postgres_with_the_schema_of_a_new_store() {
     let server = Postgres::start("fsync = off", &[]);
+    let new = server.new_database();
+    open(Place::Url(new.clone())).await;
     for fixture in FIXTURES {
         let url = server.new_database();
-        let (client, connection) = tokio_postgres::connect(&url, tokio_postgres::NoTls).await.unwrap();
-        tokio::spawn(connection);
-        client
-            .batch_execute(&SPELLINGS.iter().fold(fixture.to_owned(), |sql, (from, to)| sql.replace(from, to)))
-            .await
-            .unwrap();
-        check(&open(Place::Url(url)).await).await.unwrap();
+        let respelled = SPELLINGS.iter().fold(fixture.to_owned(), |sql, (from, to)| sql.replace(from, to));
+        connect(&url).await.batch_execute(&respelled).await.unwrap();
+        check(&open(Place::Url(url.clone())).await).await.unwrap();
+        assert_eq!(postgres_schema(&url).await, postgres_schema(&new).await);
     }
 }

@@ -10,3 +10,44 @@ mod postgres;
 mod postgres_server;
 mod sqlite;
 mod suite;
+
+/// Makes each scenario a test on SQLite and a test on PostgreSQL.
+macro_rules! on_both_databases {
+    ($($module:ident::$scenario:ident,)+) => {
+        mod on_sqlite {
+            use crate::database::{Database, Place};
+            $(#[tokio::test]
+            async fn $scenario() {
+                let folder = tempfile::tempdir().unwrap();
+                crate::$module::$scenario(Database::at(Place::Folder(folder.path().into()))).await;
+            })+
+        }
+
+        mod on_postgres {
+            use crate::database::{Database, Place};
+            $(#[tokio::test]
+            #[ignore = "needs PostgreSQL"]
+            async fn $scenario() {
+                let server = crate::postgres_server::Postgres::start("fsync = off", &[]);
+                crate::$module::$scenario(Database::at(Place::Url(server.new_database()))).await;
+            })+
+        }
+    };
+}
+
+on_both_databases! {
+    suite::a_new_holder_inherits_an_unknown_outcome_and_the_old_one_can_write_nothing,
+    suite::a_write_that_fails_is_undone_alone,
+    suite::processes_that_race_store_each_invoice_once,
+    suite::a_batch_is_settled_once_and_the_feed_hears_of_it,
+    suite::listings_page_through_their_own_contexts,
+    suite::an_event_is_delivered_by_one_process_at_a_time,
+    suite::a_revoked_key_frees_its_name,
+    suite::another_environment_is_refused,
+    suite::processes_that_see_one_condition_fire_one_alert,
+    suite::a_change_that_the_table_of_transitions_lacks_is_refused,
+    suite::a_newer_format_stops_a_running_node_and_refuses_a_new_one,
+    offline::a_batch_that_is_not_open_is_dissolved_to_issue_offline,
+    offline::a_rejected_one_keeps_its_deadline_until_it_is_replaced_or_cancelled,
+    archive::invoices_are_held_once_and_searches_find_them,
+}

@@ -1,4 +1,4 @@
-//! The suite on PostgreSQL, and what is particular to it.
+//! What is particular to PostgreSQL.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,9 +12,10 @@ use crate::postgres_server::Postgres;
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
-async fn passes_the_suite() {
+async fn passes_the_limiters_suite() {
     let server = Postgres::start("fsync = off", &[]);
-    crate::suite::run(|| Place::Url(server.new_database())).await;
+    sluza_limiter::suite::run(async |clock| Database { place: Place::Url(server.new_database()), clock }.open().await)
+        .await;
 }
 
 #[tokio::test]

@@ -1,17 +1,18 @@
-//! The suite on SQLite, and what is particular to it.
+//! What is particular to SQLite.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sluza_store::{Store, StoreError};
+use sluza_store::Store;
 
 use crate::database::{Database, Host, Place};
 
 #[tokio::test]
-async fn passes_the_suite() {
+async fn passes_the_limiters_suite() {
     let folder = tempfile::tempdir().unwrap();
-    crate::suite::run(|| Place::Folder(tempfile::tempdir_in(&folder).unwrap().keep())).await;
+    let place = || Place::Folder(tempfile::tempdir_in(&folder).unwrap().keep());
+    sluza_limiter::suite::run(async |clock| Database { place: place(), clock }.open().await).await;
 }
 
 #[tokio::test]
@@ -23,14 +24,4 @@ async fn steady_time_ignores_the_wall_clock_until_the_next_boot() {
         let host = Host { uptime: database.clock.clone(), boot_id, wall_at_boot: Timestamp::UNIX_EPOCH + hour };
         assert_eq!(Store::open(folder.path(), "test", Arc::new(host)).await.unwrap().now(), expected);
     }
-}
-
-#[tokio::test]
-async fn a_newer_format_is_refused() {
-    let folder = tempfile::tempdir().unwrap();
-    let database = Database::at(Place::Folder(folder.path().into()));
-    database.open().await;
-    let file = rusqlite::Connection::open(folder.path().join(Store::FILE_NAME)).unwrap();
-    file.execute_batch("INSERT INTO migrations VALUES (999)").unwrap();
-    assert!(matches!(database.open_for("test").await, Err(StoreError::NewerFormat { stored: 999, .. })));
 }

@@ -3,50 +3,36 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use sluza_domain::alerts::{AlertCondition, AlertKind, AlertSubject};
+use sluza_domain::planning::QueueKey;
+use sluza_domain::{
+    Acceptance, Admission, ApiKey, AttemptUpdate, ChangeKind, Filter, InvoiceChange, Message, Outcome, Page, Reason,
+    ReasonCode, State,
+};
 use sluza_invoice::{Form, Hash};
 use sluza_limiter::Moment;
-use sluza_store::{
-    Acceptance, Admission, AlertCondition, AlertKind, AlertSubject, ApiKey, AttemptUpdate, BatchClaim, ChangeKind,
-    Feed, Filter, InvoiceChange, Lease, Outcome, Page, QueueKey, Reason, State, StoreError,
-};
+use sluza_store::{BatchClaim, Feed, Lease, StoreError};
 
-use crate::database::{CONTEXT, Database, OTHER_CONTEXT, Place, queue, submission};
+use crate::database::{CONTEXT, Database, OTHER_CONTEXT, queue, submission};
 
-pub(crate) async fn run(fresh: impl Fn() -> Place) {
-    sluza_limiter::suite::run(async |clock| Database { place: fresh(), clock }.open().await).await;
-    let fresh = || Database::at(fresh());
-    a_new_holder_inherits_an_unknown_outcome_and_the_old_one_can_write_nothing(fresh()).await;
-    a_write_that_fails_is_undone_alone(fresh()).await;
-    processes_that_race_store_each_invoice_once(fresh()).await;
-    a_batch_is_settled_once_and_the_feed_hears_of_it(fresh()).await;
-    listings_page_through_their_own_contexts(fresh()).await;
-    an_event_is_delivered_by_one_process_at_a_time(fresh()).await;
-    a_revoked_key_frees_its_name(fresh()).await;
-    processes_that_see_one_trouble_fire_one_alert(fresh()).await;
-    another_environment_is_refused(fresh()).await;
-    crate::offline::a_batch_that_is_not_open_gives_its_invoices_up(fresh()).await;
-    crate::offline::a_rejected_one_is_owed_until_it_is_replaced_or_cancelled(fresh()).await;
-    crate::archive::invoices_are_held_once_and_searches_find_them(fresh()).await;
-}
-
-async fn a_new_holder_inherits_an_unknown_outcome_and_the_old_one_can_write_nothing(database: Database) {
+pub(crate) async fn a_new_holder_inherits_an_unknown_outcome_and_the_old_one_can_write_nothing(database: Database) {
     let (first, second) = (database.open().await, database.open().await);
     let invoice = queue(&first, CONTEXT, "1").await.key;
-    let lease = first.claim(CONTEXT).await.unwrap().unwrap();
+    let lease = first.claim(&CONTEXT.into()).await.unwrap().unwrap();
     first.add_online_session(&lease, Form::Fa3, "ref".into(), [0; 48], Moment(i64::MAX)).await.unwrap();
-    let session = first.online_session(CONTEXT, Form::Fa3).await.unwrap().unwrap().id;
+    let session = first.online_session(&CONTEXT.into(), Form::Fa3).await.unwrap().unwrap().id;
     let attempt = first.mark_in_flight(&lease, invoice, session).await.unwrap().unwrap();
     assert_eq!(first.mark_in_flight(&lease, invoice, session).await.unwrap(), None);
 
-    assert!(second.claim(CONTEXT).await.unwrap().is_none());
+    assert!(second.claim(&CONTEXT.into()).await.unwrap().is_none());
     database.clock.advance(Lease::TERM);
-    assert!(second.claim(CONTEXT).await.unwrap().is_some());
-    let late = AttemptUpdate::new(attempt, Outcome::Unsent, InvoiceChange::Keep);
+    assert!(second.claim(&CONTEXT.into()).await.unwrap().is_some());
+    let late = AttemptUpdate::new(attempt, Outcome::Unsent, None);
     assert_eq!(first.record(&lease, vec![late]).await, Err(StoreError::LeaseLost));
     assert_eq!(second.attempts(invoice).await.unwrap()[0].outcome, Outcome::Unknown);
 }
 
-async fn a_write_that_fails_is_undone_alone(database: Database) {
+pub(crate) async fn a_write_that_fails_is_undone_alone(database: Database) {
     let store = database.open().await;
     let new = |id: &str, number: &str| submission(CONTEXT, id, number);
     // The first write holds the thread up, so that the others share a commit.
@@ -62,7 +48,7 @@ async fn a_write_that_fails_is_undone_alone(database: Database) {
     }
 }
 
-async fn processes_that_race_store_each_invoice_once(database: Database) {
+pub(crate) async fn processes_that_race_store_each_invoice_once(database: Database) {
     // They also race to create the tables.
     let stores = join_all([(); 3].map(|()| database.open())).await;
     for serial in 0..20 {
@@ -85,25 +71,25 @@ async fn processes_that_race_store_each_invoice_once(database: Database) {
     }
 }
 
-async fn a_batch_is_settled_once_and_the_feed_hears_of_it(database: Database) {
+pub(crate) async fn a_batch_is_settled_once_and_the_feed_hears_of_it(database: Database) {
     let store = database.open().await;
     for number in ["accepted", "rejected", "blocked"] {
         queue(&store, CONTEXT, number).await;
     }
-    let lease = store.claim(CONTEXT).await.unwrap().unwrap();
-    assert_eq!(store.pending_work(CONTEXT, 10).await.unwrap().queues[0].ready, 3);
+    let lease = store.claim(&CONTEXT.into()).await.unwrap().unwrap();
+    assert_eq!(store.pending_work(&CONTEXT.into(), 10).await.unwrap().queues[0].ready, 3);
     let claim = BatchClaim {
-        lane: QueueKey { form: Form::Fa3, online_only: false, is_offline: false },
+        queue_key: QueueKey { form: Form::Fa3, online_only: false, is_offline: false },
         max_invoices: 10,
         max_bytes: 1 << 20,
         secret: [0; 48],
         pace: Moment(0),
     };
     store.claim_batch(&lease, claim).await.unwrap();
-    let session = store.pending_work(CONTEXT, 10).await.unwrap().sessions[0].session.id;
+    let session = store.pending_work(&CONTEXT.into(), 10).await.unwrap().sessions[0].session.id;
 
     let accept = InvoiceChange::Accept(Acceptance { ksef_number: "N".into(), has_upo: false, ..Acceptance::default() });
-    let reason = Reason::new("why", "a NUL \0 in KSeF's words");
+    let reason = Reason::new(ReasonCode::Refused, Message::Text("a NUL \0 in KSeF's words".into()));
     let ends = [
         (Outcome::Accepted, accept),
         (Outcome::Rejected, InvoiceChange::Reject(reason.clone())),
@@ -137,7 +123,7 @@ async fn a_batch_is_settled_once_and_the_feed_hears_of_it(database: Database) {
     assert!(store.feed(Some(vec![OTHER_CONTEXT.into()]), 0, 10).await.unwrap().is_empty());
 }
 
-async fn listings_page_through_their_own_contexts(database: Database) {
+pub(crate) async fn listings_page_through_their_own_contexts(database: Database) {
     let store = database.open().await;
     for (serial, context) in [CONTEXT, OTHER_CONTEXT, "1111111111"].into_iter().cycle().take(9).enumerate() {
         queue(&store, context, &serial.to_string()).await;
@@ -162,7 +148,7 @@ async fn listings_page_through_their_own_contexts(database: Database) {
     }
 }
 
-async fn an_event_is_delivered_by_one_process_at_a_time(database: Database) {
+pub(crate) async fn an_event_is_delivered_by_one_process_at_a_time(database: Database) {
     let (stores, term) = ([database.open().await, database.open().await], Duration::from_secs(30));
     let claimed = async || {
         let claims = join_all(stores.iter().map(|store| store.claim_deliveries("erp", 10, term))).await;
@@ -180,7 +166,7 @@ async fn an_event_is_delivered_by_one_process_at_a_time(database: Database) {
     assert!(claimed().await.is_empty());
 }
 
-async fn a_revoked_key_frees_its_name(database: Database) {
+pub(crate) async fn a_revoked_key_frees_its_name(database: Database) {
     let store = database.open().await;
     let key = |byte| ApiKey {
         name: "erp".into(),
@@ -195,12 +181,12 @@ async fn a_revoked_key_frees_its_name(database: Database) {
     assert_eq!((store.key(key(1).digest).await, store.key(key(2).digest).await), (Ok(None), Ok(Some(key(2)))));
 }
 
-async fn another_environment_is_refused(database: Database) {
+pub(crate) async fn another_environment_is_refused(database: Database) {
     database.open().await;
     assert!(matches!(database.open_for("production").await, Err(StoreError::OtherEnvironment { .. })));
 }
 
-async fn processes_that_see_one_trouble_fire_one_alert(database: Database) {
+pub(crate) async fn processes_that_see_one_condition_fire_one_alert(database: Database) {
     let stores = [database.open().await, database.open().await];
     let subjects = vec![AlertSubject { context: CONTEXT.into(), count: 2, at: Some(stores[0].wall()) }];
     let condition = AlertCondition { kind: AlertKind::KsefNotice, cause: "Sunset: 'soon'".into(), subjects };
@@ -215,4 +201,22 @@ async fn processes_that_see_one_trouble_fire_one_alert(database: Database) {
     database.clock.advance(Duration::from_secs(11));
     assert_eq!(report(&[]).await, [true]);
     assert_eq!(stores[0].alert_feed(0, 10).await.unwrap().len(), 2);
+}
+
+pub(crate) async fn a_change_that_the_table_of_transitions_lacks_is_refused(database: Database) {
+    let store = database.open().await;
+    let invoice = queue(&store, CONTEXT, "1").await;
+    let lease = store.claim(&invoice.context).await.unwrap().unwrap();
+    let refused = store.change_queued(&lease, invoice.key, InvoiceChange::Accept(Acceptance::default())).await;
+    assert_eq!(refused, Err(StoreError::IllegalTransition { from: State::Queued, to: State::Accepted }));
+    assert_eq!(store.invoices(vec![invoice.key]).await.unwrap(), [invoice]);
+}
+
+pub(crate) async fn a_newer_format_stops_a_running_node_and_refuses_a_new_one(database: Database) {
+    let running = database.open().await;
+    database.execute("INSERT INTO migrations VALUES (999)").await;
+    let is_newer = |error: StoreError| matches!(error, StoreError::NewerFormat { stored: 999, .. });
+    assert!(running.enqueue(vec![submission(CONTEXT, "1", "1")]).await.is_err_and(is_newer));
+    assert!(is_newer(running.until_migrated().await));
+    assert!(database.open_for("test").await.is_err_and(is_newer));
 }

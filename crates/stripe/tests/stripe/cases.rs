@@ -1,6 +1,7 @@
 //! The mapping in docs/stripe.md, a line for each case, in both of Stripe's shapes.
 
 use serde_json::{Value, json};
+use sluza_domain::StripeMessage;
 use sluza_stripe::Hold;
 
 use crate::{KSEF_NUMBER, NOW, convert, fields, invoice, line};
@@ -18,7 +19,7 @@ fn check(converted: Result<String, Hold>, expected: &str) {
             let found: Vec<String> = fields(&xml).into_iter().map(|(name, value)| format!("{name}={value}")).collect();
             assert!(expected.split("; ").all(|field| found.iter().any(|own| own == field)), "{expected} in {found:?}");
         }
-        Err(Hold::Blocked(code, text) | Hold::Skipped(code, text)) => assert_eq!(code, expected, "{text}"),
+        Err(Hold::Blocked(reason) | Hold::Skipped(reason)) => assert_eq!(reason.code.name(), expected, "{reason:?}"),
         Err(need) => panic!("{need:?}"),
     }
 }
@@ -145,7 +146,7 @@ fn a_time_in_milliseconds_is_refused_rather_than_misread() {
         let (parent, field) = pointer.rsplit_once('/').unwrap();
         object.pointer_mut(parent).unwrap()[field] = 1_793_613_600_000_i64.into();
         assert!(
-            sluza_stripe::Document::read(&object).err().unwrap().contains("1793613600000 is not a time in seconds")
+            sluza_stripe::Document::read(&object).err() == Some(StripeMessage::BadTime { time: 1_793_613_600_000 })
         );
     }
 }

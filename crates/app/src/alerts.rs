@@ -1,0 +1,109 @@
+//! Alerts: gathering the facts for `sluza_domain::alerts`, and reading the alerts that have fired.
+
+use std::time::Duration;
+
+use sluza_domain::alerts::{Alert, AlertEvaluator, Forecast, GroupTraffic, Situation, Thresholds};
+use sluza_domain::{ContextId, WaitCause};
+use sluza_engine::{Engine, Limits};
+use tokio::time::{Instant, sleep};
+
+use crate::app::App;
+use crate::caller::Caller;
+use crate::error::Result;
+use crate::messages;
+use crate::messages::Language;
+
+const POLL_INTERVAL: Duration = Duration::from_secs(3);
+/// A log line names no more contexts than this.
+const LOGGED_CONTEXTS: usize = 10;
+/// A caller with few contexts has to look further back for its own cleared alerts.
+const CLEARED_READ: usize = 500;
+
+/// The alert with only the contexts that `is_shown` allows, if any is left.
+pub(crate) fn narrowed(mut alert: Alert, is_shown: impl Fn(&ContextId) -> bool) -> Option<Alert> {
+    alert.condition.subjects.retain(|subject| is_shown(&subject.context));
+    (!alert.condition.subjects.is_empty()).then_some(alert)
+}
+
+impl App {
+    /// The most severe first. With `context`, only what is about that one.
+    pub async fn firing_alerts(&self, caller: &Caller, context: Option<&ContextId>) -> Result<Vec<Alert>> {
+        let is_shown = |own: &ContextId| caller.sees(own) && context.is_none_or(|wanted| wanted == own);
+        Ok(self.store.firing_alerts().await?.into_iter().filter_map(|alert| narrowed(alert, is_shown)).collect())
+    }
+
+    /// The last to clear first.
+    pub async fn cleared_alerts(&self, caller: &Caller, limit: usize) -> Result<Vec<Alert>> {
+        let cleared = self.store.cleared_alerts(CLEARED_READ).await?.into_iter();
+        Ok(cleared.filter_map(|alert| narrowed(alert, |context| caller.sees(context))).take(limit).collect())
+    }
+
+    /// Never returns.
+    pub(crate) async fn watch_for_alerts(&self, thresholds: Thresholds) {
+        let mut evaluator = AlertEvaluator::new(thresholds);
+        loop {
+            let began = Instant::now();
+            // The engine logs database errors.
+            let _ = self.store.count_changes().await;
+            check_alerts(&mut evaluator, &self.engine).await.into_iter().flatten().for_each(log);
+            // A huge backlog takes a while to count. The delay stays below the time in which an alert clears.
+            sleep((began.elapsed() * 20).clamp(POLL_INTERVAL, 2 * POLL_INTERVAL)).await;
+        }
+    }
+}
+
+/// Evaluates the rules once, and returns the alerts that this has fired or cleared.
+pub async fn check_alerts(evaluator: &mut AlertEvaluator, engine: &Engine) -> Result<Vec<Alert>> {
+    let situation = situation(engine).await?;
+    let conditions = evaluator.evaluate(&situation, engine.store().now());
+    if conditions.is_empty() && situation.firing.is_empty() {
+        return Ok(Vec::new());
+    }
+    let with_ids = conditions.into_iter().map(|condition| (engine.new_id(), condition)).collect();
+    Ok(engine.store().report_conditions(with_ids).await?)
+}
+
+async fn situation(engine: &Engine) -> Result<Situation> {
+    let store = engine.store();
+    let waits = store.waits().await?.into_iter();
+    let offline_certificates = engine.offline_certificates().into_iter();
+    let mut situation = Situation {
+        now: store.wall(),
+        backlog: store.backlog().await?,
+        deadlines: store.deadline_counts().await?,
+        notices: store.notices().await?,
+        stalled_cursors: store.stalled_cursors().await?,
+        voided: store.voided_but_filed().await?,
+        behind_breaker: waits.filter(|(_, wait)| wait.cause == WaitCause::Breaker).map(|(id, _)| id).collect(),
+        firing: store.firing_alerts().await?.into_iter().map(|alert| alert.condition).collect(),
+        without_credential: engine.contexts_without_credential(),
+        without_offline_certificate: offline_certificates.filter(|(_, read)| read.is_err()).map(|(id, _)| id).collect(),
+        ..Situation::default()
+    };
+    situation.stalled_cursors.retain(|(context, _)| engine.has_context(context));
+    for context in store.busy_contexts(Forecast::FEW_CALLS).await? {
+        let limits = Limits::cached(store, &context).await?;
+        for (name, minutes) in store.traffic(&context, 60).await? {
+            let Ok(group) = name.parse() else { continue };
+            let budget = limits.hourly_budget(engine.pacing(), group);
+            situation.traffic.push(GroupTraffic { context: context.clone(), group, minutes, budget });
+        }
+    }
+    for (context, certificate) in engine.certificates() {
+        situation.certificates.push((context, certificate.serial.clone(), certificate.not_after));
+    }
+    Ok(situation)
+}
+
+fn log(Alert { id: alert, condition, cleared_at, .. }: Alert) {
+    let kind = <&str>::from(condition.kind);
+    let contexts: Vec<&str> =
+        condition.subjects.iter().take(LOGGED_CONTEXTS).map(|subject| subject.context.as_str()).collect();
+    let contexts = contexts.join(" ");
+    let summary = messages::alerts::summary(&condition, Language::English);
+    let action = messages::alerts::action(condition.kind, Language::English);
+    match cleared_at {
+        None => tracing::warn!(alert, kind, contexts, summary, action, "an alert fired"),
+        Some(_) => tracing::info!(alert, kind, contexts, "an alert cleared"),
+    }
+}

@@ -1,0 +1,111 @@
+//! What all use cases share: the engine, the store, and the settings that a reload can replace.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwap;
+use jiff::Timestamp;
+use sluza_domain::Directory;
+use sluza_engine::Engine;
+use sluza_invoice::Checker;
+use sluza_ksef::Environment;
+use sluza_limiter::Moment;
+use sluza_store::{Store, StoreError};
+use tokio_util::sync::CancellationToken;
+
+use crate::contexts::ContextCredentials;
+use crate::error::Result;
+use crate::invoices::Waiters;
+use crate::keys::KeyCache;
+use crate::stripe::Stripe;
+
+pub struct App {
+    pub(crate) engine: Arc<Engine>,
+    /// The engine's store, with `database_timeout`.
+    pub(crate) store: Store,
+    database_timeout: Option<Duration>,
+    pub(crate) directory: ArcSwap<Directory>,
+    pub(crate) credentials: ArcSwap<Vec<ContextCredentials>>,
+    pub(crate) checker: ArcSwap<Checker>,
+    pub(crate) stripe: ArcSwap<Stripe>,
+    pub(crate) keys: KeyCache,
+    pub(crate) waiters: Waiters,
+    pub(crate) stopping: CancellationToken,
+}
+
+impl App {
+    /// `database_timeout` is how long a caller waits for a database that does not answer.
+    pub fn new(engine: Arc<Engine>, directory: Directory, database_timeout: Option<Duration>) -> Self {
+        Self {
+            store: database_timeout.map_or_else(|| engine.store().clone(), |limit| engine.store().with_timeout(limit)),
+            engine,
+            database_timeout,
+            directory: ArcSwap::from_pointee(directory),
+            credentials: ArcSwap::default(),
+            checker: ArcSwap::default(),
+            stripe: ArcSwap::default(),
+            keys: KeyCache::default(),
+            waiters: Waiters::default(),
+            stopping: CancellationToken::new(),
+        }
+    }
+
+    pub fn set_directory(&self, directory: Directory) {
+        self.directory.store(Arc::new(directory));
+    }
+
+    pub fn set_checker(&self, checker: Checker) {
+        self.checker.store(Arc::new(checker));
+    }
+
+    pub fn set_stripe(&self, stripe: Stripe) {
+        self.stripe.store(Arc::new(stripe));
+    }
+
+    pub fn checker(&self) -> Checker {
+        Checker::clone(&self.checker.load())
+    }
+
+    pub fn environment(&self) -> Environment {
+        self.engine.pacing().environment
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.store.wall()
+    }
+
+    /// How long it is until a moment of the store's steady time.
+    pub fn time_until(&self, moment: Moment) -> Duration {
+        moment.since(self.store.now())
+    }
+
+    /// Whether the database answers, and has a format that this version reads.
+    pub async fn ping(&self) -> Result<()> {
+        const TIMEOUT: Duration = Duration::from_secs(2);
+        Ok(self.store.with_timeout(TIMEOUT).ping().await?)
+    }
+
+    /// Answers the callers who are waiting, and stops the engine and the workers.
+    pub fn stop(&self) {
+        self.stopping.cancel();
+        self.engine.stop();
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        self.stopping.is_cancelled()
+    }
+
+    pub async fn stopped(&self) {
+        self.stopping.cancelled().await;
+    }
+
+    /// Gives `work` the database's timeout, plus `extra`, if there is a timeout.
+    pub(crate) async fn within_timeout<T>(
+        &self,
+        extra: Duration,
+        work: impl Future<Output = std::result::Result<T, StoreError>>,
+    ) -> Result<T> {
+        let Some(limit) = self.database_timeout else { return Ok(work.await?) };
+        Ok(tokio::time::timeout(limit + extra, work).await.unwrap_or(Err(StoreError::Unanswered))?)
+    }
+}

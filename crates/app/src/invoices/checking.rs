@@ -1,0 +1,70 @@
+//! Checking files on all cores, a chunk at a time.
+
+use std::ops::ControlFlow;
+use std::panic::resume_unwind;
+use std::thread::JoinHandle;
+
+use jiff::Timestamp;
+use rayon::prelude::*;
+use sluza_invoice::files::{InputFile, Sink};
+use sluza_invoice::{Checked, Checker, Finding, in_warsaw};
+use tokio::sync::{mpsc, oneshot};
+
+/// A chunk is one synced commit, during which other processes cannot write.
+const CHUNK_FILES: usize = 2_000;
+const CHUNK_BYTES: usize = 16_000_000;
+
+pub struct CheckedFile {
+    pub name: String,
+    pub result: Result<Checked, Vec<Finding>>,
+}
+
+/// Files that are being read and checked in the background. They arrive in order.
+pub struct Chunks {
+    chunks: mpsc::Receiver<Vec<CheckedFile>>,
+    reader: Option<JoinHandle<ControlFlow<()>>>,
+}
+
+fn check(checker: &Checker, InputFile { name, content }: InputFile) -> CheckedFile {
+    let today = in_warsaw(Timestamp::now()).date();
+    CheckedFile { name, result: content.map_err(|finding| vec![finding]).and_then(|bytes| checker.check(bytes, today)) }
+}
+
+/// Checks one file on the same threads as all others, since each thread compiles the schemas for itself.
+pub(super) async fn check_one(checker: Checker, file: InputFile) -> CheckedFile {
+    let (sender, checked) = oneshot::channel();
+    rayon::spawn(move || drop(sender.send(check(&checker, file))));
+    checked.await.expect("checking does not panic")
+}
+
+impl Chunks {
+    pub fn start(checker: Checker, read: impl FnOnce(Sink<'_>) -> ControlFlow<()> + Send + 'static) -> Self {
+        let (sender, chunks) = mpsc::channel(1);
+        let reader = std::thread::spawn(move || {
+            let deliver = |sources: Vec<InputFile>| {
+                let checked = sources.into_par_iter().map(|source| check(&checker, source)).collect();
+                sender.blocking_send(checked).map_or(ControlFlow::Break(()), ControlFlow::Continue)
+            };
+            let (mut chunk, mut bytes) = (Vec::new(), 0);
+            read(&mut |source| {
+                bytes += source.content.as_ref().map_or(0, Vec::len);
+                chunk.push(source);
+                if chunk.len() < CHUNK_FILES && bytes < CHUNK_BYTES {
+                    return ControlFlow::Continue(());
+                }
+                bytes = 0;
+                deliver(std::mem::take(&mut chunk))
+            })?;
+            deliver(chunk)
+        });
+        Self { chunks, reader: Some(reader) }
+    }
+
+    pub async fn next(&mut self) -> Option<Vec<CheckedFile>> {
+        match self.chunks.recv().await {
+            // A reader that panicked must not look like the end of the files.
+            None => self.reader.take()?.join().map_or_else(|panic| resume_unwind(panic), |_| None),
+            chunk => chunk,
+        }
+    }
+}

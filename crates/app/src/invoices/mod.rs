@@ -1,0 +1,23 @@
+//! The use cases on the invoices that Sluza files.
+
+mod changes;
+mod checking;
+mod documents;
+mod read;
+mod retry_and_cancel;
+mod submit;
+mod submitted_files;
+mod waiters;
+mod watch;
+mod working;
+
+pub use sluza_engine::FoundUpo;
+
+pub use self::checking::{CheckedFile, Chunks};
+pub use self::read::{History, InvoiceQuery};
+pub use self::retry_and_cancel::Retried;
+pub use self::submit::{SubmitRequest, SubmitResult, Submitter};
+pub use self::submitted_files::SubmittedFiles;
+pub(crate) use self::waiters::Waiters;
+pub use self::watch::Watch;
+pub use self::working::FilingUpdate;

@@ -1,0 +1,49 @@
+//! Internal to Sluza. Its use cases, each written once for every way in.
+//!
+//! A use case is a method of [`App`] that takes a [`Caller`] and authorises inside. Handlers have no
+//! access to the store, so they cannot forget to. [`Workers`] run the use cases that nobody calls.
+
+mod alerts;
+mod app;
+mod archive;
+mod backup;
+mod caller;
+mod contexts;
+mod error;
+mod inbox;
+mod invoices;
+mod keys;
+mod measurements;
+pub mod messages;
+mod outages;
+mod outbound;
+mod paging;
+pub mod reports;
+mod schemas;
+mod secrets;
+pub mod spreadsheet;
+mod stripe;
+mod upo_files;
+mod webhooks;
+mod workers;
+
+pub use alerts::check_alerts;
+pub use app::App;
+pub use archive::{ArchiveQuery, SyncRequest, SyncUpdate, SyncWait};
+pub use backup::back_up;
+pub use caller::Caller;
+pub use contexts::{CheckResult, ContextCheck, ContextCredentials, Quotas};
+pub use error::{AppError, SetupError};
+pub use invoices::{
+    CheckedFile, Chunks, FilingUpdate, FoundUpo, History, InvoiceQuery, Retried, SubmitRequest, SubmitResult,
+    SubmittedFiles, Submitter, Watch,
+};
+pub use keys::LOGIN_LIFE;
+pub use measurements::Measurements;
+pub use messages::{Audience, Channel, Language, Wording};
+pub use paging::{FeedPage, FeedQuery, ListPage};
+pub use schemas::{SchemaFetchError, fetch_schemas};
+pub use secrets::{read_secret, read_variable};
+pub use stripe::{Account, Stripe, Unconverted};
+pub use webhooks::{WebhookSettings, check_webhooks};
+pub use workers::{WorkerSettings, Workers};

@@ -1,0 +1,115 @@
+//! What has become of an invoice, or of one attempt to file it.
+
+use sluza_domain::FilingMessage;
+
+use super::{Audience, Wording};
+
+impl Wording for FilingMessage {
+    fn words(&self, to: Audience) -> String {
+        let again = || say!(to, "To try again, {retry}", "Aby spróbować ponownie, {retry}", retry = to.retry());
+        match self {
+            Self::LoginFailed { why } => say!(
+                to,
+                "{why}. When that is fixed, {retry}",
+                "{why}. Po usunięciu przyczyny {retry}",
+                why = why.words(to),
+                retry = to.retry_all()
+            ),
+            Self::Forbidden { text } => say!(
+                to,
+                "this login may not file here (403 {text}). Give it the InvoiceWrite permission, then {retry}",
+                "te dane logowania nie pozwalają tu wysyłać faktur (403 {text}). Nadaj uprawnienie InvoiceWrite, \
+                 a potem {retry}",
+                retry = to.retry_all()
+            ),
+            Self::RateLimited { times } => say!(
+                to,
+                "KSeF answered 429 to this send {times} times; another program may be using the quota. {again}",
+                "KSeF {times} razy odpowiedział na tę wysyłkę kodem 429; z limitu może korzystać inny program. {again}",
+                again = again()
+            ),
+            Self::Refused { last } => format!("{}. {}", last.words(to), again()),
+            Self::TimeBudgetUsed { last } => say!(
+                to,
+                "it could not be sent to KSeF for 24 hours. The last error: {last}. {again}",
+                "przez 24 godziny nie udało się wysłać jej do KSeF. Ostatni błąd: {last}. {again}",
+                last = last.words(to),
+                again = again()
+            ),
+            Self::AttemptsExhausted { attempts, last } => say!(
+                to,
+                "{attempts} attempts did not file it. The last one: {last}. To allow {attempts} more, {retry}",
+                "{attempts} prób się nie powiodło. Ostatnia: {last}. Aby zezwolić na {attempts} kolejnych, {retry}",
+                last = last.words(to),
+                retry = to.retry()
+            ),
+            Self::Status { status, text } => format!("status {status}: {text}"),
+            Self::AbsentFromSession { status, text } => say!(
+                to,
+                "it is not in its session, whose last status is {status}: {text}",
+                "nie ma jej w sesji, której ostatni status to {status}: {text}"
+            ),
+            Self::Rejected { status, text } => say!(
+                to,
+                "KSeF rejected it with status {status}: {text}",
+                "KSeF odrzucił ją ze statusem {status}: {text}"
+            ),
+            Self::UnknownStatus { status, text } => say!(
+                to,
+                "KSeF ended it with status {status}: {text}. Sluza does not know that status. To send it again, \
+                 {retry}",
+                "KSeF nadał jej status {status}: {text}. Sluza nie zna tego statusu. Aby wysłać ją ponownie, {retry}",
+                retry = to.retry()
+            ),
+            Self::NoResult => say!(
+                to,
+                "KSeF has given no result for 24 hours. Sluza keeps asking, and does not send it again before it knows",
+                "KSeF od 24 godzin nie podał wyniku. Sluza nadal o niego pyta i do tego czasu nie wyśle faktury \
+                 ponownie"
+            ),
+            Self::SenderStopped => {
+                say!(to, "the sending process stopped", "proces, który ją wysyłał, zatrzymał się przed odpowiedzią")
+            }
+            Self::SubmittedAgain => {
+                say!(to, "it was rejected, and submitted again", "została odrzucona i przekazana ponownie")
+            }
+            Self::OriginalBlocked => say!(
+                to,
+                "the invoice that it corrects is blocked or needs a technical correction; it is sent after that one",
+                "faktura korygowana jest zablokowana lub wymaga korekty technicznej; \
+                 ta korekta zostanie wysłana po niej"
+            ),
+            Self::SameBytesInKsef => {
+                say!(to, "KSeF already held exactly this file", "KSeF miał już dokładnie ten plik")
+            }
+            Self::OtherBytesInKsef { ksef_number } => say!(
+                to,
+                "KSeF holds another file under this seller, type and number: {ksef_number}. It may be this same \
+                 invoice, exported at another time, so look at it before you give this one another number",
+                "KSeF ma inny plik z tym sprzedawcą, rodzajem i numerem: {ksef_number}. \
+                 Może to być ta sama faktura wyeksportowana w innym czasie, więc sprawdź ją, zanim zmienisz numer"
+            ),
+            Self::DuplicateNotNamed => say!(
+                to,
+                "KSeF already holds an invoice under this number and does not name it, \
+                 so Sluza cannot tell whether it is this one",
+                "KSeF ma już fakturę o tym numerze, ale jej nie wskazał, więc Sluza nie może ustalić, czy to ta sama"
+            ),
+            Self::DuplicateNotShown { ksef_number } => say!(
+                to,
+                "KSeF already holds {ksef_number} under this number and does not show it, \
+                 so Sluza cannot tell whether it is this one",
+                "KSeF ma już pod tym numerem fakturę {ksef_number}, ale jej nie pokazuje, \
+                 więc Sluza nie może ustalić, czy to ta sama"
+            ),
+            Self::DuplicateNotReadable { ksef_number, last } => say!(
+                to,
+                "KSeF already holds {ksef_number} under this number. To tell whether it is this one, \
+                 Sluza needs the InvoiceRead permission ({last})",
+                "KSeF ma już pod tym numerem fakturę {ksef_number}. Aby ustalić, czy to ta sama, \
+                 Sluza potrzebuje uprawnienia InvoiceRead ({last})",
+                last = last.words(to)
+            ),
+        }
+    }
+}

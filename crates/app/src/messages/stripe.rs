@@ -1,0 +1,183 @@
+//! Why an object from Stripe has not become an invoice.
+
+use sluza_domain::StripeMessage;
+
+use super::{Audience, Wording};
+
+impl Wording for StripeMessage {
+    fn words(&self, to: Audience) -> String {
+        match self {
+            Self::NotADocument { cause } => say!(
+                to,
+                "this is not one of Stripe's invoices or credit notes: {cause}",
+                "to nie jest faktura ani nota kredytowa ze Stripe: {cause}"
+            ),
+            Self::NoId => say!(to, "the object has no id", "obiekt nie ma identyfikatora"),
+            Self::NotAnEvent => say!(
+                to,
+                "this is not an event with its object in data.object",
+                "to nie jest zdarzenie z obiektem w data.object"
+            ),
+            Self::BadSignature => say!(
+                to,
+                "the signature is not by this context's webhook secret, or is over five minutes old",
+                "podpis nie pasuje do sekretu webhooka tego kontekstu albo ma ponad pięć minut"
+            ),
+            Self::BadTime { time } => say!(
+                to,
+                "{time} is not a time in seconds since 1970, as Stripe writes them",
+                "{time} nie jest czasem w sekundach od 1970 roku, jak zapisuje go Stripe"
+            ),
+            Self::TestMode => say!(
+                to,
+                "it is from Stripe's test mode, and this is production",
+                "pochodzi z trybu testowego Stripe, a to jest środowisko produkcyjne"
+            ),
+            Self::OtherIssuer => {
+                say!(to, "it is issued in the name of a connected account", "wystawiono ją w imieniu połączonego konta")
+            }
+            Self::Consumer => say!(
+                to,
+                "the buyer has no tax id. To file such invoices, set include_consumers in [contexts.stripe]",
+                "nabywca nie ma identyfikatora podatkowego. Aby wysyłać takie faktury, \
+                 ustaw include_consumers w [contexts.stripe]"
+            ),
+            Self::NotFinalized => say!(
+                to,
+                "it has no number; only a finalised invoice can be filed",
+                "nie ma numeru; wysłać można tylko sfinalizowaną fakturę"
+            ),
+            Self::Incomplete => say!(
+                to,
+                "it lacks some of its lines or the tax on its shipping, or has 10,000 lines",
+                "brakuje w niej części pozycji lub podatku od wysyłki albo ma 10 000 pozycji"
+            ),
+            Self::BuyerWithoutName => say!(to, "the buyer has no name", "nabywca nie ma nazwy"),
+            Self::BuyerNip { typed } => say!(
+                to,
+                "the buyer's {typed:?} is not a NIP, which has ten digits and starts with a tax office's code",
+                "numer nabywcy {typed:?} nie jest NIP-em, który ma dziesięć cyfr i zaczyna się kodem urzędu skarbowego"
+            ),
+            Self::BuyerVatNumber { typed } => say!(
+                to,
+                "the buyer's EU VAT number {typed:?} names no country",
+                "numer VAT UE nabywcy {typed:?} nie wskazuje kraju"
+            ),
+            Self::BuyerCountryUnknown => say!(
+                to,
+                "it carries no tax, and the buyer's country is not known",
+                "nie ma podatku, a kraj nabywcy nie jest znany"
+            ),
+            Self::ThreeDecimals { currency } => say!(
+                to,
+                "{currency} has three decimals, and FA(3) takes two",
+                "{currency} ma trzy miejsca po przecinku, a FA(3) przyjmuje dwa"
+            ),
+            Self::NegativeTotal => say!(
+                to,
+                "its total is negative, so it may be a correction. To file it as an invoice, \
+                 set allow_negative_totals in [contexts.stripe]",
+                "kwota ogółem jest ujemna, więc może to być korekta. Aby wysłać ją jako fakturę, \
+                 ustaw allow_negative_totals w [contexts.stripe]"
+            ),
+            Self::AmountOutOfRange => say!(
+                to,
+                "it has an amount of more than twelve digits, or over 100 taxes or discounts",
+                "ma kwotę dłuższą niż dwanaście cyfr albo ponad 100 podatków lub rabatów"
+            ),
+            Self::NoDescription => say!(to, "it has no description", "nie ma opisu"),
+            Self::TaxWithoutRate => say!(to, "a tax names no tax rate", "podatek nie wskazuje stawki"),
+            Self::SeveralTaxes => say!(
+                to,
+                "it carries several taxes, and FA(3) takes one rate",
+                "ma kilka podatków, a FA(3) przyjmuje jedną stawkę"
+            ),
+            Self::NotPolishVat { percent, country } => say!(
+                to,
+                "it is taxed at {percent}% in {country}, which is not Polish VAT of 23, 8 or 5%. \
+                 No setting covers that; issue this invoice another way, and cancel it here",
+                "podatek wynosi {percent}% (kraj: {country}), więc nie jest to polski VAT 23, 8 ani 5%. \
+                 Żadne ustawienie tego nie obejmuje; wystaw tę fakturę inną drogą, a tutaj ją anuluj",
+                country = country.as_deref().unwrap_or(to.language.pick("no named country", "nie podano"))
+            ),
+            Self::TaxNotProportional { percent } => {
+                say!(to, "its tax is not {percent}% of its whole amount", "podatek nie wynosi {percent}% całej kwoty")
+            }
+            Self::TaxUndecided { reason, setting, tax_rate, choices } => {
+                let why = match reason {
+                    Some(reason) => say!(to, "with the reason {reason}", "z powodem {reason}"),
+                    None => say!(to, "with no reason", "bez podanego powodu"),
+                };
+                let by_rate = tax_rate
+                    .as_ref()
+                    .map(|id| say!(to, ", or tax_rates.{id},", " albo tax_rates.{id}"))
+                    .unwrap_or_default();
+                say!(
+                    to,
+                    "it carries no tax, {why}. In [contexts.stripe], set {setting}{by_rate} to one of {choices}",
+                    "nie ma podatku, {why}. W [contexts.stripe] ustaw {setting}{by_rate} na jedną z wartości {choices}"
+                )
+            }
+            Self::NoExemptionBasis => say!(
+                to,
+                "it is exempt from VAT. Give the law that says so as exemption_basis in [contexts.stripe]",
+                "jest zwolniona z VAT. Podaj podstawę prawną jako exemption_basis w [contexts.stripe]"
+            ),
+            Self::TotalsDiffer => say!(
+                to,
+                "its lines do not add up to its total, so its tax cannot be worked out",
+                "suma pozycji nie zgadza się z kwotą ogółem, więc nie da się ustalić podatku"
+            ),
+            Self::TooManyLookups => {
+                say!(to, "it names too many tax rates or days", "wskazuje zbyt wiele stawek lub dni")
+            }
+            Self::OnLine { line, problem } => {
+                say!(to, "line {line}: {problem}", "pozycja {line}: {problem}", problem = problem.words(to))
+            }
+            Self::OnShipping { problem } => {
+                say!(to, "shipping: {problem}", "koszt wysyłki: {problem}", problem = problem.words(to))
+            }
+            Self::InvalidResult { problem } => {
+                say!(to, "as FA(3), {problem}", "po przekształceniu w FA(3): {problem}", problem = problem.words(to))
+            }
+            Self::NumberTaken { id } => say!(
+                to,
+                "invoice {id} holds this number; cancel one of the two",
+                "ten numer ma faktura {id}; anuluj jedną z nich"
+            ),
+            Self::NoOriginal => say!(to, "it names no invoice", "nie wskazuje żadnej faktury"),
+            Self::OriginalNotHere { source_id } => say!(
+                to,
+                "its invoice, {source_id}, has not reached Sluza. Give it ksef_number in its metadata, \
+                 or fetch it from Stripe with `sluza stripe backfill`",
+                "jej faktura, {source_id}, nie dotarła do Sluzy. \
+                 Dodaj ksef_number do jej metadanych albo pobierz ją ze Stripe poleceniem `sluza stripe backfill`"
+            ),
+            Self::OriginalSkipped { source_id } => {
+                say!(to, "its invoice, {source_id}, was skipped", "jej faktura, {source_id}, została pominięta")
+            }
+            Self::OriginalUnfiled { source_id, state } => say!(
+                to,
+                "its invoice, {source_id}, is {state} and has no KSeF number",
+                "jej faktura, {source_id}, jest {state} i nie ma numeru KSeF",
+                state = state.words(to)
+            ),
+            Self::NeedsApiKey => say!(
+                to,
+                "it needs Stripe's API; set api_key_env in [contexts.stripe]",
+                "potrzebne jest API Stripe; ustaw api_key_env w [contexts.stripe]"
+            ),
+            Self::Unreachable { cause } => {
+                say!(to, "Stripe cannot be reached: {cause}", "brak połączenia ze Stripe: {cause}")
+            }
+            Self::UnreadableReply => say!(to, "Stripe's reply cannot be read", "nie można odczytać odpowiedzi Stripe"),
+            Self::Answered { status } => say!(to, "Stripe answered {status}", "Stripe odpowiedział kodem {status}"),
+            Self::NoExchangeRate { currency, day, cause } => say!(
+                to,
+                "NBP has given no table A rate of {currency} for {day}{cause}",
+                "NBP nie podał kursu {currency} z tabeli A na dzień {day}{cause}",
+                cause = cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default()
+            ),
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! An invoice, or a file that was refused, as programs see it.
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::Serialize;
+use sluza_domain::invoice::{QrCode, admission};
+use sluza_domain::{AttemptRecord, ContextId, FilingMessage, InvoiceRecord, Message, Outcome, Reason, State};
+use sluza_invoice::{Checked, Checker, Finding, Invoice, Repair, in_warsaw};
+use utoipa::ToSchema;
+
+use super::code_and_text;
+use crate::invoices::CheckedFile;
+use crate::messages::{Channel, Wording};
+
+/// One invoice, or one file that was refused.
+#[derive(Default, Serialize, ToSchema)]
+#[schema(as = Invoice)]
+pub struct Report {
+    pub id: Option<String>,
+    pub context: Option<String>,
+    pub source_id: Option<String>,
+    pub file: Option<String>,
+    pub number: Option<String>,
+    /// waiting, queued, submitting, accepted, rejected, blocked, cancelled or skipped.
+    pub state: &'static str,
+    pub ksef_number: Option<String>,
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub accepted_at: Option<Timestamp>,
+    /// A stable word for programs. `reason` is for people.
+    pub reason_code: Option<String>,
+    pub reason: Option<String>,
+    /// When Sluza was handed it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub created_at: Option<Timestamp>,
+    /// The Base64 SHA-256 of the bytes that are stored and sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hash: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub upo_stored: Option<bool>,
+    /// The link in QR code I, once the invoice is accepted or issued offline.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub qr_invoice: Option<String>,
+    /// The link in QR code II, if it is issued offline.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub qr_certificate: Option<String>,
+    /// The last day for filing it, if it is issued offline or has slipped past its day of issue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = Date)]
+    pub deadline: Option<Date>,
+    /// online or offline, as KSeF has recorded it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invoicing_mode: Option<&'static str>,
+    /// In a technical correction, the original's id; in the original, its last correction's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaced_by: Option<String>,
+    /// From `sluza check`: whether its form's schema was there to check it with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub xsd_checked: Option<bool>,
+    /// What was mended in the file, and its hash before that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub original_hash: Option<String>,
+    /// All that the checks found. The first is also the reason.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub findings: Vec<FindingReport>,
+    /// With `number_conflict`, the invoice in this store that holds the number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conflict: Option<Holder>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<Vec<Attempt>>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = Finding)]
+pub struct FindingReport {
+    pub code: &'static str,
+    pub line: Option<u32>,
+    pub message: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Holder {
+    id: String,
+    ksef_number: Option<String>,
+    only_creation_time_differs: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Attempt {
+    pub number: u32,
+    pub context: String,
+    pub mode: &'static str,
+    pub session_reference: Option<String>,
+    pub invoice_reference: Option<String>,
+    pub outcome: &'static str,
+    pub status: Option<u16>,
+    pub detail: Option<String>,
+    /// Why the attempt before this one was not the last.
+    pub replay_reason: Option<String>,
+    pub throttled: u32,
+    pub trace_id: Option<String>,
+    #[schema(value_type = String, format = DateTime)]
+    pub started_at: Timestamp,
+    #[schema(value_type = String, format = DateTime)]
+    pub updated_at: Timestamp,
+}
+
+impl Report {
+    pub fn new(invoice: InvoiceRecord, channel: Channel) -> Self {
+        let hash = (!invoice.is_draft).then(|| invoice.hash.to_string());
+        let qr_invoice = QrCode::Invoice.link(&invoice).cloned();
+        let deadline = invoice.deadline(in_warsaw(Timestamp::now()).date());
+        let (reason_code, reason) = code_and_text(invoice.reason.as_ref(), channel);
+        Self {
+            id: Some(invoice.id.to_string()),
+            context: Some(invoice.context.to_string()),
+            source_id: invoice.source_id,
+            file: invoice.file,
+            number: Some(invoice.number),
+            state: invoice.state.into(),
+            ksef_number: invoice.ksef_number.map(|number| number.0),
+            accepted_at: invoice.accepted_at,
+            reason_code,
+            reason,
+            created_at: Some(invoice.created_at),
+            hash,
+            qr_invoice,
+            qr_certificate: invoice.qr_certificate,
+            deadline,
+            invoicing_mode: invoice.filed_offline.map(|is_offline| if is_offline { "offline" } else { "online" }),
+            replaces: invoice.replaces.map(|id| id.to_string()),
+            replaced_by: invoice.replaced_by.map(|id| id.to_string()),
+            upo_stored: (invoice.state == State::Accepted).then_some(invoice.has_upo),
+            ..Self::default()
+        }
+    }
+
+    /// A file that was refused before anything was stored or sent.
+    pub fn refused(reason: &Reason, channel: Channel) -> Self {
+        if let Message::File(finding) = &*reason.message {
+            return Self::invalid(std::slice::from_ref(finding), channel);
+        }
+        let (reason_code, reason) = code_and_text(Some(reason), channel);
+        Self { state: State::Rejected.into(), reason_code, reason, ..Self::default() }
+    }
+
+    pub(crate) fn invalid(findings: &[Finding], channel: Channel) -> Self {
+        let describe = |finding: &Finding| FindingReport {
+            code: finding.code.into(),
+            line: finding.line,
+            message: finding.words(channel.english()),
+        };
+        let findings: Vec<FindingReport> = findings.iter().map(describe).collect();
+        let (reason_code, reason) =
+            findings.first().map(|first| (first.code.to_owned(), first.message.clone())).unzip();
+        Self { state: State::Rejected.into(), reason_code, reason, findings, ..Self::default() }
+    }
+
+    /// A file that was only checked. `context` gives the context that would file an invoice.
+    pub fn checked(
+        CheckedFile { name, result }: CheckedFile,
+        checker: &Checker,
+        context: impl FnOnce(&Invoice) -> Option<ContextId>,
+        channel: Channel,
+    ) -> Self {
+        let report = match result {
+            Err(findings) => Self::invalid(&findings, channel),
+            Ok(Checked { invoice, repair }) => Self {
+                context: context(&invoice).map(|id| id.to_string()),
+                number: Some(invoice.number),
+                state: "valid",
+                xsd_checked: Some(checker.schemas.covers(invoice.form)),
+                hash: Some(invoice.hash.to_string()),
+                ..Self::default()
+            }
+            .with_repair(repair.as_ref(), channel),
+        };
+        Self { file: Some(name), ..report }
+    }
+
+    pub(crate) fn with_repair(self, repair: Option<&Repair>, channel: Channel) -> Self {
+        let (note, original_hash) =
+            repair.map(|repair| (repair.words(channel.english()), repair.original_hash.to_string())).unzip();
+        Self { note: self.note.or(note), original_hash, ..self }
+    }
+
+    /// A file whose number `holder` has.
+    pub(crate) fn conflict(holder: &InvoiceRecord, only_creation_time_differs: bool, channel: Channel) -> Self {
+        let ksef_number = holder.ksef_number.as_ref().map(ToString::to_string);
+        Self {
+            context: Some(holder.context.to_string()),
+            number: Some(holder.number.clone()),
+            conflict: Some(Holder { id: holder.id.to_string(), ksef_number, only_creation_time_differs }),
+            ..Self::refused(&admission::conflict_reason(holder, only_creation_time_differs), channel)
+        }
+    }
+
+    pub fn with_attempts(self, records: Vec<AttemptRecord>, channel: Channel) -> Self {
+        let mut replay_reason = None;
+        let describe = |record: AttemptRecord| {
+            let detail = record.detail.map(|detail| detail.words(channel.english()));
+            let why_not_last = match record.outcome {
+                Outcome::Rejected => Some(FilingMessage::SubmittedAgain.words(channel.english())),
+                _ => detail.clone(),
+            };
+            Attempt {
+                number: record.number,
+                context: record.context.to_string(),
+                mode: record.kind.into(),
+                session_reference: record.session.map(|reference| reference.0),
+                invoice_reference: record.reference.map(|reference| reference.0),
+                outcome: record.outcome.into(),
+                status: record.status,
+                detail,
+                replay_reason: std::mem::replace(&mut replay_reason, why_not_last),
+                throttled: record.throttled,
+                trace_id: record.trace_id,
+                started_at: record.started_at,
+                updated_at: record.updated_at,
+            }
+        };
+        Self { attempts: Some(records.into_iter().map(describe).collect()), ..self }
+    }
+}

@@ -1,0 +1,98 @@
+//! Delivering webhooks, at least once. Each endpoint has a loop of its own, which filing never waits for.
+
+use sluza_limiter::Moment;
+use sluza_store::{Delivery, Feed, Store, StoreError};
+
+use crate::app::App;
+
+mod endpoint;
+mod feeds;
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+use strum::VariantArray;
+use tokio::time::sleep;
+
+pub(crate) use self::endpoint::Endpoint;
+use self::endpoint::{CALL_TIMEOUT, Failure};
+pub use self::endpoint::{WebhookSettings, check_webhooks};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
+
+const PARALLEL_CALLS: usize = 16;
+/// The longest delay after rounds in which every call failed. It keeps a backlog from hammering a receiver that is
+/// down.
+const LONGEST_DELAY: Duration = Duration::from_secs(10);
+/// The waits between tries, in seconds: a little over three days in all.
+const RETRY_WAITS: [u64; 11] = [2, 10, 60, 300, 1_800, 7_200, 18_000, 36_000, 50_400, 72_000, 86_400];
+
+impl Endpoint {
+    pub(crate) async fn register(&self, store: &Store) -> Result<(), StoreError> {
+        for feed in Feed::VARIANTS {
+            store.webhook_cursor(&self.name, *feed).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn run(&self, app: &App) {
+        let mut delay = Duration::ZERO;
+        while app.stopping.run_until_cancelled(sleep(delay)).await.is_some() && !app.stopping.is_cancelled() {
+            let has_more = self.collect(&app.store).await.unwrap_or(false);
+            delay = match self.deliver(&app.store).await {
+                Ok(Round::Delivered) => Duration::ZERO,
+                Ok(Round::NothingDue) if has_more => Duration::ZERO,
+                Ok(Round::AllFailed) => (delay * 2).clamp(POLL_INTERVAL, LONGEST_DELAY),
+                // The engine logs database errors.
+                Ok(Round::NothingDue) | Err(_) => POLL_INTERVAL,
+            };
+        }
+    }
+
+    /// Turns the next page of each feed into deliveries, and says whether there was anything.
+    async fn collect(&self, store: &Store) -> Result<bool, StoreError> {
+        let mut has_moved = false;
+        for feed in Feed::VARIANTS {
+            let from = store.webhook_cursor(&self.name, *feed).await?;
+            let entries = self.read_feed(store, *feed, from).await?;
+            if let Some((to, _)) = entries.last() {
+                let (to, events) = (*to, entries.into_iter().filter_map(|(_, event)| event).collect());
+                store.add_deliveries(&self.name, *feed, (from, to), events).await?;
+                has_moved = true;
+            }
+        }
+        Ok(has_moved)
+    }
+
+    async fn deliver(&self, store: &Store) -> Result<Round, StoreError> {
+        let claimed = store.claim_deliveries(&self.name, PARALLEL_CALLS, 2 * CALL_TIMEOUT).await?;
+        if claimed.is_empty() {
+            return Ok(Round::NothingDue);
+        }
+        let call = |delivery: Delivery| async move { (self.call(&delivery).await, delivery) };
+        let called: Vec<_> = stream::iter(claimed).map(call).buffer_unordered(PARALLEL_CALLS).collect().await;
+        let round = if called.iter().any(|(result, _)| result.is_ok()) { Round::Delivered } else { Round::AllFailed };
+        let results = called.into_iter().map(|(result, delivery)| {
+            let next = result.err().and_then(|failure| self.next_try(&delivery, &failure, store.now()));
+            (delivery.event_id, next)
+        });
+        store.settle_deliveries(&self.name, results.collect()).await.map(|()| round)
+    }
+
+    fn next_try(&self, delivery: &Delivery, failure: &Failure, now: Moment) -> Option<Moment> {
+        let (endpoint, event, tries, cause) = (&self.name, &delivery.event_id, delivery.tries, &failure.cause);
+        let Some(seconds) = RETRY_WAITS.get(tries as usize - 1) else {
+            tracing::error!(endpoint, event, tries, cause, "a webhook was given up; the feed still has its event");
+            return None;
+        };
+        tracing::warn!(endpoint, event, tries, cause, "a webhook failed, and will be tried again");
+        let wait = Duration::from_secs(*seconds).mul_f64(1.0 + rand::random::<f64>() / 10.0);
+        Some(now + wait.max(failure.retry_after))
+    }
+}
+
+enum Round {
+    NothingDue,
+    Delivered,
+    AllFailed,
+}

@@ -1,0 +1,71 @@
+//! Alerts: what an operator must be told, and when.
+
+mod backlog;
+mod evaluator;
+mod forecast;
+mod rules;
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+pub use self::backlog::{BacklogCount, ContextStatus, Health, Stage};
+pub use self::evaluator::AlertEvaluator;
+pub use self::forecast::Forecast;
+pub use self::rules::{GroupTraffic, Situation, Thresholds, expires_soon};
+use crate::ContextId;
+
+/// An alert clears once no node has seen its condition for this long, so nodes that disagree do not make it flap.
+pub const CLEARS_AFTER: Duration = Duration::from_secs(10);
+
+/// From the most to the least severe.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumString, strum::IntoStaticStr, strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum AlertKind {
+    DeadlineMissed,
+    InvoiceBlocked,
+    CredentialUnusable,
+    KsefUnreachable,
+    FiledInvoiceVoided,
+    DeadlineNear,
+    OutcomeUnknown,
+    QueueAgeing,
+    SyncStalled,
+    LongPauses,
+    BudgetRunningOut,
+    CertificateExpiring,
+    KsefNotice,
+}
+
+impl AlertKind {
+    pub fn severity(self) -> &'static str {
+        if self <= Self::FiledInvoiceVoided { "critical" } else { "warning" }
+    }
+}
+
+/// A context that an alert is about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AlertSubject {
+    pub context: ContextId,
+    pub count: usize,
+    /// Since when, or by when.
+    pub at: Option<Timestamp>,
+}
+
+/// One kind of problem with one cause, and all the contexts that have it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AlertCondition {
+    pub kind: AlertKind,
+    pub cause: String,
+    pub subjects: Vec<AlertSubject>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Alert {
+    pub id: String,
+    pub condition: AlertCondition,
+    pub fired_at: Timestamp,
+    pub cleared_at: Option<Timestamp>,
+}

@@ -1,0 +1,117 @@
+//! The known contexts by id and by name, and the rule for which of them files an invoice.
+
+use std::collections::BTreeMap;
+
+use sluza_invoice::Nip;
+
+use crate::{ContextId, Reason, ReasonCode, RequestMessage};
+
+#[derive(Clone, Default)]
+pub struct Directory {
+    names: BTreeMap<ContextId, Option<String>>,
+    /// Each context under the lower case of its id and of its name.
+    by_handle: BTreeMap<String, ContextId>,
+    listed: Vec<ContextId>,
+}
+
+impl Directory {
+    /// The error is the id or name that another context has.
+    pub fn add(&mut self, id: ContextId, name: Option<&str>) -> Result<(), String> {
+        for handle in [id.as_str()].into_iter().chain(name.filter(|name| *name != id.as_str())) {
+            if self.by_handle.insert(handle.trim().to_lowercase(), id.clone()).is_some() {
+                return Err(handle.to_owned());
+            }
+        }
+        self.listed.push(id.clone());
+        self.names.insert(id, name.map(str::to_owned));
+        Ok(())
+    }
+
+    /// The context with this id or name, as a person typed it.
+    pub fn find(&self, typed: &str) -> Option<&ContextId> {
+        let as_nip = || self.by_handle.get(Nip::from_typed(typed).ok()?.as_str());
+        self.by_handle.get(&typed.trim().to_lowercase()).or_else(as_nip)
+    }
+
+    pub fn name(&self, id: &ContextId) -> Option<&str> {
+        self.names.get(id)?.as_deref()
+    }
+
+    /// The same directory with only these contexts.
+    pub fn only(&self, contexts: &[ContextId]) -> Self {
+        let mut narrowed = Self::default();
+        for id in self.listed.iter().filter(|id| contexts.contains(id)) {
+            narrowed.add(id.clone(), self.name(id)).expect("they were distinct before");
+        }
+        narrowed
+    }
+
+    /// In the order in which they were added.
+    pub fn as_listed(&self) -> &[ContextId] {
+        &self.listed
+    }
+
+    /// In ascending order.
+    pub fn ids(&self) -> impl Iterator<Item = &ContextId> {
+        self.names.keys()
+    }
+
+    /// The context that files an invoice of this issuer.
+    ///
+    /// `allowed` are the sender's contexts, or `None` for an operator. A sender who is limited to some
+    /// contexts can file only what their taxpayers issue, and so cannot take another seller's numbers.
+    pub fn context_for(
+        &self,
+        issuer: &Nip,
+        named: Option<&ContextId>,
+        allowed: Option<&[ContextId]>,
+    ) -> Result<ContextId, Reason> {
+        let nip = issuer.as_str();
+        let refuse = |message: RequestMessage| Err(Reason::new(ReasonCode::NoContext, message));
+        if let Some(named) = named {
+            if allowed.is_some() && named.nip() != nip {
+                return refuse(RequestMessage::ContextOfAnotherIssuer { issuer: nip.into(), context: named.clone() });
+            }
+            return Ok(named.clone());
+        }
+        let with_nip = self.names.range(ContextId::from(nip)..).map(|(id, _)| id).take_while(|id| id.nip() == nip);
+        let contexts: Vec<ContextId> =
+            with_nip.filter(|id| allowed.is_none_or(|allowed| allowed.contains(id))).cloned().collect();
+        match &contexts[..] {
+            [] => refuse(RequestMessage::NoContextForIssuer { issuer: nip.into() }),
+            [first, others @ ..] if others.is_empty() || first.as_str() == nip => Ok(first.clone()),
+            _ => refuse(RequestMessage::SeveralContextsForIssuer { issuer: nip.into(), contexts }),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_context_follows_the_issuer_the_name_and_the_senders_rights() {
+        const A: &str = "5265877635";
+        const A1: &str = "5265877635-00001";
+        const A2: &str = "5265877635-00002";
+        const B: &str = "7010002139";
+        let mut directory = Directory::default();
+        [A2, A, A1, B].into_iter().for_each(|id| directory.add(id.into(), None).unwrap());
+        let cases: [(_, _, Option<&[&str]>, _); 8] = [
+            (A, None, None, Some(A)),
+            (A, None, Some(&[A1, B]), Some(A1)),
+            (A, None, Some(&[A1, A2]), None),
+            (A, None, Some(&[B]), None),
+            ("1132191233", None, None, None),
+            (A, Some(A2), Some(&[A1, A2]), Some(A2)),
+            (A, Some(B), None, Some(B)),
+            (A, Some(B), Some(&[B]), None),
+        ];
+        for (issuer, named, allowed, expected) in cases {
+            let allowed: Option<Vec<ContextId>> = allowed.map(|ids| ids.iter().map(|id| (*id).into()).collect());
+            let chosen =
+                directory.context_for(&issuer.parse().unwrap(), named.map(Into::into).as_ref(), allowed.as_deref());
+            assert_eq!(chosen.ok().as_deref(), expected, "{issuer} {named:?} {allowed:?}");
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! When an invoice is issued offline. A stored one can become offline only while KSeF cannot have it.
+
+use sluza_ksef::InvoiceStatus;
+
+use crate::{InvoiceRecord, Phase, SessionKind, State, Submission};
+
+/// The attempt that a stored invoice has open.
+#[derive(Clone, Copy, Debug)]
+pub struct OpenIn {
+    pub kind: SessionKind,
+    pub phase: Phase,
+}
+
+/// `statuses` are those that KSeF has given the invoice's attempts. A batch that is still being packed
+/// does not stand in the way, since it can be dissolved.
+pub fn may_become_offline(invoice: &InvoiceRecord, statuses: &[InvoiceStatus], open: Option<OpenIn>) -> bool {
+    let is_unsent = match open {
+        None => matches!(invoice.state, State::Queued | State::Blocked),
+        Some(OpenIn { kind, phase }) => (kind, phase) == (SessionKind::Batch, Phase::Packing),
+    };
+    is_unsent && !invoice.is_offline && statuses.iter().all(|status| InvoiceStatus::INCONCLUSIVE.contains(status))
+}
+
+impl Submission {
+    /// Applies the link of QR code II, or its absence, to the options.
+    pub fn set_certificate_link(&mut self, link: Option<String>) {
+        // If Sluza issues it offline unasked, the caller gets its QR codes and no longer waits for a number.
+        self.options.is_awaited &= self.options.is_offline || link.is_none();
+        self.options.is_offline = link.is_some() || self.options.replaces.is_some();
+        self.qr_certificate = link;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::invoice::record;
+
+    #[test]
+    fn only_what_ksef_cannot_have_becomes_offline() {
+        let batch = |phase| Some(OpenIn { kind: SessionKind::Batch, phase });
+        for (state, statuses, open, expected) in [
+            (State::Queued, &[][..], None, true),
+            (State::Blocked, &[550, 150], None, true),
+            (State::Queued, &[450], None, false),
+            (State::Submitting, &[], batch(Phase::Packing), true),
+            (State::Submitting, &[], batch(Phase::Open), false),
+            (State::Blocked, &[], Some(OpenIn { kind: SessionKind::Online, phase: Phase::Open }), false),
+            (State::Cancelled, &[], None, false),
+        ] {
+            let statuses: Vec<InvoiceStatus> = statuses.iter().copied().map(InvoiceStatus).collect();
+            assert_eq!(may_become_offline(&record("a", state), &statuses, open), expected, "{state} {open:?}");
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Which invoices a listing shows, and in which order.
+
+use jiff::Timestamp;
+
+use crate::{ContextId, InvoiceKey, InvoiceRecord, State};
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    /// `None` stands for all contexts.
+    pub contexts: Option<Vec<ContextId>>,
+    pub state: Option<State>,
+    /// Only invoices submitted at or after this time.
+    pub since: Option<Timestamp>,
+    /// Only invoices submitted before this time.
+    pub before: Option<Timestamp>,
+    pub number: Option<String>,
+    pub ksef_number: Option<String>,
+    pub source_id: Option<String>,
+    /// A part of the number, in upper or lower case. No index helps with it.
+    pub number_part: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Page {
+    /// The last invoice of the previous page.
+    pub after: Option<Position>,
+    pub is_newest_first: bool,
+    pub size: usize,
+}
+
+/// An invoice's place in the order of submission.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position(pub Timestamp, pub InvoiceKey);
+
+impl Page {
+    pub const ALL: Self = Self::first(usize::MAX);
+
+    /// The oldest invoices.
+    pub const fn first(size: usize) -> Self {
+        Self { after: None, is_newest_first: false, size }
+    }
+}
+
+impl InvoiceRecord {
+    pub fn position(&self) -> Position {
+        Position(self.created_at, self.key)
+    }
+}

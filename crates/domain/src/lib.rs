@@ -1,0 +1,38 @@
+//! Internal to Sluza. Its types and rules, with no I/O and no clock.
+//!
+//! Every decision is a function of its arguments, so a test can call it with any state and any time.
+//! The store and the engine read the facts, call a function here, and apply what it returns.
+
+pub mod alerts;
+mod api_key;
+mod call_failure;
+mod directory;
+mod ids;
+pub mod invoice;
+mod message;
+pub mod planning;
+mod reason;
+pub mod session;
+pub mod sync;
+mod telemetry;
+mod timing;
+mod waiting;
+
+pub use api_key::ApiKey;
+pub use call_failure::CallFailure;
+pub use directory::Directory;
+pub use ids::{ContextId, InvoiceId, InvoiceKey, SessionId};
+pub use invoice::{
+    Acceptance, Admission, ChangeKind, ChangeRecord, Filter, InvoiceChange, InvoiceRecord, Mode, Page, Position,
+    Progress, State, Submission, SubmitOptions,
+};
+pub use message::{
+    CallMessage, ConflictAdvice, CredentialMessage, DiagnosisMessage, FilingMessage, Message, RequestMessage,
+    StripeMessage, SyncMessage,
+};
+pub use reason::{Reason, ReasonCode};
+pub use session::{AttemptRecord, AttemptUpdate, DuplicateOf, OpenAttempt, Outcome, Phase, Session, SessionKind};
+pub use sluza_ksef::{InvoiceRef, KsefNumber, SessionRef};
+pub use telemetry::{Counts, Measure, MinuteTraffic, Recovery, Series, Total, Traffic, minute_of};
+pub use timing::{Schedule, TIME_BUDGET, Timing};
+pub use waiting::{Wait, WaitCause, WaitStatus};

@@ -1,0 +1,40 @@
+//! When to start an export, how often to poll it, and when to give it up.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use sluza_limiter::Moment;
+
+use super::{Cursor, SyncPlan};
+
+pub const STUCK_AFTER: Duration = Duration::from_secs(30 * 60);
+/// KSeF cannot cancel an export, and runs ten at once. With one for each role, this leaves two for other programs.
+pub const MAX_ABANDONED: usize = 4;
+/// A role that waits for its share of the exports checks this often whether the other roles still want theirs.
+pub const SHARE_RECHECK: Duration = Duration::from_secs(60);
+const NEW_CYCLE: Duration = Duration::from_secs(5);
+
+/// Whether to ask with a metadata query if the span is empty. That pays if it probably is, and exports are scarce.
+pub fn should_query_first(
+    cursor: &Cursor,
+    plan: &SyncPlan,
+    competing_roles: u32,
+    wait: Duration,
+    now: Timestamp,
+) -> bool {
+    let is_new_cycle = cursor.wanted_at >= Some(now - NEW_CYCLE);
+    let is_nightly = !plan.roles.contains(&cursor.role);
+    let are_scarce = competing_roles > 0 || !wait.is_zero();
+    (is_nightly && wait.is_zero()) || (is_new_cycle && are_scarce)
+}
+
+pub fn poll_delay(age: Duration) -> Duration {
+    (age / 2).clamp(Duration::from_millis(400), Duration::from_secs(15) + age / 20)
+}
+
+/// Whether this cursor is in a cycle that some process is working, and so wants a share of the exports.
+pub fn wants_exports(cursor: &Cursor, now: Moment) -> bool {
+    (cursor.wanted_at.is_some() || cursor.synced_at.is_none())
+        && cursor.error.is_none()
+        && now.since(cursor.schedule.due_at) < 2 * SHARE_RECHECK
+}

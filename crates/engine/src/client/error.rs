@@ -1,0 +1,76 @@
+//! Why a call gave no result: either work on the context must stop, or the rules decide what follows.
+
+use sluza_domain::{CallFailure, CallMessage, Message};
+use sluza_ksef::ErrorCode;
+use sluza_store::StoreError;
+
+#[derive(Clone, Debug)]
+pub(crate) enum CallError {
+    Halt(Halt),
+    Failed(CallFailure),
+}
+
+/// Why work on a context must stop here. What is stored is enough for any process to go on.
+#[derive(Clone, Debug)]
+pub(crate) enum Halt {
+    Store(StoreError),
+    Stopping,
+}
+
+impl From<StoreError> for Halt {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl From<Halt> for CallError {
+    fn from(halt: Halt) -> Self {
+        Self::Halt(halt)
+    }
+}
+
+impl From<StoreError> for CallError {
+    fn from(error: StoreError) -> Self {
+        Self::Halt(error.into())
+    }
+}
+
+impl From<CallFailure> for CallError {
+    fn from(failure: CallFailure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+impl CallError {
+    pub(crate) fn login_denied(why: impl Into<Box<Message>>) -> Self {
+        CallFailure::LoginDenied(why.into()).into()
+    }
+
+    pub(crate) fn transient(why: impl Into<Box<Message>>) -> Self {
+        CallFailure::transient(why).into()
+    }
+
+    pub(crate) fn is(&self, codes: &[ErrorCode]) -> bool {
+        matches!(self, Self::Failed(failure) if failure.is(codes))
+    }
+
+    pub(crate) fn is_refusal(&self) -> bool {
+        matches!(self, Self::Failed(failure) if failure.is_refusal())
+    }
+
+    /// Passes a halt on, and leaves a failure that the caller should handle.
+    pub(crate) fn unless_halt(self) -> Result<CallFailure, Halt> {
+        match self {
+            Self::Halt(halt) => Err(halt),
+            Self::Failed(failure) => Ok(failure),
+        }
+    }
+
+    pub(crate) fn message(&self) -> Box<Message> {
+        match self {
+            Self::Halt(Halt::Store(error)) => CallMessage::StoreFailed { cause: error.to_string() }.into(),
+            Self::Halt(Halt::Stopping) => CallMessage::Stopping.into(),
+            Self::Failed(failure) => failure.message(),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Running SQL on either database. Nothing here knows what the tables mean.
+
+pub(crate) mod clock;
+pub(crate) mod conditions;
+pub(crate) mod executor;
+pub(crate) mod locks;
+pub(crate) mod migrations;
+pub(crate) mod postgres;
+pub(crate) mod sql;
+pub(crate) mod sqlite;
+pub(crate) mod values;

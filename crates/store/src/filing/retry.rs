@@ -1,0 +1,65 @@
+//! Resuming invoices that are blocked or skipped.
+
+use sluza_domain::invoice::retry;
+use sluza_domain::{ContextId, InvoiceKey, InvoiceRecord, OpenAttempt, ReasonCode};
+
+use crate::Store;
+use crate::db::locks::Lock;
+use crate::db::sql::Db;
+use crate::error::Result;
+use crate::filing::attempts::open_attempt;
+use crate::filing::invoices::record;
+use crate::filing::leases::announce_work;
+use crate::filing::transitions::{StateChange, change_invoices};
+use crate::store::Now;
+/// Other writers wait for no more than this many invoices to be resumed.
+const RESUMED_AT_ONCE: usize = 500;
+
+/// Applies a retry, unless the invoice has left the context, whose lock the caller holds. Says whether it did.
+pub(crate) fn resume(db: &Db<'_>, now: Now, key: InvoiceKey, context: &ContextId, actor: Option<&str>) -> Result<bool> {
+    let invoice = record(db, key)?;
+    let attempt = open_attempt(db, key)?;
+    let Some(change) = retry::change(&invoice, attempt.is_some()).filter(|_| invoice.context == *context) else {
+        return Ok(false);
+    };
+    if invoice.is_draft {
+        db.queue("UPDATE sources SET due_at = ?2, waited = 0 WHERE invoice = ?1", &[&key, &now.steady])?;
+    }
+    if let Some(OpenAttempt { number, session, .. }) = attempt {
+        let sql = "UPDATE attempts SET due_at = ?3, waited = 0 WHERE invoice = ?1 AND number = ?2";
+        db.queue(sql, &[&key, &number, &now.steady])?;
+        db.queue("UPDATE sessions SET due_at = ?2, waited = 0 WHERE seq = ?1", &[&session, &now.steady])?;
+    }
+    announce_work(db, context)?;
+    change_invoices(db, now, [StateChange::new(key, &change)], actor).map(|()| true)
+}
+
+impl Store {
+    /// Resumes those of the invoices that are blocked or skipped, and says how many they were.
+    pub async fn retry(&self, invoices: &[InvoiceRecord], actor: Option<&str>) -> Result<usize> {
+        let mut resumed = 0;
+        for chunk in invoices.chunks(RESUMED_AT_ONCE) {
+            let chunk: Vec<(InvoiceKey, ContextId)> = chunk.iter().map(|one| (one.key, one.context.clone())).collect();
+            let locks: Vec<Lock> = chunk.iter().map(|(_, context)| Lock::of(context)).collect();
+            let actor = actor.map(str::to_owned);
+            let resume_all = move |db: &Db<'_>, now: Now| {
+                chunk.iter().try_fold(0, |count, (key, context)| {
+                    Ok(count + usize::from(resume(db, now, *key, context, actor.as_deref())?))
+                })
+            };
+            resumed += self.write(locks, resume_all).await?;
+        }
+        Ok(resumed)
+    }
+
+    /// Resumes what a failed login has blocked in the context.
+    pub async fn resume_after_login(&self, context: &ContextId) -> Result<()> {
+        let sql = "SELECT seq FROM invoices WHERE state = 'blocked' AND context = ?1 AND reason_code = ?2";
+        let context = context.clone();
+        let blocked = self.read(move |db, _| db.column(sql, &[&context, &ReasonCode::LoginFailed])).await?;
+        if blocked.is_empty() {
+            return Ok(());
+        }
+        self.retry(&self.invoices(blocked).await?, None).await.map(drop)
+    }
+}

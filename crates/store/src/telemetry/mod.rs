@@ -1,0 +1,6 @@
+//! What is counted and noticed for operators. Filing never depends on it.
+
+mod alerts;
+mod backlog;
+mod counters;
+pub(crate) mod traffic;

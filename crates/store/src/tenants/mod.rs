@@ -1,0 +1,7 @@
+//! Who may call Sluza, and how much each context may call KSeF.
+
+mod keys;
+pub(crate) mod limits;
+mod logins;
+pub(crate) mod paced;
+mod quotas;

@@ -1,0 +1,116 @@
+//! Reading the archive. No route here calls KSeF.
+
+use std::fs::File;
+use std::io::Seek;
+
+use axum::Json;
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use serde::Serialize;
+use sluza_app::reports::{ArchiveReport, CursorReport};
+use sluza_app::{AppError, ArchiveQuery};
+use tokio_util::io::ReaderStream;
+use utoipa::ToSchema;
+
+use super::invoices::xml_reply;
+use super::params;
+use super::params::{Id, Params};
+use crate::problem::Problem;
+use crate::service::{Identified, Shared};
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct ArchivePage {
+    invoices: Vec<ArchiveReport>,
+    /// Null on the last page.
+    next_cursor: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Cursors {
+    cursors: Vec<CursorReport>,
+}
+
+/// Search the local copy of what KSeF holds, newest first
+#[utoipa::path(
+    get, path = "/v1/archive", tag = "Archive", operation_id = "search_archive", params(ArchiveQuery),
+    responses((status = 200, description = "A page", body = ArchivePage)),
+)]
+pub(super) async fn list(
+    service: Shared,
+    caller: Identified,
+    Params(query): Params<ArchiveQuery>,
+) -> Result<Json<ArchivePage>, Problem> {
+    let page = service.app.search_archive(&caller, &query, params::page_size(query.limit)?).await?;
+    Ok(Json(ArchivePage { invoices: page.items.into_iter().map(Into::into).collect(), next_cursor: page.next_cursor }))
+}
+
+/// Read an archived invoice
+#[utoipa::path(
+    get, path = "/v1/archive/{ksef_number}", tag = "Archive", operation_id = "read_archived",
+    params(("ksef_number" = String, Path)),
+    responses((status = 200, description = "The invoice", body = ArchiveReport)),
+)]
+pub(super) async fn read(service: Shared, caller: Identified, Id(number): Id) -> Result<Json<ArchiveReport>, Problem> {
+    Ok(Json(service.app.archived(&caller, &number).await?.into()))
+}
+
+/// Fetch an archived invoice's bytes, as KSeF gave them
+#[utoipa::path(
+    get, path = "/v1/archive/{ksef_number}/xml", tag = "Archive", operation_id = "read_archived_xml",
+    params(("ksef_number" = String, Path)),
+    responses((status = 200, description = "The invoice", body = String, content_type = "application/xml")),
+)]
+pub(crate) async fn xml(service: Shared, caller: Identified, Id(number): Id) -> Result<Response, Problem> {
+    let invoice = service.app.archived(&caller, &number).await?;
+    Ok(xml_reply(service.app.archived_xml(&caller, &invoice).await?))
+}
+
+/// The file is complete before its first byte is sent, so that a failure cannot look like its end.
+fn download(mut file: File, media_type: &str, name: &str) -> Result<Response, Problem> {
+    file.rewind().map_err(AppError::File)?;
+    let headers = [(CONTENT_TYPE, media_type), (CONTENT_DISPOSITION, &format!("attachment; filename=\"{name}\""))];
+    Ok((headers, Body::from_stream(ReaderStream::new(tokio::fs::File::from_std(file)))).into_response())
+}
+
+/// Export a search as CSV for Polish Excel
+#[utoipa::path(
+    get, path = "/v1/archive.csv", tag = "Archive", operation_id = "export_archive_csv", params(ArchiveQuery),
+    responses((status = 200, description = "Every match", body = String, content_type = "text/csv")),
+)]
+pub(crate) async fn csv(
+    service: Shared,
+    caller: Identified,
+    Params(query): Params<ArchiveQuery>,
+) -> Result<Response, Problem> {
+    let _slot = service.export_slots.acquire().await;
+    let file = tempfile::tempfile().map_err(AppError::File)?;
+    service.app.export_csv(&caller, &query, &file).await?;
+    download(file, "text/csv; charset=utf-8", "invoices.csv")
+}
+
+/// Export one context's month as a ZIP of XML, UPOs and CSV
+#[utoipa::path(
+    get, path = "/v1/archive.zip", tag = "Archive", operation_id = "export_archive_zip", params(ArchiveQuery),
+    responses((status = 200, description = "The ZIP", content_type = "application/zip")),
+)]
+pub(crate) async fn zip(
+    service: Shared,
+    caller: Identified,
+    Params(query): Params<ArchiveQuery>,
+) -> Result<Response, Problem> {
+    let name = service.app.zip_name(&caller, &query)?;
+    let _slot = service.export_slots.acquire().await;
+    let file = tempfile::tempfile().map_err(AppError::File)?;
+    service.app.export_zip(&caller, &query, &file).await?;
+    download(file, "application/zip", &name)
+}
+
+/// Read how far the copy has come
+#[utoipa::path(
+    get, path = "/v1/sync", tag = "Archive", operation_id = "list_cursors",
+    responses((status = 200, description = "A row for each context and role", body = Cursors)),
+)]
+pub(super) async fn cursors(service: Shared, caller: Identified) -> Result<Json<Cursors>, Problem> {
+    Ok(Json(Cursors { cursors: service.app.cursors(&caller).await? }))
+}

@@ -1,0 +1,175 @@
+//! Reading, retrying and cancelling invoices.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::response::{IntoResponse, Response};
+use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use serde::{Deserialize, Serialize};
+use sluza_app::reports::Report;
+use sluza_app::{Channel, FoundUpo, InvoiceQuery, ListPage};
+use sluza_domain::{Filter, InvoiceRecord};
+use utoipa::{IntoParams, ToSchema};
+
+use super::params;
+use super::params::{Id, Params};
+use crate::problem::Problem;
+use crate::service::{Identified, Shared};
+
+/// How long KSeF is waited for before the session's UPO serves instead.
+const UPO_TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct ListOptions {
+    /// An identifier or a name.
+    context: Option<String>,
+    /// waiting, queued, submitting, accepted, rejected, blocked, cancelled or skipped.
+    state: Option<String>,
+    /// Handed to Sluza at or after this time, or on or after this day in Warsaw.
+    since: Option<String>,
+    /// Handed to Sluza before this time or day.
+    before: Option<String>,
+    number: Option<String>,
+    ksef_number: Option<String>,
+    source_id: Option<String>,
+    /// The `next_cursor` of the page before.
+    cursor: Option<String>,
+    #[param(minimum = 1, maximum = 1000, default = 100)]
+    limit: Option<usize>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct InvoicePage {
+    invoices: Vec<Report>,
+    /// Null on the last page.
+    next_cursor: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct ReadOptions {
+    /// Hold the reply until there is a result, for at most this long: 10, 30s, up to 5m.
+    wait: Option<String>,
+}
+
+fn report(invoice: InvoiceRecord) -> Report {
+    Report::new(invoice, Channel::Api)
+}
+
+/// List invoices, newest first
+#[utoipa::path(
+    get, path = "/v1/invoices", tag = "Invoices", operation_id = "list_invoices", params(ListOptions),
+    responses((status = 200, description = "A page", body = InvoicePage)),
+)]
+pub(super) async fn list(
+    service: Shared,
+    caller: Identified,
+    Params(options): Params<ListOptions>,
+) -> Result<Json<InvoicePage>, Problem> {
+    let filter = Filter {
+        state: params::one_of("state", options.state.as_deref())?,
+        since: params::instant("since", options.since.as_deref())?,
+        before: params::instant("before", options.before.as_deref())?,
+        number: options.number,
+        ksef_number: options.ksef_number,
+        source_id: options.source_id,
+        ..Filter::default()
+    };
+    let size = params::page_size(options.limit)?;
+    let query = InvoiceQuery { context: options.context, filter, cursor: options.cursor, size, is_newest_first: true };
+    let ListPage { items, next_cursor } = service.app.list_invoices(&caller, &query).await?;
+    Ok(Json(InvoicePage { invoices: items.into_iter().map(report).collect(), next_cursor }))
+}
+
+/// Read an invoice, with its attempts
+#[utoipa::path(
+    get, path = "/v1/invoices/{id}", tag = "Invoices", operation_id = "read_invoice",
+    params(("id" = String, Path), ReadOptions),
+    responses((status = 200, description = "The invoice", body = Report)),
+)]
+pub(super) async fn read(
+    service: Shared,
+    caller: Identified,
+    Id(id): Id,
+    Params(options): Params<ReadOptions>,
+) -> Result<Json<Report>, Problem> {
+    let app = &service.app;
+    let wait = params::wait(options.wait.as_deref())?;
+    let invoice = app.wait_for_result(&caller, app.invoice(&caller, &id).await?, wait).await;
+    let attempts = app.attempts(&caller, &invoice).await?;
+    Ok(Json(report(invoice).with_attempts(attempts, Channel::Api)))
+}
+
+/// A browser runs scripts that it finds in XML, unless it is told not to.
+pub(crate) fn xml_reply(bytes: Vec<u8>) -> Response {
+    let headers = [
+        (CONTENT_TYPE, "application/xml"),
+        (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    (headers, bytes).into_response()
+}
+
+/// Fetch the bytes that are filed
+#[utoipa::path(
+    get, path = "/v1/invoices/{id}/xml", tag = "Invoices", operation_id = "read_invoice_xml",
+    params(("id" = String, Path)),
+    responses((status = 200, description = "The invoice", body = String, content_type = "application/xml")),
+)]
+pub(crate) async fn xml(service: Shared, caller: Identified, Id(id): Id) -> Result<Response, Problem> {
+    Ok(xml_reply(service.app.invoice_xml(&caller, &id).await?))
+}
+
+/// Fetch the UPO
+///
+/// The invoice's own is fetched from KSeF if need be. With KSeF or its quota out of reach, its session's is given.
+#[utoipa::path(
+    get, path = "/v1/invoices/{id}/upo", tag = "Invoices", operation_id = "read_invoice_upo",
+    params(("id" = String, Path)),
+    responses(
+        (status = 200, description = "The UPO", body = String, content_type = "application/xml",
+            headers(("Sluza-Upo" = String, description = "invoice or session"))),
+        (status = 409, description = "The invoice is not accepted",
+            body = Problem, content_type = "application/problem+json"),
+    ),
+)]
+pub(crate) async fn upo(service: Shared, caller: Identified, Id(id): Id) -> Result<Response, Problem> {
+    let (scope, xml) = match service.app.upo(&caller, &id, UPO_TIMEOUT).await? {
+        FoundUpo::Own(xml) => ("invoice", xml),
+        FoundUpo::Session(xml, _) => ("session", xml),
+    };
+    Ok(([("sluza-upo", scope)], xml_reply(xml)).into_response())
+}
+
+/// Resume a blocked invoice
+///
+/// Nothing is sent again while its outcome is unknown. An invoice that is under way or accepted is left as it is.
+#[utoipa::path(
+    post, path = "/v1/invoices/{id}/retry", tag = "Invoices", operation_id = "retry_invoice",
+    params(("id" = String, Path)),
+    responses(
+        (status = 200, description = "The invoice", body = Report),
+        (status = 409, description = "It is rejected or cancelled",
+            body = Problem, content_type = "application/problem+json"),
+    ),
+)]
+pub(super) async fn retry(service: Shared, caller: Identified, Id(id): Id) -> Result<Json<Report>, Problem> {
+    Ok(Json(report(service.app.retry(&caller, &id).await?)))
+}
+
+/// Cancel an invoice that KSeF does not have, and free its number
+#[utoipa::path(
+    post, path = "/v1/invoices/{id}/cancel", tag = "Invoices", operation_id = "cancel_invoice",
+    params(("id" = String, Path)),
+    responses(
+        (status = 200, description = "It will not be filed", body = Report),
+        (status = 409, description = "KSeF may have it, or it was issued offline",
+            body = Problem, content_type = "application/problem+json"),
+    ),
+)]
+pub(super) async fn cancel(service: Shared, caller: Identified, Id(id): Id) -> Result<Json<Report>, Problem> {
+    Ok(Json(report(service.app.cancel(&caller, &id).await?)))
+}

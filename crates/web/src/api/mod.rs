@@ -1,0 +1,90 @@
+//! The HTTP API. Routes and the OpenAPI document come from the same declarations.
+
+use crate::metrics;
+use crate::problem::Problem;
+use crate::service::Service;
+
+mod alerts;
+pub(crate) mod archive;
+mod changes;
+pub(crate) mod codes;
+mod contexts;
+mod guard;
+mod health;
+pub(crate) mod invoices;
+pub(crate) mod params;
+mod purchases;
+mod stripe;
+mod submit;
+
+use std::sync::Arc;
+
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use http::StatusCode;
+use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{Content, Ref, ResponseBuilder};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Sluza", description = "Files invoices with KSeF exactly once. Every call is safe to repeat."),
+    security(("key" = [])),
+    components(schemas(Problem)),
+)]
+struct Document;
+
+fn guarded() -> OpenApiRouter<Arc<Service>> {
+    OpenApiRouter::with_openapi(Document::openapi())
+        .routes(routes!(submit::submit, invoices::list))
+        .routes(routes!(invoices::read))
+        .routes(routes!(invoices::xml))
+        .routes(routes!(invoices::upo))
+        .routes(routes!(codes::image))
+        .routes(routes!(invoices::retry))
+        .routes(routes!(invoices::cancel))
+        .routes(routes!(changes::list))
+        .routes(routes!(archive::list))
+        .routes(routes!(archive::csv))
+        .routes(routes!(archive::zip))
+        .routes(routes!(archive::read))
+        .routes(routes!(archive::xml))
+        .routes(routes!(archive::cursors))
+        .routes(routes!(purchases::list))
+        .routes(routes!(contexts::list))
+        .routes(routes!(contexts::limits))
+        .routes(routes!(alerts::list))
+        .routes(routes!(metrics::read))
+}
+
+fn open() -> OpenApiRouter<Arc<Service>> {
+    OpenApiRouter::new().routes(routes!(health::alive)).routes(routes!(health::ready)).routes(routes!(stripe::take))
+}
+
+pub fn openapi() -> utoipa::openapi::OpenApi {
+    let mut document = guarded().merge(open()).into_openapi();
+    let scheme = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("key", scheme);
+    let problem = ResponseBuilder::new()
+        .description("A problem. 401: no valid key. 403: a read-only key. 429 and 503: repeat after Retry-After.")
+        .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))))
+        .build();
+    for operation in document.paths.paths.values_mut().flat_map(|path| path.get.iter_mut().chain(&mut path.post)) {
+        operation.responses.responses.insert("default".into(), problem.clone().into());
+    }
+    document
+}
+
+pub(crate) fn router(service: Arc<Service>) -> Router {
+    let wrong_method =
+        async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", "this route does not take this method");
+    Router::from(guarded())
+        .route("/v1/openapi.json", get(async || Json(openapi())))
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(async || Problem::not_found("there is no such route; /v1/openapi.json lists them"))
+        .layer(middleware::from_fn_with_state(service.clone(), guard::guard))
+        .merge(Router::from(open()).method_not_allowed_fallback(wrong_method))
+        .with_state(service)
+}

@@ -1,0 +1,152 @@
+//! The frame around every page, and the small parts that pages share.
+
+use std::time::Duration;
+
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
+use jiff::Timestamp;
+use maud::{DOCTYPE, Markup, html};
+use sluza_domain::{ContextId, Directory, InvoiceRecord, State};
+use sluza_invoice::in_warsaw;
+
+use super::login::TOKEN_FIELD;
+use super::visit::Visit;
+
+pub(super) fn page(visit: &Visit, title: &str, content: Markup) -> Markup {
+    let places = [
+        ("/", visit.say("Overview", "Przegląd")),
+        ("/invoices", visit.say("Invoices", "Faktury")),
+        ("/archive", visit.say("Archive", "Archiwum")),
+        ("/alerts", visit.say("Alerts", "Alerty")),
+    ];
+    let here = visit.uri.path();
+    let is_here =
+        |path: &str| if path == "/" { here == "/" || here.starts_with("/contexts") } else { here.starts_with(path) };
+    let (other_code, other_name) = visit.language.pick(("pl", "Polski"), ("en", "English"));
+    html! {
+        (DOCTYPE)
+        html lang=(<&str>::from(visit.language)) {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (title) " · Sluza" }
+                link rel="icon" href="/assets/sluza.svg";
+                link rel="stylesheet" href="/assets/sluza.css";
+                script defer src="/assets/sluza.js" {}
+            }
+            body {
+                a.skip href="#main" { (visit.say("Skip to the content", "Przejdź do treści")) }
+                header { div.bar {
+                    a.brand href="/" { img src="/assets/sluza.svg" alt="" width="26" height="26"; "Sluza" }
+                    span.environment { "KSeF " (visit.environment) }
+                    @if visit.login.is_some() {
+                        nav { @for (path, name) in places {
+                            a href=(path) aria-current=[is_here(path).then_some("page")] { (name) }
+                        } }
+                    }
+                    div.account {
+                        @if visit.login.is_some() {
+                            button #live .plain aria-pressed="true" { (visit.say("Live", "Na żywo")) }
+                        }
+                        a href=(visit.link_with("lang", other_code)) lang=(other_code) { (other_name) }
+                        @if let Some(login) = &visit.login {
+                            form method="post" action="/logout" {
+                                (form_token(visit))
+                                button.plain title=(login.key_name) { (visit.say("Log out", "Wyloguj")) }
+                            }
+                        }
+                    }
+                } }
+                p #stale role="status" hidden {
+                    (visit.say(
+                        "Sluza is not answering. This page may be out of date.",
+                        "Sluza nie odpowiada. Ta strona może być nieaktualna.",
+                    ))
+                }
+                main #main { (content) }
+            }
+        }
+    }
+}
+
+pub(super) fn failure(visit: &Visit, status: StatusCode) -> Response {
+    let title = match status {
+        StatusCode::NOT_FOUND => visit.say("There is no such page", "Nie ma takiej strony"),
+        StatusCode::FORBIDDEN => visit.say("This request is not allowed", "To żądanie jest niedozwolone"),
+        StatusCode::CONFLICT => visit.say("The invoice's state does not allow this", "Stan faktury na to nie pozwala"),
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+            visit.say("This is not available now; try again in a moment", "Chwilowo niedostępne; spróbuj za moment")
+        }
+        _ => visit.say("Something in this request is wrong", "W tym żądaniu jest błąd"),
+    };
+    let content =
+        html! { div.card.login { h1 { (title) } a href="/" { (visit.say("To the overview", "Do przeglądu")) } } };
+    (status, page(visit, title, content)).into_response()
+}
+
+pub(super) fn form_token(visit: &Visit) -> Markup {
+    html! { @if let Some(login) = &visit.login { input type="hidden" name=(TOKEN_FIELD) value=(login.form_token); } }
+}
+
+/// Text whose backticks mark commands.
+pub(super) fn prose(text: &str) -> Markup {
+    html! {
+        @for (index, part) in text.split('`').enumerate() { @if index % 2 == 1 { code { (part) } } @else { (part) } }
+    }
+}
+
+/// In Warsaw, like every time on these pages.
+pub(super) fn time(at: Timestamp) -> Markup {
+    html! { time datetime=(at.to_string()) { (in_warsaw(at).strftime("%Y-%m-%d %H:%M:%S").to_string()) } }
+}
+
+/// The script keeps it running.
+pub(super) fn countdown(left: Duration) -> Markup {
+    let seconds = left.as_secs_f64().ceil() as u64;
+    html! { span.countdown role="timer" data-seconds=(seconds) { (format!("{}:{:02}", seconds / 60, seconds % 60)) } }
+}
+
+pub(super) fn state_name(visit: &Visit, state: State) -> &'static str {
+    match state {
+        State::Waiting => visit.say("Waiting", "Oczekuje"),
+        State::Skipped => visit.say("Skipped", "Pominięta"),
+        State::Queued => visit.say("Queued", "W kolejce"),
+        State::Submitting => visit.say("Submitting", "W trakcie"),
+        State::Accepted => visit.say("Accepted", "Przyjęta"),
+        State::Rejected => visit.say("Rejected", "Odrzucona"),
+        State::Blocked => visit.say("Blocked", "Zablokowana"),
+        State::Cancelled => visit.say("Cancelled", "Anulowana"),
+    }
+}
+
+pub(super) fn state(visit: &Visit, invoice: &InvoiceRecord) -> Markup {
+    let tone = match invoice.state {
+        State::Waiting | State::Queued | State::Submitting => "busy",
+        State::Accepted => "good",
+        State::Rejected => "warning",
+        State::Blocked => "critical",
+        State::Cancelled | State::Skipped => "quiet",
+    };
+    html! {
+        span.pill.(tone) { (state_name(visit, invoice.state)) }
+        @if invoice.is_offline { " " span.pill.quiet { "Offline" } }
+    }
+}
+
+pub(super) fn context_link(directory: &Directory, id: &ContextId) -> Markup {
+    html! { a href={ "/contexts/" (id) } { (directory.name(id).unwrap_or(id)) } }
+}
+
+/// A labelled list to choose from. Its first option, with no value, is `any`.
+pub(super) fn choice<'a>(
+    visit: &Visit,
+    (name, label): (&str, &str),
+    any: &str,
+    options: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Markup {
+    let chosen = visit.param(name);
+    html! { label { (label) select name=(name) {
+        option value="" { (any) }
+        @for (value, text) in options { option value=(value) selected[chosen.as_deref() == Some(value)] { (text) } }
+    } } }
+}

@@ -1,0 +1,70 @@
+//! The dashboard: pages that are rendered here, and kept fresh by a small script.
+
+use axum::routing::MethodRouter;
+use http::Method;
+
+use crate::api;
+use crate::service::Service;
+
+mod alerts;
+mod archive;
+mod charts;
+mod context;
+mod context_status;
+mod document;
+mod invoice;
+mod invoices;
+mod layout;
+mod login;
+mod overview;
+mod paced;
+mod printout;
+mod timeline;
+mod visit;
+
+use std::sync::Arc;
+
+use axum::routing::{get, post};
+use axum::{Router, middleware};
+use http::header::CONTENT_TYPE;
+
+/// The routes that need a login.
+fn guarded() -> Vec<(Method, &'static str, MethodRouter<Arc<Service>>)> {
+    vec![
+        (Method::GET, "/", get(overview::page)),
+        (Method::GET, "/alerts", get(alerts::page)),
+        (Method::GET, "/archive", get(archive::page)),
+        (Method::GET, "/archive.csv", get(api::archive::csv)),
+        (Method::GET, "/archive.zip", get(api::archive::zip)),
+        (Method::GET, "/archive/{id}", get(archive::invoice)),
+        (Method::GET, "/archive/{id}/xml", get(api::archive::xml)),
+        (Method::GET, "/contexts/{id}", get(context::page)),
+        (Method::GET, "/invoices", get(invoices::page)),
+        (Method::GET, "/invoices/{id}", get(invoice::page)),
+        (Method::GET, "/invoices/{id}/print", get(printout::page)),
+        (Method::GET, "/invoices/{id}/qr/{image}", get(api::codes::image)),
+        (Method::POST, "/invoices/{id}/retry", post(invoice::retry)),
+        (Method::GET, "/invoices/{id}/xml", get(api::invoices::xml)),
+        (Method::GET, "/invoices/{id}/upo", get(api::invoices::upo)),
+        (Method::POST, "/logout", post(login::log_out)),
+    ]
+}
+
+/// The method and path of each route that needs a login, so that a test can try them all.
+pub fn dashboard_routes() -> Vec<(Method, &'static str)> {
+    guarded().into_iter().map(|(method, path, _)| (method, path)).collect()
+}
+
+pub(crate) fn router(service: Arc<Service>) -> Router {
+    let asset = |media_type: &'static str, text: &'static str| get(async move || ([(CONTENT_TYPE, media_type)], text));
+    guarded()
+        .into_iter()
+        .fold(Router::new(), |router, (_, path, handler)| router.route(path, handler))
+        .route_layer(middleware::from_fn_with_state(service.clone(), login::guard))
+        .route("/login", get(login::page).post(login::log_in))
+        .route("/assets/sluza.css", asset("text/css; charset=utf-8", include_str!("assets/sluza.css")))
+        .route("/assets/sluza.js", asset("text/javascript; charset=utf-8", include_str!("assets/sluza.js")))
+        .route("/assets/sluza.svg", asset("image/svg+xml", include_str!("assets/sluza.svg")))
+        .route_layer(middleware::from_fn_with_state(service.clone(), visit::frame))
+        .with_state(service)
+}

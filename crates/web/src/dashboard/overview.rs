@@ -1,0 +1,86 @@
+//! The first page: one answer, the alerts, and a row for each context.
+
+use maud::{Markup, html};
+use sluza_domain::ContextId;
+use sluza_domain::alerts::ContextStatus;
+
+use super::context_status::{pill, summary, why};
+use super::visit::Visitor;
+use super::{alerts, layout, paced};
+use crate::problem::Problem;
+use crate::service::{Identified, Shared};
+
+const ROWS: usize = 50;
+
+pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor) -> Result<Markup, Problem> {
+    let app = &service.app;
+    let all = app.context_statuses(&caller).await?;
+    let directory = app.directory(&caller);
+    let wanted = visit.param("q").unwrap_or_default();
+    let is_wanted = |id: &ContextId| {
+        id.contains(&wanted)
+            || directory.name(id).is_some_and(|name| name.to_lowercase().contains(&wanted.to_lowercase()))
+    };
+    let mut found: Vec<(&ContextId, &ContextStatus)> = all.iter().filter(|(id, _)| is_wanted(id)).collect();
+    // Filing comes and goes within seconds, so only an invoice that needs attention moves a row up.
+    found.sort_by_key(|(id, status)| (status.needing_attention() == 0, directory.name(id).unwrap_or(id)));
+    let from: usize = visit.param("from").and_then(|from| from.parse().ok()).unwrap_or(0);
+    let mut rows = Vec::new();
+    for (id, status) in found.iter().skip(from).take(ROWS) {
+        rows.push((id, status, app.busiest_group(&caller, id).await?));
+    }
+    let callers = app.econnect_quotas(&caller, paced::ROWS).await?;
+    let firing = app.firing_alerts(&caller, None).await?;
+    let columns = [
+        visit.say("Context", "Kontekst"),
+        visit.say("Status", "Stan"),
+        visit.say("On the way", "W drodze"),
+        visit.say("Accepted", "Przyjęte"),
+        visit.say("Busiest hourly budget", "Największe zużycie budżetu"),
+    ];
+    let title = visit.say("Overview", "Przegląd");
+    let content = html! {
+        h1.unseen { (title) }
+        (summary(&ContextStatus::together(all.values()), &visit, ""))
+        (alerts::list(&visit, &directory, &firing))
+        div.heading {
+            h2 { (visit.say("Contexts", "Konteksty")) }
+            @if all.len() > 10 {
+                form role="search" {
+                    input type="search" name="q" value=(wanted) aria-label=(columns[0])
+                        placeholder=(visit.say("Name or NIP", "Nazwa lub NIP"));
+                }
+            }
+        }
+        div.card.flush { table {
+            thead {
+                tr {
+                    @for (index, name) in columns.iter().enumerate() {
+                        th.number[index == 2 || index == 3] scope="col" { (name) }
+                    }
+                }
+            }
+            tbody { @for (id, status, busiest) in rows { tr id={ "context-" (id) } {
+                th scope="row" {
+                    (layout::context_link(&directory, id)) @if directory.name(id).is_some() { small { (id) } }
+                }
+                td { div.status { (pill(status.health(), &visit)) (why(status, &visit)) } }
+                td.number data-label=(columns[2]) { (visit.language.number(status.under_way())) }
+                td.number data-label=(columns[3]) { (visit.language.number(status.filed)) }
+                td data-label=(columns[4]) { @if let Some((group, used, budget)) = busiest { div.budget {
+                    progress value=(used) max=(budget) aria-label=(group.name()) {}
+                    small { (used) "/" (budget) " " (group.name()) }
+                } } @else { span.muted { "–" } } }
+            } } }
+        } }
+        @if found.len() > from.saturating_add(ROWS) {
+            p {
+                a.button href=(visit.link_with("from", &(from + ROWS).to_string())) {
+                    (visit.say("More contexts", "Więcej kontekstów"))
+                }
+            }
+        }
+        (paced::table(&visit, &callers))
+    };
+    Ok(layout::page(&visit, title, content))
+}

@@ -1,0 +1,92 @@
+//! The HTTP server: its routes, its TLS and its shutdown.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use http::{Request, Response};
+use hyper::body::Incoming;
+use sluza_app::App;
+use sluza_http::{CallLimit, Peer, SettingsError, Site, Watched, serve_site};
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tokio_rustls::TlsAcceptor;
+use tower::ServiceExt;
+
+use crate::service::Service;
+use crate::{api, dashboard};
+
+const MAX_CONNECTIONS: u32 = 2_048;
+const ZIPS_AT_ONCE: usize = 4;
+const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
+
+pub struct ServerSettings {
+    /// Relative paths start here.
+    pub folder: PathBuf,
+    pub calls_per_minute: NonZeroU32,
+    pub tls_certificate: Option<PathBuf>,
+    pub tls_private_key: Option<PathBuf>,
+    pub metrics_contexts: usize,
+}
+
+pub struct Server {
+    app: Arc<App>,
+    router: Router,
+    tls: Option<TlsAcceptor>,
+}
+
+impl Server {
+    /// Reads the files that the settings name.
+    pub fn new(app: Arc<App>, settings: &ServerSettings) -> Result<Self, SettingsError> {
+        let ServerSettings { folder, tls_certificate, tls_private_key, .. } = settings;
+        let tls = sluza_http::tls::acceptor(folder, tls_certificate.as_deref(), tls_private_key.as_deref())?;
+        let service = Arc::new(Service {
+            app: app.clone(),
+            call_limit: CallLimit::per_minute(settings.calls_per_minute.get()),
+            zip_slots: Semaphore::new(ZIPS_AT_ONCE),
+            export_slots: Semaphore::new(1),
+            has_tls: tls.is_some(),
+            metrics_contexts: settings.metrics_contexts,
+        });
+        Ok(Self { app, router: api::router(service.clone()).merge(dashboard::router(service)), tls })
+    }
+
+    pub fn url(&self, address: SocketAddr) -> String {
+        format!("{}://{address}", if self.tls.is_some() { "https" } else { "http" })
+    }
+
+    /// Returns after [`App::stop`], once the requests in progress are answered.
+    pub async fn run(self, listener: TcpListener) {
+        let app = self.app.clone();
+        serve_site(Arc::new(self), listener, MAX_CONNECTIONS, app.stopped()).await;
+    }
+}
+
+impl Site for Server {
+    type Body = axum::body::Body;
+
+    fn tls(&self) -> Option<TlsAcceptor> {
+        self.tls.clone()
+    }
+
+    fn idle_timeout(&self) -> Duration {
+        IDLE_TIMEOUT
+    }
+
+    fn shutdown_grace(&self) -> Duration {
+        SHUTDOWN_GRACE
+    }
+
+    fn answer(
+        self: Arc<Self>,
+        request: Request<Watched<Incoming>>,
+        _: &Peer,
+    ) -> impl Future<Output = Result<Response<Self::Body>, Infallible>> + Send + 'static + use<> {
+        self.router.clone().oneshot(request)
+    }
+}
