@@ -3,17 +3,31 @@
 
 tools=$PWD/target/tools
 
-# need COMMAND PACKAGE: installs the Debian package unless the command is there.
+# Debian keeps PostgreSQL's server programs off the PATH.
+add_postgres_to_path() {
+    for folder in /usr/lib/postgresql/*/bin; do PATH=$folder:$PATH; done
+}
+
+# need COMMAND:PACKAGE...: installs, in one go, the Debian packages of the commands that are missing.
 need() {
-    command -v "$1" > /dev/null && return
+    local pair missing=() as_root=()
+    add_postgres_to_path
+    for pair in "$@"; do command -v "${pair%%:*}" > /dev/null || missing+=("${pair#*:}"); done
+    [ ${#missing[@]} -gt 0 ] || return 0
     if ! command -v apt-get > /dev/null; then
-        echo "Please install $1 (on Debian it is in the package $2)." >&2
+        echo "Please install what these Debian packages provide: ${missing[*]}" >&2
         exit 1
     fi
-    local as_root=()
     [ "$(id -u)" = 0 ] || as_root=(sudo)
     "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$2" > /dev/null
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" > /dev/null
+    add_postgres_to_path
+}
+
+# need_test_tools [COMMAND:PACKAGE...]
+need_test_tools() {
+    need xmllint:libxml2-utils xmlsec1:xmlsec1 openssl:openssl zbarimg:zbar-tools chromium:chromium \
+        chromedriver:chromium-driver promtool:prometheus initdb:postgresql redis-server:redis-server "$@"
 }
 
 # Sets SLUZA_SDK_PYTHON to a Python with ksef2, which needs 3.12 or newer. Fails if there is no way to get one.
@@ -31,12 +45,4 @@ need_sdk() {
         cp tests/sdk/requirements.txt "$environment/"
     fi
     export SLUZA_SDK_PYTHON=$environment/bin/python
-}
-
-# Debian keeps PostgreSQL's server programs off the PATH.
-need_postgres() {
-    add_to_path() { for folder in /usr/lib/postgresql/*/bin; do PATH=$folder:$PATH; done; }
-    add_to_path
-    need initdb postgresql
-    add_to_path
 }
