@@ -62,9 +62,9 @@ enum Command {
     /// Manage the announced outages that move deadlines
     #[command(subcommand)]
     Outage(outage::Command),
-    /// Bring the local copy of what KSeF holds up to date
+    /// Bring the archive of what KSeF holds up to date
     Sync(sync::Args),
-    /// Search, show or export the local copy
+    /// Search, show or export the archive
     Archive(Box<archive::Args>),
     /// Run the HTTP API, the workers, scheduled sync and the dashboard
     Serve(serve::Args),

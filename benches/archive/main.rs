@@ -1,4 +1,4 @@
-//! The local copy: `cargo bench --bench archive [-- backlog import search]`.
+//! The archive: `cargo bench --bench archive [-- backlog import search]`.
 
 #![allow(clippy::unwrap_used)]
 

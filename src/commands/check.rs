@@ -21,7 +21,7 @@ pub(crate) struct Args {
     /// Invoice files, folders or ZIPs; - reads standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Report this context, whoever the issuer is
+    /// Report this context, whatever the issuer's NIP
     #[arg(long, value_name = "ID or NAME")]
     context: Option<String>,
 }

@@ -33,7 +33,7 @@ pub(crate) struct Args {
     /// File it as the technical correction of this rejected offline invoice
     #[arg(long, value_name = "ID")]
     replaces: Option<String>,
-    /// File in this context, whoever the issuer is
+    /// File in this context, whatever the issuer's NIP
     #[arg(long, value_name = "ID or NAME")]
     context: Option<String>,
     #[command(flatten)]

@@ -23,10 +23,10 @@ pub(crate) struct Args {
     /// Only invoices in this state
     #[arg(long, value_parser = one_of::<State>())]
     state: Option<State>,
-    /// Only invoices handed to Sluza on or after this day (YYYY-MM-DD, in Warsaw)
+    /// Only invoices submitted to Sluza on or after this day (YYYY-MM-DD, in Warsaw)
     #[arg(long, value_name = "DATE")]
     since: Option<Date>,
-    /// Only invoices handed to Sluza before this day
+    /// Only invoices submitted to Sluza before this day
     #[arg(long, value_name = "DATE")]
     before: Option<Date>,
     /// Only invoices of this context

@@ -23,7 +23,7 @@ use crate::terminal::say;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  sluza sync\n  sluza sync --role buyer --since 2026-11-01")]
 pub(crate) struct Args {
-    /// Copy what KSeF stored on or after this day, unless the copy already starts earlier
+    /// Copy what KSeF stored on or after this day, unless the archive already starts earlier
     #[arg(long, value_name = "DATE")]
     since: Option<Date>,
     /// Only this role; repeat for several
@@ -32,7 +32,7 @@ pub(crate) struct Args {
     /// Only this context
     #[arg(long, value_name = "ID or NAME")]
     context: Option<String>,
-    /// First compare so many days of KSeF's metadata with the copy
+    /// First compare so many days of KSeF's metadata with the archive
     #[arg(long, value_name = "DAYS")]
     rescan_days: Option<u16>,
     /// Stop after this long, such as 90s or 10m. The next run goes on from there

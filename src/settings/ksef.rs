@@ -48,7 +48,7 @@ impl KsefSettings {
         (self.base_url.clone(), self.announcements_url.clone(), self.headroom, self.office.clone())
     }
 
-    /// With `base_url` set, no host of the ministry's is contacted unasked.
+    /// With `base_url` set, no host of the ministry's is contacted unless a setting names it.
     pub(crate) fn announcements_url(&self) -> Option<Url> {
         self.announcements_url.clone().or(self.environment.announcements_url().filter(|_| self.base_url.is_none()))
     }

@@ -13,7 +13,7 @@ use strum::VariantNames;
 #[derive(Default, Deserialize, PartialEq)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SyncSettings {
-    /// Whether `sluza serve` keeps the copy.
+    /// Whether `sluza serve` keeps the archive up to date.
     scheduled: Option<bool>,
     roles: Option<Vec<String>>,
     nightly_roles: Option<Vec<String>>,

@@ -209,5 +209,5 @@ fn a_context_that_is_paused_flooded_or_locked_out_delays_no_other() {
 
     office.write("missing", "a token");
     office.signal(&node.process.0, "HUP");
-    crate::office::wait_until("the mended context files", || ksef.counts() == (2, 0));
+    crate::office::wait_until("the fixed context files", || ksef.counts() == (2, 0));
 }

@@ -51,11 +51,11 @@ fn no_invoice_is_passed_over_in_silence() {
         zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
         zip.write_all(sample(number).as_bytes()).unwrap();
     }
-    let mut namesakes = zip.finish().unwrap().into_inner();
-    while let Some(at) = namesakes.windows(7).position(|name| name == b"two.xml") {
-        namesakes[at..at + 3].copy_from_slice(b"one");
+    let mut same_number = zip.finish().unwrap().into_inner();
+    while let Some(at) = same_number.windows(7).position(|name| name == b"two.xml") {
+        same_number[at..at + 3].copy_from_slice(b"one");
     }
-    office.write("namesakes.zip", namesakes);
+    office.write("same_number.zip", same_number);
     office.write("data/3.xml", sample("3"));
     office.write(".NET export.xml", sample("4"));
     assert_eq!(

@@ -104,7 +104,7 @@ fn a_bad_token_blocks_only_its_context_until_retry() {
         ["accepted", "login_failed"]
     );
     office.run("upo 2").exits(1).says("only an accepted invoice has a UPO");
-    office.write("token.txt", "\u{feff}mended\r\n");
+    office.write("token.txt", "\u{feff}fixed\r\n");
     assert_eq!(office.run("retry --all --json").exits(0).results(), ["accepted"]);
     assert_eq!(ksef.counts(), (2, 0));
 }

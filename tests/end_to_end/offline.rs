@@ -136,11 +136,11 @@ fn a_technical_correction_is_linked_to_its_original() {
     let ksef = Ksef::start(&["invoice_failure,times=1,code=450"]);
     let office = office_with_certificate(&ksef, "");
     office.write("1.xml", sample("FV/1"));
-    office.write("mended.xml", sample("FV/1").replace("T06:", "T07:"));
+    office.write("fixed.xml", sample("FV/1").replace("T06:", "T07:"));
     let original = office.run("send --offline --json 1.xml").exits(1).says("Issued offline: 1").rows().remove(0);
     office.run("status").exits(0).says("next: fix the file");
-    office.run("send mended.xml").exits(1).says("--replaces");
-    let corrections = [(); 2].map(|()| office.run("send --replaces FV/1 --json mended.xml").exits(0).rows().remove(0));
+    office.run("send fixed.xml").exits(1).says("--replaces");
+    let corrections = [(); 2].map(|()| office.run("send --replaces FV/1 --json fixed.xml").exits(0).rows().remove(0));
     assert_eq!((&corrections[0], &corrections[0]["replaces"]), (&corrections[1], &original["id"]));
     assert_eq!(ksef.sandbox.ledger().invoices[1].corrected_hash.as_deref(), original["hash"].as_str());
 

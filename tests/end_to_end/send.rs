@@ -97,7 +97,7 @@ fn other_bytes_under_a_held_number_are_refused_with_the_holder() {
 }
 
 #[test]
-fn a_mended_copy_wins_over_its_rejected_version_in_the_same_folder() {
+fn a_fixed_copy_wins_over_its_rejected_version_in_the_same_folder() {
     let ksef = Ksef::start(&["invoice_failure,times=1,code=450"]);
     let office = Office::at(&ksef.url);
     office.write("in/a.xml", sample("1"));

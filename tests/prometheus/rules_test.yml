@@ -2,7 +2,7 @@ rule_files: [../../deploy/prometheus/rules.yml]
 evaluation_interval: 1m
 
 tests:
-  - name: nothing fires on a healthy fleet, and each trouble fires once for two nodes
+  - name: nothing fires on a healthy fleet, and each problem fires once for two nodes
     interval: 1m
     input_series:
       - { series: 'sluza_blocked_invoices{environment="test",context="1",instance="a"}', values: 0x9 2x9 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use sluza_domain::State;
 use sluza_sandbox::{CallRecord, Entry, Operation, Rate, Throttle};
 
-use crate::mishaps::{Mishap, Sent};
+use crate::faults::{ProcessFault, Sent};
 use crate::run::History;
 use crate::scenario::Destiny;
 
@@ -24,7 +24,7 @@ pub(crate) fn check(history: &History) -> Vec<String> {
         no_429_of_our_own,
         corrections_follow_their_originals,
         offline_invoices_are_filed_as_such,
-        crate::copy::the_copy_equals_the_ledger,
+        crate::archive::the_copy_equals_the_ledger,
     ]
     .iter()
     .flat_map(|checker| checker(history))
@@ -116,15 +116,15 @@ fn same_counter(one: &CallRecord, other: &CallRecord) -> bool {
 }
 
 fn is_undisturbed(history: &History, process: usize, from: Timestamp, length: Duration) -> bool {
-    !history.log.mishaps.iter().any(|(victim, at, _)| *victim == process && (from..=from + length).contains(at))
+    !history.log.process_faults.iter().any(|(victim, at, _)| *victim == process && (from..=from + length).contains(at))
 }
 
 fn was_delayed_after_its_check(history: &History, call: &CallRecord, sent: &Sent) -> bool {
-    let is_its_stall = |(victim, at, mishap): &(usize, Timestamp, Mishap)| {
-        let Mishap::Stall(length) = *mishap else { return false };
+    let is_its_stall = |(victim, at, process_fault): &(usize, Timestamp, ProcessFault)| {
+        let ProcessFault::Stall(length) = *process_fault else { return false };
         *victim == sent.process && length <= PERMIT_DEADLINE && (*at..=*at + length).contains(&sent.at)
     };
-    call.is_late || history.log.mishaps.iter().any(is_its_stall)
+    call.is_late || history.log.process_faults.iter().any(is_its_stall)
 }
 
 /// A pause is known to the process that read the 429, and to all unless that process was struck at that very instant.

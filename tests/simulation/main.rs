@@ -3,10 +3,10 @@
 //! `SLUZA_SEEDS=0..10000 cargo test --release --test simulation -- seeds --nocapture` runs any range.
 #![allow(clippy::unwrap_used)]
 
+mod archive;
 mod checkers;
 mod contract;
-mod copy;
-mod mishaps;
+mod faults;
 mod offline_stories;
 mod run;
 mod scenario;
@@ -92,9 +92,11 @@ fn a_crash_or_a_stall_at_any_single_step_loses_nothing() {
     let steps = run::run(Scenario::small(None)).steps_until_done;
     assert!(steps > 100, "the run has only {steps} steps");
     (0..steps).into_par_iter().for_each(|step| {
-        for mishap in [mishaps::Mishap::Crash, mishaps::Mishap::Stall(std::time::Duration::from_secs(40))] {
-            let breaches = checkers::check(&run::run(Scenario::small(Some((step, mishap)))));
-            assert!(breaches.is_empty(), "{mishap:?} at step {step}: {breaches:?}");
+        for process_fault in
+            [faults::ProcessFault::Crash, faults::ProcessFault::Stall(std::time::Duration::from_secs(40))]
+        {
+            let breaches = checkers::check(&run::run(Scenario::small(Some((step, process_fault)))));
+            assert!(breaches.is_empty(), "{process_fault:?} at step {step}: {breaches:?}");
         }
     });
 }

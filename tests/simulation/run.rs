@@ -12,8 +12,8 @@ use sluza_sandbox::{CallRecord, Effect, Holding, Ledger, Rate};
 use sluza_store::InlineDatabase;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::copy::{self, Snapshot};
-use crate::mishaps::{Log, Weather, keep_running};
+use crate::archive::{self, Snapshot};
+use crate::faults::{FaultRates, Log, keep_running};
 use crate::scenario::{Destiny, Happening, Scenario};
 use crate::world::{self, OUR_IP, World};
 
@@ -27,7 +27,7 @@ pub(crate) struct History {
     pub(crate) records: Vec<InvoiceRecord>,
     pub(crate) ledger: Ledger,
     pub(crate) holdings: Vec<Holding>,
-    /// The local copy at each happening, and in the end.
+    /// The archive at each event, and in the end.
     pub(crate) snapshots: Vec<Snapshot>,
     /// How many of the ledger's first entries are another program's.
     pub(crate) entries_of_others: usize,
@@ -51,7 +51,7 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
     world.auto_offline = scenario.auto_offline;
     let entries_of_others = file_elsewhere(&world, scenario.filed_by_others).await;
     scenario.faults.into_iter().for_each(|fault| world.sandbox.add_fault(fault));
-    log.lock().unwrap().weather = scenario.weather;
+    log.lock().unwrap().rates = scenario.rates;
     let front_desk = world.engine("token").await;
     for _ in 0..scenario.workers {
         tokio::spawn(keep_running(world.clone(), log.clone(), scenario.syncs));
@@ -81,13 +81,13 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
             Happening::LowerSessionSize(context, size) => world.sandbox.set_session_size(context, size),
             Happening::UseQuota(context, group, calls) => world.sandbox.use_quota(context, OUR_IP, group, calls),
             Happening::SetClock(seconds) => world.clock.error.store(seconds, Ordering::Relaxed),
-            Happening::Outage(outage) => log.lock().unwrap().weather.outage = outage,
+            Happening::Outage(outage) => log.lock().unwrap().rates.outage = outage,
         }
     }
 
     world.sandbox.clear_faults();
-    let scripted = log.lock().unwrap().weather.scripted;
-    log.lock().unwrap().weather = Weather { scripted, ..Weather::default() };
+    let scripted = log.lock().unwrap().rates.scripted;
+    log.lock().unwrap().rates = FaultRates { scripted, ..FaultRates::default() };
     let resumed_by_operator = finish(&front_desk).await;
     let (steps_until_done, length) = (log.lock().unwrap().steps, began.elapsed());
     // Whatever is still on its way, or asleep in a stalled process, gets its chance to do harm.
@@ -97,7 +97,7 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
         snapshots.push(Snapshot::take(store).await);
         world.clock.error.store(0, Ordering::Relaxed);
         let needs_rescan = world.sandbox.ledger().faults.iter().any(|fault| fault.effect == Effect::BehindTheMark);
-        copy::bring_up_to_date(store, needs_rescan).await;
+        archive::bring_up_to_date(store, needs_rescan).await;
         snapshots.push(Snapshot::take(store).await);
     }
 
@@ -165,14 +165,12 @@ impl History {
             ("blocked, then resumed by the operator".to_owned(), self.resumed_by_operator as u64),
         ]);
         let faults = self.ledger.faults.iter().map(|fault| (format!("fault: {}", fault.effect), 1));
-        let mishaps = self
-            .log
-            .mishaps
-            .iter()
-            .map(|(_, _, mishap)| (format!("mishap: {}", format!("{mishap:?}").split('(').next().unwrap()), 1));
+        let process_faults = self.log.process_faults.iter().map(|(_, _, process_fault)| {
+            (format!("process_fault: {}", format!("{process_fault:?}").split('(').next().unwrap()), 1)
+        });
         let throttles = self.calls.iter().filter_map(|call| Some((format!("429: {:?}", call.throttle?), 1)));
         let events = self.log.events.iter().map(|(event, count)| (format!("engine: {event:?}"), *count));
-        for (name, count) in faults.chain(mishaps).chain(throttles).chain(events) {
+        for (name, count) in faults.chain(process_faults).chain(throttles).chain(events) {
             *counts.entry(name).or_default() += count;
         }
         counts

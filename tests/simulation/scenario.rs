@@ -14,7 +14,7 @@ use sluza_engine::NewInvoice;
 use sluza_invoice::sample;
 use sluza_sandbox::{Config, Contract, Fault, Rate};
 
-use crate::mishaps::{Mishap, Outage, Weather};
+use crate::faults::{FaultRates, Outage, ProcessFault};
 use crate::world::{self, CONTEXTS};
 
 /// `{s}` becomes a number of seconds. The first rows strike any call; the rest are what KSeF's users have met.
@@ -90,10 +90,10 @@ pub(crate) struct Scenario {
     pub(crate) config: Config,
     pub(crate) latency: Range<Duration>,
     pub(crate) workers: usize,
-    /// Whether the workers also keep the local copy.
+    /// Whether the workers also keep the archive.
     pub(crate) syncs: bool,
     pub(crate) auto_offline: bool,
-    pub(crate) weather: Weather,
+    pub(crate) rates: FaultRates,
     pub(crate) faults: Vec<Fault>,
     /// Filed by another program before the run.
     pub(crate) filed_by_others: Vec<NewInvoice>,
@@ -107,7 +107,7 @@ fn seconds(count: u64) -> Duration {
 
 impl Scenario {
     /// One online send and one batch on two workers, with no fault but the one given.
-    pub(crate) fn small(scripted: Option<(usize, Mishap)>) -> Self {
+    pub(crate) fn small(scripted: Option<(usize, ProcessFault)>) -> Self {
         let invoice =
             |(serial, mode)| (world::invoice(CONTEXTS[0], &format!("FV/{serial}"), 100, None, mode), Destiny::Filed);
         let invoices = [Mode::Online, Mode::Auto, Mode::Auto].into_iter().enumerate().map(invoice).collect();
@@ -117,7 +117,7 @@ impl Scenario {
             workers: 2,
             syncs: false,
             auto_offline: false,
-            weather: Weather { scripted, ..Weather::default() },
+            rates: FaultRates { scripted, ..FaultRates::default() },
             faults: Vec::new(),
             filed_by_others: Vec::new(),
             timeline: vec![(Duration::ZERO, Happening::Submit(invoices))],
@@ -146,11 +146,11 @@ impl Scenario {
             workers: rng.random_range(1..=3),
             syncs: rng.random_bool(0.25),
             auto_offline: seed % 2 == 1,
-            weather: Weather {
+            rates: FaultRates {
                 crash: *[0.0, 0.01, 0.04].choose(rng).unwrap(),
                 stall: *[0.0, 0.01, 0.04].choose(rng).unwrap(),
                 failed_write: *[0.0, 0.0, 0.01, 0.05].choose(rng).unwrap(),
-                ..Weather::default()
+                ..FaultRates::default()
             },
             faults: Vec::new(),
             filed_by_others: Vec::new(),

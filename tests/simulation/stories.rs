@@ -118,7 +118,7 @@ fn a_refused_login_or_permission_blocks_the_queue_until_the_file_comes_again() {
             assert_eq!(story.after(MINUTE).await, [code; 3]);
             assert_eq!(story.calls(Operation::TokenLogin), 1);
 
-            story.engine = story.world.engine("mended").await;
+            story.engine = story.world.engine("fixed").await;
             // A login that works resumes all that a failed one blocked. A 403 may outlast it.
             let again = if code == "forbidden" { invoices() } else { invoices().split_off(2) };
             story.engine.submit(again).await.unwrap();

@@ -1,4 +1,4 @@
-//! Courses of events in which the local copy has to do one particular thing.
+//! Scenarios in which the archive has to do one particular thing.
 
 use std::time::Duration;
 
@@ -39,7 +39,7 @@ impl Story {
         Self { engine: world.engine("token").await, world, plan }
     }
 
-    /// The sales and the purchases in the copy after so many seconds, which end as a crash would.
+    /// The sales and the purchases in the archive after so many seconds, which end as a crash would.
     async fn after(&self, seconds: u64) -> [usize; 2] {
         timeout(Duration::from_secs(seconds), self.engine.keep_in_sync(&self.plan)).await.unwrap_err();
         let all = self.engine.store().search_archive(&ArchiveFilter::default(), None, usize::MAX).await.unwrap();

@@ -18,7 +18,7 @@ const CACHE_TIME: Duration = Duration::from_secs(1);
 const MAX_NAME_CHARS: usize = 64;
 pub const LOGIN_LIFE: Duration = Duration::from_secs(12 * 3600);
 
-/// Only keys that exist are cached, so a stranger cannot fill it.
+/// Only keys that exist are cached, so wrong keys cannot fill it.
 #[derive(Default)]
 pub(crate) struct KeyCache(Mutex<BTreeMap<Hash, (Arc<ApiKey>, Instant)>>);
 

@@ -180,7 +180,7 @@ impl Engine {
         LoginCheck { clock_error, egress_ip, result }
     }
 
-    /// The invoice's own UPO, fetched if need be. If that fails or takes longer than `time_limit`, its session's.
+    /// The invoice's own UPO, fetched if necessary. If that fails or takes longer than `time_limit`, its session's.
     pub async fn upo(&self, invoice: &InvoiceRecord, time_limit: std::time::Duration) -> Result<FoundUpo, UpoError> {
         let store = &self.process.store;
         let number = invoice.ksef_number.as_ref().ok_or(UpoError::NotAccepted)?;

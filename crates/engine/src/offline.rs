@@ -24,7 +24,7 @@ pub struct OfflineIssuer {
     pub context: ContextIdentifier,
     /// The error says why it could not be read.
     pub certificate: Result<Arc<Certificate>, Box<Message>>,
-    /// Whether it issues offline unasked while the breaker is open.
+    /// Whether it issues offline by itself while the breaker is open.
     pub is_automatic: bool,
 }
 

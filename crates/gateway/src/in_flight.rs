@@ -1,7 +1,7 @@
 //! Calls in flight for each (identity, customer).
 //!
 //! A call holds one of its customer's places until the backend's 403 gives it back. Without this
-//! cap, a stranger could hold all of them with slow calls that never count.
+//! cap, another caller could hold all of them with slow calls that never count.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;

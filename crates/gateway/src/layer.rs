@@ -1,4 +1,4 @@
-//! The eConnect policy as a tower layer: validate the JWT, find the counter, reserve, forward, settle up.
+//! The eConnect policy as a tower layer: validate the JWT, find the counter, reserve, forward, and refund if necessary.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ use crate::policy::{Charge, Policy, Route};
 use crate::proxy::Forward;
 use crate::settings::LimitBy;
 
-/// The policy of the moment, and all that outlives a reload.
+/// The current policy, and all that outlives a reload.
 pub(crate) struct Guard {
     pub(crate) policy: ArcSwap<Policy>,
     pub(crate) counters: Counters,
@@ -72,7 +72,7 @@ where
 }
 
 /// A call that goes on if its caller hangs up. The backend's answer still decides whether it counts,
-/// and it stays in flight until then. Otherwise a stranger could spend any customer's quota by
+/// and it stays in flight until then. Otherwise another caller could spend any customer's quota by
 /// leaving before the 403.
 pub(crate) struct SeenThrough<T: Send + 'static>(Option<BoxFuture<'static, T>>);
 

@@ -107,7 +107,7 @@ impl Policy {
     pub(crate) fn route(&self, method: &Method, path: &Path<'_>) -> &Route {
         let fits = |route: &&Route| {
             let takes = |method: &Method| route.methods.contains(method);
-            // Only the plain spelling opens a door; a backend might route another one elsewhere.
+            // Only the exact spelling is public; a backend might route another one elsewhere.
             let is_plain = || route.spelling.begins(path.resolved.split('/').skip(1));
             (route.methods.is_empty() || takes(method) || (method == Method::HEAD && takes(&Method::GET)))
                 && route.pattern.begins(&path.segments)

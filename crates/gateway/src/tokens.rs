@@ -114,7 +114,7 @@ impl Tokens {
 
     async fn verify(&self, token: &[u8], customers: &CustomerFinder) -> Result<Identity, Denial> {
         let bad = Denial::BadToken;
-        // Unverified, it only chooses the keys that must then vouch for it.
+        // Unverified, it only chooses the keys that must then verify it.
         let unverified =
             jsonwebtoken::dangerous::insecure_decode::<Value>(token).map_err(|_| bad("it is malformed"))?;
         let (header, claims) = (unverified.header, unverified.claims);

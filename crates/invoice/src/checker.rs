@@ -36,7 +36,7 @@ pub struct Repair {
 impl Checker {
     /// `today` is the date in Warsaw. An error has at least one finding.
     pub fn check(&self, bytes: Vec<u8>, today: Date) -> Result<Checked, Vec<Finding>> {
-        // The schema validator is young. A file that makes it panic is refused, and the others go on.
+        // The schema validator is a new library. A file that makes it panic is refused, and the others go on.
         catch_unwind(AssertUnwindSafe(|| self.check_unguarded(bytes, today)))
             .unwrap_or_else(|_| Err(vec![Finding::new(FileProblem::CheckPanicked)]))
     }

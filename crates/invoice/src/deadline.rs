@@ -32,7 +32,7 @@ pub fn deadline(issued_on: Date, handed_at: Timestamp, outages: &[Outage]) -> Op
     let mut deadline = business_days_after(issued_on, 1);
     let day_start = warsaw_midnight(issued_on);
     let day_end = next_warsaw_midnight(day_start);
-    // An invoice that is handed in on a later day may have been issued at any hour of its own.
+    // An invoice that is submitted on a later day may have been issued at any hour of its own.
     let (earliest, latest) = if handed_at < day_end { (handed_at, handed_at) } else { (day_start, day_end) };
     for outage in outages.iter().filter(|outage| outage.ends_at >= latest) {
         let was_issued_during = outage.starts_at <= earliest;

@@ -25,7 +25,7 @@ pub struct InputFile {
 
 pub type Sink<'a> = &'a mut dyn FnMut(InputFile) -> ControlFlow<()>;
 
-/// Hands over each file under `paths`, in order. Within folders, `own` paths are left out.
+/// Passes on each file under `paths`, in order. Within folders, `own` paths are left out.
 pub fn read_all(paths: &[PathBuf], own: &[PathBuf], sink: Sink<'_>) -> ControlFlow<()> {
     paths.iter().try_for_each(|path| if path == Path::new("-") { read_stdin(sink) } else { walk(path, own, sink) })
 }
@@ -54,7 +54,7 @@ fn walk(root: &Path, own: &[PathBuf], sink: Sink<'_>) -> ControlFlow<()> {
     ControlFlow::Continue(())
 }
 
-/// What operating systems and editors leave in folders unasked.
+/// What operating systems and editors leave in folders by themselves.
 pub fn is_clutter(name: &str) -> bool {
     let is_xml = name.to_ascii_lowercase().ends_with(".xml");
     (name.starts_with('.') && !is_xml)
@@ -63,7 +63,7 @@ pub fn is_clutter(name: &str) -> bool {
         || ["__MACOSX", "Thumbs.db", "desktop.ini"].iter().any(|clutter| name.eq_ignore_ascii_case(clutter))
 }
 
-/// Hands over one file or, if it is a ZIP, each file in it.
+/// Passes on one file or, if it is a ZIP, each file in it.
 pub fn read_file(name: String, path: &Path, sink: Sink<'_>) -> ControlFlow<()> {
     match File::open(path) {
         Ok(file) if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip")) => {
@@ -98,7 +98,7 @@ fn read_zip(name: String, file: impl Read + Seek, sink: Sink<'_>) -> ControlFlow
 pub struct Zip<R>(ZipArchive<R>);
 
 impl<R: Read + Seek> Zip<R> {
-    /// Hands over each file, named with `prefix` before its path.
+    /// Passes on each file, named with `prefix` before its path.
     pub fn read(self, prefix: &str, sink: Sink<'_>) -> ControlFlow<()> {
         let Self(mut archive) = self;
         for index in 0..archive.len() {

@@ -17,7 +17,7 @@ pub enum Category {
     TotalFailure,
 }
 
-/// The last word on one event.
+/// The latest message about one event.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Announcement {
     pub category: Category,
@@ -43,7 +43,7 @@ impl Client {
     }
 }
 
-/// A message that cannot be read, such as one of a new category, spoils no other.
+/// A message that cannot be read, such as one of a new category, does not affect the others.
 fn read(feed: &[u8]) -> Option<BTreeMap<String, Announcement>> {
     let messages: Vec<Value> = serde_json::from_slice(feed).ok()?;
     let mut messages: Vec<Message> = messages.iter().flat_map(Message::deserialize).collect();

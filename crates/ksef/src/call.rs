@@ -127,7 +127,7 @@ impl Request {
         self.reading(move |reply| convert(serde_json::from_slice(reply.body()).ok()?))
     }
 
-    /// For calls that answer 204. A 200 with a page is a firewall speaking.
+    /// For calls that answer 204. A 200 with a page comes from a firewall.
     pub(crate) fn reading_nothing(self) -> Call<()> {
         self.reading(|reply| (reply.status() == http::StatusCode::NO_CONTENT).then_some(()))
     }

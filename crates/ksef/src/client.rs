@@ -129,7 +129,7 @@ impl Client {
         }
     }
 
-    /// A KSeF on loopback hands out links on loopback; any other, links over TLS.
+    /// A KSeF on loopback gives links on loopback; any other, links over TLS.
     fn permitted<'a>(&self, link: &'a Link) -> Result<&'a str, Failure> {
         let url = &link.0;
         let permitted = url.scheme() == "https" || (is_secure(url) && Self::is_loopback(&self.base_url));

@@ -48,7 +48,7 @@ impl PublicKeys {
         )
     }
 
-    /// The newest key that is valid at `now`. If none is, our clock is the likelier culprit, so the
+    /// The newest key that is valid at `now`. If none is, our clock is probably wrong, so the
     /// newest of all is offered and KSeF decides.
     pub fn newest(&self, purpose: KeyUse, now: Timestamp) -> Option<&PublicKey> {
         let suitable = self.0.iter().filter(|key| key.usage.contains(&purpose));

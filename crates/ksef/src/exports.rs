@@ -1,4 +1,4 @@
-//! Exports: starting one, asking after it, and opening its package.
+//! Exports: starting one, reading its status, and opening its package.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -110,7 +110,7 @@ fn read_bounded(file: impl Read) -> io::Result<Vec<u8>> {
 }
 
 impl ExportReader {
-    /// A package with fewer invoices than KSeF announced is an error, since the rest would be skipped for good.
+    /// A package with fewer invoices than KSeF announced is an error, since the rest would be skipped permanently.
     pub fn open(file: File, invoice_count: usize) -> io::Result<Self> {
         #[derive(Deserialize)]
         struct Index {

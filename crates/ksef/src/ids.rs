@@ -1,4 +1,4 @@
-//! The identifiers that KSeF hands out and asks for, each with a type of its own.
+//! The identifiers that KSeF issues and asks for, each with a type of its own.
 
 use std::fmt;
 

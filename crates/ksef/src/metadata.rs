@@ -63,7 +63,7 @@ struct Identifier {
     value: Option<String>,
 }
 
-/// A list of metadata. A row that cannot be read is left out, and spoils no other.
+/// A list of metadata. A row that cannot be read is left out, and does not affect the others.
 #[derive(Deserialize)]
 pub(crate) struct Rows(Vec<Box<RawValue>>);
 

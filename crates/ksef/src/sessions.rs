@@ -23,7 +23,7 @@ pub struct FormCode {
     pub value: &'static str,
 }
 
-/// A signed link. Whoever has it can use it, so it has no `Debug` or `Display`.
+/// A signed link. Anyone who has it can use it, so it has no `Debug` or `Display`.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Link(pub(crate) Url);
 

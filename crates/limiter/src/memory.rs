@@ -14,7 +14,7 @@ const SWEEP_STEP: usize = 4;
 /// How far a full table is searched for an expired key before a new one is refused.
 const SWEEP_WHEN_FULL: usize = 256;
 
-/// A table this large grows once, in a leap. Pages that are never touched cost nothing, whereas
+/// A table this large grows once, in one step. Pages that are never touched cost nothing, whereas
 /// doubling holds the old and the new table at once, and stalls callers while it copies.
 const LEAP_FROM: usize = 50_000;
 const LEAP_TO: usize = 1_800_000;

@@ -16,9 +16,9 @@ pub struct Claim<'a> {
 /// When a permit starts to grow old.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ageing {
-    /// From the moment it is granted: right for whoever enforces a limit.
+    /// From the moment it is granted: right for a server that enforces a limit.
     FromAdmission,
-    /// From the moment of [`Store::settle`]: right for whoever obeys someone else's limit.
+    /// From the moment of [`Store::settle`]: right for a client that obeys someone else's limit.
     ///
     /// The other side counts a call at some instant between send and reply. A permit that counts as
     /// "now" until the reply covers all of those instants, so no delay can bunch calls together.

@@ -63,7 +63,7 @@ async fn a_pause_is_only_extended(store: &impl Store, clock: &ManualClock) {
     assert!(matches!(acquire(store, &claims, Ageing::FromAdmission).await, Decision::Granted(_)));
 }
 
-/// A limiter too plain to be wrong: it forgets nothing, and finds a wait by trying each millisecond.
+/// A reference limiter: it forgets nothing, and finds a wait by trying each millisecond.
 #[derive(Default)]
 struct Model {
     /// For each permit ever granted: its keys, and the millisecond it ages from.

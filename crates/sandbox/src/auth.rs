@@ -220,7 +220,7 @@ impl World {
         }
     }
 
-    /// Shaped like KSeF's JWTs, since some clients read the claims, but known by heart rather than signed.
+    /// Shaped like KSeF's JWTs, since some clients read the claims, but looked up in a table instead of being signed.
     fn issue(&mut self, kind: TokenKind, login: &Arc<Login>, life: Duration) -> Value {
         let valid_until = self.now + life;
         let claims = json!({

@@ -1,4 +1,4 @@
-//! The way of every request: faults, then the token, the quotas and the permission, then its handler.
+//! What every request goes through: faults, then the token, the quotas and the permission, then its handler.
 
 use std::net::IpAddr;
 use std::sync::Arc;

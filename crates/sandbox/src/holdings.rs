@@ -1,4 +1,4 @@
-//! What KSeF holds for good, in the order of storage, and which of it a filter selects.
+//! What KSeF stores permanently, in the order of storage, and which of it a filter selects.
 
 use std::time::Duration;
 

@@ -51,7 +51,7 @@ impl Store {
         Self::prepare(executor, SteadyClock::new(clock), environment).await?.on_boot_clock().await
     }
 
-    /// Opens the store in a PostgreSQL database, creating its tables if need be.
+    /// Opens the store in a PostgreSQL database, creating its tables if necessary.
     pub async fn connect(url: &DatabaseUrl, environment: &str, clock: Arc<dyn HostClock>) -> Result<Self> {
         let clock = SteadyClock::new(clock);
         let store = Self::prepare(Executor::postgres(url, &clock)?, clock, environment).await?;

@@ -46,7 +46,7 @@ impl Arrivals {
             seen_file.seems_cut_short = seen_file.seems_cut_short || (is_due && seems_cut_short(&file));
             if is_due && (!seen_file.seems_cut_short || quiet_for >= self.quiet_time * QUIET_TIMES_FOR_PARTIAL_FILES) {
                 let place = folders.free_place(WORKING, &file);
-                // A crash may have left an earlier namesake's result, which must not pass for this one's.
+                // A crash may have left the result of an earlier file with this name.
                 let is_clear = fs::remove_file(result_of(&place))
                     .map_or_else(|error| error.kind() == io::ErrorKind::NotFound, |()| true);
                 // Windows refuses while the writer has the file open, and the next look tries again.

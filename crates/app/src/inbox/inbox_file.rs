@@ -1,5 +1,5 @@
 //! One file in `working`: an invoice or a ZIP. Its result file has a line for each invoice, and is
-//! also how a later process knows that it has been queued.
+//! also how a later process knows that it has been submitted.
 
 use std::path::PathBuf;
 use std::{fs, io};

@@ -46,13 +46,13 @@ pub struct PartyReport {
     pub name: Option<String>,
 }
 
-/// How far one context's copy has come in one role.
+/// How far one context's archive has come in one role.
 #[derive(Serialize, ToSchema)]
 #[schema(as = Cursor)]
 pub struct CursorReport {
     pub context: String,
     pub role: &'static str,
-    /// The copy is whole for what KSeF stored from `since` until `mark`.
+    /// The archive is complete for what KSeF stored from `since` until `mark`.
     #[schema(value_type = String, format = DateTime)]
     pub since: Timestamp,
     #[schema(value_type = String, format = DateTime)]

@@ -29,7 +29,7 @@ pub struct Report {
     /// A stable word for programs. `reason` is for people.
     pub reason_code: Option<String>,
     pub reason: Option<String>,
-    /// When Sluza was handed it.
+    /// When it was submitted to Sluza.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>, format = DateTime)]
     pub created_at: Option<Timestamp>,
@@ -59,7 +59,7 @@ pub struct Report {
     /// From `sluza check`: whether its form's schema was there to check it with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub xsd_checked: Option<bool>,
-    /// What was mended in the file, and its hash before that.
+    /// What was repaired in the file, and its hash before that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

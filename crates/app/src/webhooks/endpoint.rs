@@ -54,7 +54,7 @@ pub fn check_webhooks(settings: &WorkerSettings, directory: &Directory) -> Resul
 pub(crate) struct Endpoint {
     /// What the store and the log know it by. Its URL may hold a secret.
     pub(super) name: String,
-    /// It decides which contexts the endpoint hears of.
+    /// It decides which contexts the endpoint is told of.
     pub(super) reader: Caller,
     pub(super) events: Vec<String>,
     url: Url,

@@ -24,7 +24,7 @@ pub fn may_become_offline(invoice: &InvoiceRecord, statuses: &[InvoiceStatus], o
 impl Submission {
     /// Applies the link of QR code II, or its absence, to the options.
     pub fn set_certificate_link(&mut self, link: Option<String>) {
-        // If Sluza issues it offline unasked, the caller gets its QR codes and no longer waits for a number.
+        // If Sluza issues it offline by itself, the caller gets its QR codes and no longer waits for a number.
         self.options.is_awaited &= self.options.is_offline || link.is_none();
         self.options.is_offline = link.is_some() || self.options.replaces.is_some();
         self.qr_certificate = link;

@@ -13,7 +13,7 @@ pub fn invoice_link(host: &str, invoice: &Invoice) -> String {
     format!("https://{host}/invoice/{}/{day}/{hash}", invoice.seller)
 }
 
-/// Who vouches for an offline invoice.
+/// Who signs for an offline invoice.
 pub struct Signatory<'a> {
     /// As KSeF spells it, such as `Nip`.
     pub context_type: &'a str,

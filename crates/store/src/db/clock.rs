@@ -45,7 +45,7 @@ impl SteadyClock {
     }
 
     /// The database read its clock at some instant of the round trip. The origin moves no further
-    /// than it must to agree with that, so a slow reply, or a freeze before it is read, spoils nothing.
+    /// than it must to agree with that, so a slow reply, or a freeze before it is read, does no harm.
     pub(crate) fn follow(&self, read: impl FnOnce() -> Result<Moment>) -> Result<()> {
         let (asked, reading, answered) = (self.host.uptime(), read()?, self.host.uptime());
         if !self.host.is_shared() {

@@ -128,7 +128,7 @@ fn take(jobs: &Mutex<mpsc::Receiver<Job>>, most: usize) -> Option<Vec<Job>> {
     Some(std::iter::once(jobs.recv().ok()?).chain(jobs.try_iter().take(most - 1)).collect())
 }
 
-/// Runs the jobs in one transaction. A job that fails is undone alone, and nobody hears of success
+/// Runs the jobs in one transaction. A job that fails is undone alone, and nobody is told of success
 /// before the commit.
 fn transact(connection: &dyn Connection, jobs: Vec<Job>, before_commit: impl Fn() -> Result<()>) {
     let db = Db(connection);

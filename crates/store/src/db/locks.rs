@@ -16,9 +16,9 @@ impl Lock {
     pub(crate) const QUOTAS: Self = Self(-1);
     /// Migrations, keys, webhooks and all else that filing never waits for.
     pub(crate) const HOUSEKEEPING: Self = Self(-2);
-    /// The local copy and its cursors. It also keeps the feed of purchases in order.
+    /// The archive and its cursors. It also keeps the feed of purchases in order.
     pub(crate) const ARCHIVE: Self = Self(-3);
-    /// Taken last, by whoever adds to a feed, so that entries are committed in the order of their numbers.
+    /// Taken last, by a write that adds to a feed, so that entries are committed in the order of their numbers.
     pub(crate) const FEEDS: Self = Self(TAXPAYER_LOCKS as i32);
 
     /// Guards a context's rows, or a seller's invoice numbers. Both identifiers start with a NIP.

@@ -16,7 +16,7 @@ pub(super) struct Alerts {
 /// List the alerts that are firing
 #[utoipa::path(
     get, path = "/v1/alerts", tag = "Health", operation_id = "list_alerts",
-    responses((status = 200, description = "The gravest first", body = Alerts)),
+    responses((status = 200, description = "The most severe first", body = Alerts)),
 )]
 pub(super) async fn list(service: Shared, caller: Identified) -> Result<Json<Alerts>, Problem> {
     let firing = service.app.firing_alerts(&caller, None).await?;

@@ -31,7 +31,7 @@ pub(super) struct Cursors {
     cursors: Vec<CursorReport>,
 }
 
-/// Search the local copy of what KSeF holds, newest first
+/// Search the archive of what KSeF holds, newest first
 #[utoipa::path(
     get, path = "/v1/archive", tag = "Archive", operation_id = "search_archive", params(ArchiveQuery),
     responses((status = 200, description = "A page", body = ArchivePage)),
@@ -106,7 +106,7 @@ pub(crate) async fn zip(
     download(file, "application/zip", &name)
 }
 
-/// Read how far the copy has come
+/// Read how far the archive has come
 #[utoipa::path(
     get, path = "/v1/sync", tag = "Archive", operation_id = "list_cursors",
     responses((status = 200, description = "A row for each context and role", body = Cursors)),

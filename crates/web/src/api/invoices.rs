@@ -27,9 +27,9 @@ pub(super) struct ListOptions {
     context: Option<String>,
     /// waiting, queued, submitting, accepted, rejected, blocked, cancelled or skipped.
     state: Option<String>,
-    /// Handed to Sluza at or after this time, or on or after this day in Warsaw.
+    /// Submitted to Sluza at or after this time, or on or after this day in Warsaw.
     since: Option<String>,
-    /// Handed to Sluza before this time or day.
+    /// Submitted to Sluza before this time or day.
     before: Option<String>,
     number: Option<String>,
     ksef_number: Option<String>,
@@ -125,7 +125,8 @@ pub(crate) async fn xml(service: Shared, caller: Identified, Id(id): Id) -> Resu
 
 /// Fetch the UPO
 ///
-/// The invoice's own is fetched from KSeF if need be. With KSeF or its quota out of reach, its session's is given.
+/// The invoice's own is fetched from KSeF if necessary. If KSeF is down or its quota is used up, its session's is
+/// given.
 #[utoipa::path(
     get, path = "/v1/invoices/{id}/upo", tag = "Invoices", operation_id = "read_invoice_upo",
     params(("id" = String, Path)),

@@ -1,4 +1,4 @@
-// Keeps a page fresh without disturbing whoever reads it or types in it.
+// Keeps a page fresh without disturbing a person who reads it or types in it.
 
 const REFRESH_MS = 2000;
 const live = document.getElementById("live");
@@ -70,7 +70,7 @@ if (live) {
 
 document.getElementById("print")?.addEventListener("click", () => print());
 
-// The demo's link carries its key in the fragment, which no server sees. It is filled in, never sent unasked.
+// The demo's link carries its key in the fragment, which no server sees. It is filled in, but the user submits it.
 const key = document.getElementById("key");
 if (key && location.hash.startsWith("#key=")) {
   key.value = location.hash.slice("#key=".length);

@@ -19,7 +19,7 @@ use tokio::time::sleep;
 use crate::world::World;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Mishap {
+pub(crate) enum ProcessFault {
     Crash,
     Stall(Duration),
     FailedWrite,
@@ -34,13 +34,13 @@ pub(crate) enum Outage {
 
 /// Chances for each call or write. The default is calm.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Weather {
+pub(crate) struct FaultRates {
     pub(crate) crash: f64,
     pub(crate) stall: f64,
     pub(crate) failed_write: f64,
     pub(crate) outage: Option<Outage>,
-    /// A mishap at one exact step, counted over all processes.
-    pub(crate) scripted: Option<(usize, Mishap)>,
+    /// A fault at one exact step, counted over all processes.
+    pub(crate) scripted: Option<(usize, ProcessFault)>,
 }
 
 /// A request as its sender saw it. Its index is its `X-Request-Id`.
@@ -54,9 +54,9 @@ pub(crate) struct Sent {
 
 #[derive(Default)]
 pub(crate) struct Log {
-    pub(crate) weather: Weather,
+    pub(crate) rates: FaultRates,
     pub(crate) sent: Vec<Sent>,
-    pub(crate) mishaps: Vec<(usize, Timestamp, Mishap)>,
+    pub(crate) process_faults: Vec<(usize, Timestamp, ProcessFault)>,
     pub(crate) events: Vec<(sluza_domain::Recovery, u64)>,
     /// How many times any process has been let run until its next wait.
     pub(crate) steps: usize,
@@ -68,8 +68,8 @@ struct Process {
     id: usize,
     world: World,
     log: Arc<Mutex<Log>>,
-    /// A mishap that strikes after so many more steps.
-    fuse: Arc<Mutex<Option<(u32, Mishap)>>>,
+    /// A fault that strikes after so many more steps.
+    fuse: Arc<Mutex<Option<(u32, ProcessFault)>>>,
 }
 
 /// Runs one process after another, as a service manager would.
@@ -92,7 +92,7 @@ impl Process {
             return;
         };
         let _reporter = Reporter(&engine, &self.log);
-        let plan = crate::copy::plan();
+        let plan = crate::archive::plan();
         let syncing = OptionFuture::from(syncs.then(|| engine.keep_in_sync(&plan)));
         let mut running = pin!(join(engine.run(), syncing).map(drop));
         let mut stall = pin!(sleep(Duration::ZERO));
@@ -101,7 +101,7 @@ impl Process {
                 ready!(stall.as_mut().poll(context));
                 match self.next_step() {
                     None => return running.as_mut().poll(context),
-                    Some(Mishap::Stall(length)) => stall.set(sleep(length)),
+                    Some(ProcessFault::Stall(length)) => stall.set(sleep(length)),
                     Some(_) => return Poll::Ready(()),
                 }
             }
@@ -109,25 +109,26 @@ impl Process {
         .await;
     }
 
-    fn next_step(&self) -> Option<Mishap> {
+    fn next_step(&self) -> Option<ProcessFault> {
         let (mut log, mut fuse) = (self.log.lock().unwrap(), self.fuse.lock().unwrap());
         let step = log.steps;
         log.steps += 1;
         fuse.iter_mut().for_each(|(steps, _)| *steps -= 1);
-        let scripted = log.weather.scripted.filter(|(at, _)| *at == step).map(|(_, mishap)| mishap);
-        let mishap = scripted.or(fuse.take_if(|(steps, _)| *steps == 0).map(|(_, mishap)| mishap))?;
-        log.mishaps.push((self.id, self.world.sandbox.now(), mishap));
-        Some(mishap)
+        let scripted = log.rates.scripted.filter(|(at, _)| *at == step).map(|(_, process_fault)| process_fault);
+        let process_fault =
+            scripted.or(fuse.take_if(|(steps, _)| *steps == 0).map(|(_, process_fault)| process_fault))?;
+        log.process_faults.push((self.id, self.world.sandbox.now(), process_fault));
+        Some(process_fault)
     }
 
-    /// Fuses are lit by calls, so that mishaps fall among the steps that matter rather than in idle time.
+    /// Fuses are lit by calls, so that faults fall among the steps that matter rather than in idle time.
     fn tempt_fate(&self) {
-        let weather = self.log.lock().unwrap().weather.clone();
+        let rates = self.log.lock().unwrap().rates.clone();
         self.world.draw(|rng| {
-            let stall = Mishap::Stall(Duration::from_secs([1, 4, 7, 12, 45, 300][rng.random_range(0..6)]));
-            for (chance, mishap) in [(weather.crash, Mishap::Crash), (weather.stall, stall)] {
+            let stall = ProcessFault::Stall(Duration::from_secs([1, 4, 7, 12, 45, 300][rng.random_range(0..6)]));
+            for (chance, process_fault) in [(rates.crash, ProcessFault::Crash), (rates.stall, stall)] {
                 if rng.random_bool(chance) {
-                    self.fuse.lock().unwrap().get_or_insert((rng.random_range(1..60), mishap));
+                    self.fuse.lock().unwrap().get_or_insert((rng.random_range(1..60), process_fault));
                 }
             }
         });
@@ -135,10 +136,10 @@ impl Process {
 
     fn before_commit(&self) -> Result<(), StoreError> {
         let mut log = self.log.lock().unwrap();
-        if !self.world.draw(|rng| rng.random_bool(log.weather.failed_write)) {
+        if !self.world.draw(|rng| rng.random_bool(log.rates.failed_write)) {
             return Ok(());
         }
-        log.mishaps.push((self.id, self.world.sandbox.now(), Mishap::FailedWrite));
+        log.process_faults.push((self.id, self.world.sandbox.now(), ProcessFault::FailedWrite));
         Err(StoreError::Database("simulated I/O error".into()))
     }
 }
@@ -149,7 +150,7 @@ impl Transport for Process {
         let (id, outage) = {
             let mut log = self.log.lock().unwrap();
             log.sent.push(Sent { process: self.id, at: self.world.sandbox.now(), answer: None });
-            (log.sent.len() - 1, log.weather.outage)
+            (log.sent.len() - 1, log.rates.outage)
         };
         request.headers_mut().insert("x-request-id", id.into());
         Box::pin(async move {

@@ -1,4 +1,4 @@
-//! The local copy, checked against what the sandbox holds. No engine logic is used here.
+//! The archive, checked against what the sandbox holds. No engine logic is used here.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use crate::run::{CALM, History};
 /// A context, its role, a KSeF number, and the hash of the stored bytes.
 type Row = (String, Role, String, String);
 
-/// The copy at one moment.
+/// The archive at one moment.
 pub(crate) struct Snapshot {
     marks: Vec<(String, Role, Timestamp)>,
     rows: Vec<Row>,
@@ -74,9 +74,9 @@ fn rows_due(holdings: &[Holding], context: &str, role: Role, before: Timestamp) 
     due.map(|held| (context.to_owned(), role, held.ksef_number.clone(), held.hash.clone())).collect()
 }
 
-/// At every moment the copy equals the ledger up to the mark, each invoice once. In the end it has all.
+/// At every moment the archive equals the ledger up to the mark, each invoice once. In the end it has all.
 pub(crate) fn the_copy_equals_the_ledger(history: &History) -> Vec<String> {
-    // Where KSeF has broken the mark's guarantee, only the last re-scan makes the copy whole.
+    // Where KSeF has broken the mark's guarantee, only the last re-scan makes the archive complete.
     let is_mark_sound = history.ledger.faults.iter().all(|fault| fault.effect != Effect::BehindTheMark);
     let mut breaches = Vec::new();
     for (index, Snapshot { marks, rows, purchases }) in history.snapshots.iter().enumerate() {
