@@ -68,6 +68,24 @@ fn the_inbox_takes_finished_files_and_writes_their_results() {
 }
 
 #[test]
+fn every_copy_of_an_invoice_leaves_the_inbox_and_none_moves_it_to_another_context() {
+    let ksef = Ksef::start(&["slow_processing,times=1,seconds=1"]);
+    let office = Office::at(&ksef.url);
+    office.write("revoked", "invalid");
+    office.add_settings(&format!("[[contexts]]\nnip = '{OTHER_NIP}'\ntoken_file = 'revoked'"));
+    office.add_settings("[server]\ninbox = 'in'\ninbox_quiet_time = 0.5");
+    office.write("elsewhere.xml", sample("elsewhere"));
+    office.run(&format!("send --context {OTHER_NIP} elsewhere.xml")).exits(1);
+
+    office.write("in/elsewhere.xml", sample("elsewhere"));
+    (0..300).for_each(|copy| office.write(&format!("in/{copy}.xml"), sample("1")));
+    let _node = office.serve();
+    wait_until("every copy is done", || (0..300).all(|copy| office.path(format!("in/done/{copy}.xml")).exists()));
+    assert_eq!(office.run("status --json elsewhere").rows()[0]["context"], OTHER_NIP);
+    assert_eq!(ksef.counts(), (1, 0));
+}
+
+#[test]
 fn sighup_reloads_contexts_and_wrong_settings_change_nothing() {
     let ksef = Ksef::start(&[]);
     let office = Office::at(&ksef.url);

@@ -54,6 +54,11 @@ impl Caller {
         self.contexts.is_none()
     }
 
+    /// Anyone who can write to the inbox's folder is its caller, so it must not undo an operator's choice of context.
+    pub(crate) fn may_move_invoices(&self) -> bool {
+        self.is_operator() && self.channel != Channel::Inbox
+    }
+
     pub(crate) fn sees(&self, context: &ContextId) -> bool {
         self.contexts().is_none_or(|own| own.contains(context))
     }

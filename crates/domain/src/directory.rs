@@ -78,6 +78,7 @@ impl Directory {
         let contexts: Vec<ContextId> =
             with_nip.filter(|id| allowed.is_none_or(|allowed| allowed.contains(id))).cloned().collect();
         match &contexts[..] {
+            [] if allowed.is_some() => refuse(RequestMessage::NoContextOfKeyForIssuer { issuer: nip.into() }),
             [] => refuse(RequestMessage::NoContextForIssuer { issuer: nip.into() }),
             [first, others @ ..] if others.is_empty() || first.as_str() == nip => Ok(first.clone()),
             _ => refuse(RequestMessage::SeveralContextsForIssuer { issuer: nip.into(), contexts }),

@@ -142,6 +142,7 @@ messages! {
     /// Why a caller's request is refused, or a note on how it was carried out.
     Request(RequestMessage) {
         NoContextForIssuer { issuer: String },
+        NoContextOfKeyForIssuer { issuer: String },
         SeveralContextsForIssuer { issuer: String, contexts: Vec<ContextId> },
         ContextOfAnotherIssuer { issuer: String, context: ContextId },
         CannotIssueOffline { context: ContextId, why: Box<Message> },

@@ -157,7 +157,7 @@ impl Submitter<'_> {
         Ok(SubmitOptions {
             context: directory.context_for(&invoice.issuer, self.named_context.as_ref(), self.caller.contexts())?,
             is_awaited: file.is_none() && !wait.is_zero(),
-            may_move: self.caller.is_operator(),
+            may_move: self.caller.may_move_invoices(),
             source_id,
             file,
             idempotency_key,

@@ -26,8 +26,11 @@ impl App {
 }
 
 impl Watch {
+    /// Only the feed ends a watch, so that every waiter for an invoice is told of its last change.
     pub fn add(&mut self, invoice: &InvoiceRecord) {
-        self.set(invoice.key, invoice.progress());
+        if invoice.progress() != Progress::Finished {
+            self.invoices.insert(invoice.key, invoice.progress());
+        }
     }
 
     /// How many of the invoices have come exactly this far.

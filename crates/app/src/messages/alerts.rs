@@ -56,7 +56,7 @@ pub fn summary(AlertCondition { kind, cause, subjects }: &AlertCondition, langua
             };
             (
                 format!("The {cause} queue is ageing: {count} waiting, the oldest since {day} {time}"),
-                format!("Kolejka {queue} się starzeje. Oczekujące: {count}, najstarsza od {day} {time}"),
+                format!("Rosną opóźnienia w kolejce {queue}. Oczekujące: {count}, najstarsza od {day} {time}"),
             )
         }
         AlertKind::SyncStalled => {
@@ -93,7 +93,7 @@ pub fn action(kind: AlertKind, language: Language) -> &'static str {
         AlertKind::DeadlineNear => (
             "Fix what is blocked, and replace what is rejected. \
              If a failure is announced, see that `sluza outage list` has it.",
-            "Odblokuj zablokowane i skoryguj technicznie odrzucone. \
+            "Usuń przyczyny blokad, a do odrzuconych faktur wyślij korekty techniczne. \
              Jeśli ogłoszono awarię, sprawdź `sluza outage list`.",
         ),
         AlertKind::DeadlineMissed => (

@@ -37,7 +37,7 @@ impl Wording for CallMessage {
             Self::ChallengeMayHaveExpired => say!(
                 to,
                 "the login took so long that its challenge may have expired",
-                "logowanie trwało tak długo, że jego wyzwanie mogło wygasnąć"
+                "logowanie trwało tak długo, że challenge mógł wygasnąć"
             ),
             Self::NoPublicKey => say!(
                 to,

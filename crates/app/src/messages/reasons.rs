@@ -28,12 +28,16 @@ impl Wording for ReasonCode {
             Self::NoOfflineCertificate => {
                 ("There is no usable offline certificate", "Brak ważnego certyfikatu offline")
             }
-            Self::NotReplaceable => ("It cannot be that technical correction", "To nie może być ta korekta techniczna"),
-            Self::IdempotencyKeyReused => ("The idempotency key is already used", "Klucz idempotencji jest już użyty"),
+            Self::NotReplaceable => {
+                ("It cannot be that technical correction", "Ten plik nie może być korektą techniczną wskazanej faktury")
+            }
+            Self::IdempotencyKeyReused => {
+                ("The idempotency key is already used", "Klucz idempotencji został już użyty")
+            }
             Self::BadRequest => ("The request is wrong", "Żądanie jest błędne"),
             Self::NotFound => ("It was not found", "Nie znaleziono"),
             Self::ReadOnly | Self::OperatorOnly => ("This key may not do that", "Ten klucz na to nie pozwala"),
-            Self::NotBlocked => ("It cannot be retried", "Nie można jej ponowić"),
+            Self::NotBlocked => ("It cannot be retried", "Nie można ponowić wysyłki"),
             Self::TooLate => ("It is too late to cancel it", "Jest za późno na anulowanie"),
             Self::NotAccepted => ("It is not accepted", "Nie została przyjęta"),
             Self::NotConverted => ("It has no XML yet", "Nie ma jeszcze pliku XML"),

@@ -16,6 +16,11 @@ impl Wording for RequestMessage {
                 "NIP wystawcy to {issuer}, a nie ma go żaden kontekst; dodaj kontekst w ustawieniach albo {name_it}",
                 name_it = to.name_context()
             ),
+            Self::NoContextOfKeyForIssuer { issuer } => say!(
+                to,
+                "its issuer's NIP is {issuer}, and this key has no context with that NIP",
+                "NIP wystawcy to {issuer}, a ten klucz nie ma kontekstu z takim NIP"
+            ),
             Self::SeveralContextsForIssuer { issuer, contexts } => say!(
                 to,
                 "its issuer's NIP is {issuer}, and several contexts have it ({contexts}); {name_it}",

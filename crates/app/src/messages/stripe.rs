@@ -105,7 +105,7 @@ impl Wording for StripeMessage {
             }
             Self::TaxUndecided { reason, setting, tax_rate, choices } => {
                 let why = match reason {
-                    Some(reason) => say!(to, "with the reason {reason}", "z powodem {reason}"),
+                    Some(reason) => say!(to, "with the reason {reason}", "powód: {reason}"),
                     None => say!(to, "with no reason", "bez podanego powodu"),
                 };
                 let by_rate = tax_rate

@@ -19,7 +19,7 @@ const POSTGRES_WRITERS: usize = 6;
 /// The most writes that share one synced commit. PostgreSQL slows down past 64 savepoints.
 const MAX_GROUP: usize = 60;
 
-/// Does its work, then says whether to keep it, and how to tell the caller once the commit's fate is known.
+/// Does its work, then says whether to keep it, and how to tell the caller once the commit's outcome is known.
 type Work = Box<dyn FnOnce(Result<&Db<'_>>) -> (bool, Report) + Send>;
 type Report = Box<dyn FnOnce(Result<()>) + Send>;
 
