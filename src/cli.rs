@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use strum::VariantNames;
 
-use crate::commands::*;
+use crate::commands::{selftest, *};
 use crate::exit::Exit;
 use crate::terminal::LogStyle;
 
@@ -43,6 +43,8 @@ enum Command {
     Init(init::Args),
     /// Check settings, credentials, the clock, the store and the connection, and say what to fix
     Doctor(doctor::Args),
+    /// Try what Sluza relies on against KSeF TEST, with a made-up taxpayer. Needs no settings
+    Selftest(selftest::Args),
     /// Check invoices without sending them
     Check(check::Args),
     /// Queue invoices, work the queue, and wait for their results
@@ -103,6 +105,7 @@ impl Cli {
             Command::Demo(args) => demo::run(args).await,
             Command::Init(args) => init::run(global, &args),
             Command::Doctor(args) => doctor::run(global, args).await,
+            Command::Selftest(args) => selftest::run(global, args).await,
             Command::Check(args) => check::run(global, args).await,
             Command::Schemas(command) => schemas::run(global, command).await,
             Command::Send(args) => send::run(global, args).await,

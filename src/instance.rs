@@ -11,6 +11,7 @@ use http::{Request, Response};
 use sluza_app::{App, Caller};
 use sluza_domain::{ContextId, InvoiceRecord};
 use sluza_engine::{Engine, Execution, Pacing};
+use sluza_invoice::in_warsaw;
 use sluza_ksef::{Client, Environment, Transport, TransportError};
 use sluza_store::{Store, SystemClock};
 
@@ -51,10 +52,22 @@ impl Instance {
         Self::open(settings, Purpose::StoreOnly).await
     }
 
+    /// For a command that can do without a store, and so must not create one.
+    pub(crate) async fn if_store_exists(settings: Settings) -> anyhow::Result<Option<Self>> {
+        let exists = settings.database()?.is_some() || settings.data_dir().join(Store::FILE_NAME).exists();
+        Ok(if exists { Some(Self::open(settings, Purpose::StoreOnly).await?) } else { None })
+    }
+
     /// With the credentials that can be read.
     pub(crate) async fn for_ksef(file: &Path) -> anyhow::Result<Self> {
         let instance = Self::open(Settings::load(file)?, Purpose::Command).await?;
         instance.read_credentials();
+        for (context, at) in instance.app.expiring_tokens(&instance.caller).await? {
+            say(format!(
+                "warning: the token of {context} expires on {}; make a new one, or get a certificate",
+                in_warsaw(at).date()
+            ));
+        }
         Ok(instance)
     }
 

@@ -200,6 +200,7 @@ fn write_details(out: &mut impl Write, report: &Report) -> io::Result<()> {
     field("Code II", &report.qr_certificate)?;
     field("Replaces", &report.replaces)?;
     field("Replaced by", &report.replaced_by)?;
+    report.incident_ids.iter().try_for_each(|id| field("Incident id", &Some(id.clone())))?;
     for attempt in report.attempts.iter().flatten() {
         let status = attempt.status.map(|status| format!(" (status {status})")).unwrap_or_default();
         let headline =

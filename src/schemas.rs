@@ -15,6 +15,7 @@ pub(crate) fn checker(settings: &Settings) -> anyhow::Result<Checker> {
     Ok(Checker {
         strict: ksef.is_some_and(|ksef| ksef.strict),
         checks_nips: ksef.is_some_and(|ksef| ksef.environment == Environment::Production),
+        leaves_size_to_caller: false,
         schemas: schemas
             .map_err(|error| anyhow!("{error}. `sluza schemas fetch` downloads a whole set"))?
             .unwrap_or_default(),
@@ -38,13 +39,9 @@ pub(crate) async fn checker_for_filing(settings: &Settings) -> anyhow::Result<Ch
 /// What to tell a user whose invoices of this form went without the XSD check, unless they asked for that.
 pub(crate) fn advice(settings: &Settings, form: Form) -> Option<String> {
     let (folder, spec) = (settings.schema_dir()?, form.spec());
-    let remedy = if spec.schema_url.is_some() {
-        "run `sluza schemas fetch`"
-    } else {
-        "copy it there from the ministry's repository CIRFMF/ksef-docs"
-    };
+
     Some(format!(
-        "The XSD check is skipped, as the folder {} has no schema for {}: {remedy}.",
+        "The XSD check is skipped, as the folder {} has no schema for {}: run `sluza schemas fetch`.",
         folder.display(),
         spec.system_code
     ))

@@ -28,6 +28,7 @@ async fn fill(store: &Store, count: i64) {
         let import = |serial: i64| {
             let other = serial * 7_919 % 2_500 + 2_500 * (chunk % (2 * CONTEXTS) / 2);
             let metadata = InvoiceMetadata {
+                needs_repair: false,
                 ksef_number: KsefNumber(format!("{}-20260201-{serial:012X}-00", 1_130_000_000 + other)),
                 number: Some(format!("FV/{serial}/2026")),
                 kind: Some("Vat".into()),

@@ -75,6 +75,16 @@ groups:
         labels: { severity: warning }
         annotations: { summary: A certificate is expiring, runbook: "docs/runbook.md#certificate_expiring" }
 
+      - alert: SluzaTokenExpiring
+        expr: max by (environment) (sluza_alerts{kind="token_expiring"}) > 0
+        labels: { severity: warning }
+        annotations: { summary: A KSeF token is expiring, runbook: "docs/runbook.md#token_expiring" }
+
+      - alert: SluzaUpgradeNeeded
+        expr: max by (environment) (sluza_alerts{kind="upgrade_needed"}) > 0
+        labels: { severity: critical }
+        annotations: { summary: KSeF has withdrawn a route that Sluza uses, runbook: "docs/runbook.md#upgrade_needed" }
+
       - alert: SluzaKsefNotice
         expr: max by (environment) (sluza_alerts{kind="ksef_notice"}) > 0
         labels: { severity: warning }

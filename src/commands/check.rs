@@ -5,11 +5,16 @@ use std::path::PathBuf;
 use anyhow::ensure;
 use sluza_app::Channel;
 use sluza_app::reports::Report;
-use sluza_invoice::Invoice;
+use sluza_domain::Mode;
+use sluza_domain::invoice::size;
+use sluza_invoice::{Checked, Invoice};
+use sluza_ksef::SessionSizes;
+use tokio::sync::OnceCell;
 
 use crate::cli::{Global, WaitArgs};
 use crate::exit::Exit;
 use crate::input::InputFiles;
+use crate::instance::Instance;
 use crate::output::Output;
 use crate::settings::Settings;
 use crate::terminal::say;
@@ -34,10 +39,24 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     let context = |invoice: &Invoice| settings.directory.context_for(&invoice.issuer, chosen.as_ref(), None).ok();
     let mut files = InputFiles::start(args.paths, &settings, checker.clone());
     let mut output = Output::new(global.json);
+    let store = OnceCell::new();
     while let Some(chunk) = files.next_chunk().await {
-        chunk
-            .into_iter()
-            .try_for_each(|file| output.write(&Report::checked(file, &checker, context, Channel::CommandLine)))?;
+        for mut file in chunk {
+            if let Ok(Checked { invoice, .. }) = &file.result
+                && size::fitting_mode(invoice, Mode::Auto, &SessionSizes::default()).is_err()
+            {
+                // KSeF may have raised this context's limit, and an earlier run may have stored that.
+                let open = async || Instance::if_store_exists(Settings::load_if_present(&global.config)?).await;
+                let sizes = match (store.get_or_try_init(open).await?, context(invoice)) {
+                    (Some(Instance { app, caller, .. }), Some(context)) => app.session_sizes(caller, &context).await?,
+                    _ => SessionSizes::default(),
+                };
+                if let Err(finding) = size::fitting_mode(invoice, Mode::Auto, &sizes) {
+                    file.result = Err(vec![finding]);
+                }
+            }
+            output.write(&Report::checked(file, &checker, context, Channel::CommandLine))?;
+        }
     }
     let totals = output.finish()?;
     ensure!(!totals.to_string().is_empty(), "there is no file in {named}");

@@ -17,6 +17,7 @@ pub(crate) mod qr;
 pub(crate) mod retry;
 pub(crate) mod sandbox;
 pub(crate) mod schemas;
+pub(crate) mod selftest;
 pub(crate) mod send;
 pub(crate) mod serve;
 pub(crate) mod status;

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::time::Duration;
 
+use anyhow::ensure;
 use sluza_sandbox::{Config, Contract, Effect, Fault, Sandbox};
 use strum::VariantArray;
 
@@ -20,6 +21,9 @@ pub(crate) struct Args {
     /// The version of the ministry's API to imitate
     #[arg(long, default_value_t, value_parser = one_of::<Contract>())]
     contract: Contract,
+    /// With contract 2.10, answer 410 on the routes that rev2 replaces, as KSeF will from 2027-06-15
+    #[arg(long)]
+    after_sunset: bool,
     /// Switch a fault on: EFFECT[,on=OPERATION][,rate=R][,skip=N][,times=N][,seconds=S][,code=C]
     #[arg(long = "fault", value_name = "FAULT")]
     faults: Vec<Fault>,
@@ -48,9 +52,11 @@ fn after_help() -> String {
 
 pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
     let Args { contract, processing_time, count_refused, escalate_blocks, .. } = args;
+    ensure!(!args.after_sunset || contract == Contract::V2_10, "--after-sunset needs --contract 2.10");
     let default = Config::default();
     let sandbox = Sandbox::new(Config {
         contract,
+        is_after_sunset: args.after_sunset,
         processing_time,
         count_refused,
         escalate_blocks,

@@ -44,8 +44,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
         let found = app.invoices_named(caller, name, args.context.as_deref()).await?;
         let mut output = output()?;
         for invoice in found {
-            let attempts = app.attempts(caller, &invoice).await?;
-            output.write(&Report::new(invoice, caller.channel()).with_attempts(attempts, caller.channel()))?;
+            output.write(&Report::with_history(app.history(caller, &invoice.id).await?, caller.channel()))?;
         }
         output.finish()?;
         return Ok(Exit::Done);

@@ -8,11 +8,10 @@ use jiff::civil::Date;
 use serde_json::Value;
 use sluza_app::Unconverted;
 use sluza_invoice::warsaw_midnight;
-use sluza_store::Store;
 
 use crate::cli::{Global, WaitArgs};
 use crate::exit::Exit;
-use crate::instance::{Instance, Purpose};
+use crate::instance::Instance;
 use crate::output::{english, printable};
 use crate::progress::file_and_print;
 use crate::schemas;
@@ -71,8 +70,7 @@ async fn convert(global: &Global, file: &Path, context: Option<&str>) -> anyhow:
     let account = stripe.account(settings.context_id(context)?.as_ref())?;
     let checker = schemas::checker(&settings)?;
     let object = read_object(file).with_context(|| format!("cannot read {}", file.display()))?;
-    let has_store = settings.database()?.is_some() || settings.data_dir().join(Store::FILE_NAME).exists();
-    let instance = if has_store { Some(Instance::open(settings, Purpose::StoreOnly).await?) } else { None };
+    let instance = Instance::if_store_exists(settings).await?;
     let (state, exit, reason) =
         match account.convert(object, instance.as_ref().map(|own| own.engine.store()), &checker).await {
             Ok(invoice) => return Ok(io::stdout().write_all(&invoice.bytes).map(|()| Exit::Done)?),

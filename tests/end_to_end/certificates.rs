@@ -173,6 +173,7 @@ fn doctor_names_a_wrong_clock_a_dead_connection_and_bad_settings() {
         "connection ok",
         "clock failed",
         "login ok",
+        "permissions warning",
     ];
     assert_eq!(verdicts(office.run("doctor --json").exits(1).says("time synchronisation")), expected);
     drop(ksef);
@@ -181,4 +182,44 @@ fn doctor_names_a_wrong_clock_a_dead_connection_and_bad_settings() {
     office.run("doctor").exits(2).says("cannot use the data folder");
     office.edit_settings("[ksef]", "[ksfe]");
     office.run("doctor").exits(2).says("line 2: unknown field `ksfe`");
+}
+
+#[test]
+fn doctor_names_each_missing_permission_and_the_end_of_a_token() {
+    let ksef = Ksef::with(Config { contract: sluza_sandbox::Contract::V2_10, ..Config::default() }, &[]);
+    let office = Office::at(&ksef.url);
+    let run =
+        |token: &str, arguments: &str| Ran::from(office.command(arguments).env("KSEF_TOKEN", token).output().unwrap());
+    for (token, result, missing) in [
+        ("owner", "ok", vec![]),
+        ("plain", "warning", vec!["Introspection"]),
+        ("writeonly", "warning", vec!["InvoiceRead", "Introspection"]),
+        ("readonly", "failed", vec!["InvoiceWrite", "Introspection"]),
+    ] {
+        let row = run(token, "doctor --json").rows().into_iter().find(|row| row["check"] == "permissions").unwrap();
+        let lacks = row["detail"].as_str().unwrap().strip_prefix("it lacks ").unwrap_or_default().to_owned();
+        let named: Vec<&str> = lacks.split("; ").filter_map(|part| Some(part.split_once(',')?.0)).collect();
+        assert_eq!((row["result"].as_str().unwrap(), named), (result, missing), "{token}");
+    }
+
+    run("expiring|nip|secret", "doctor").exits(0).says("a token, valid until");
+    office.write_invoices("in", 1);
+    run("expiring|nip|secret", "send in").exits(0).says("warning: the token of 5265877635 expires on");
+    let node = office.serve();
+    node.wait_for_log("The regulation ends token logins on 2026-12-31");
+}
+
+#[test]
+fn an_authentication_certificate_never_signs_code_ii() {
+    let ksef = Ksef::start(&[]);
+    let office = Office::at(&ksef.url);
+    let identity = sluza_ksef::test_identity::SelfSigned::for_login(NIP, jiff::civil::date(2026, 12, 1));
+    office.write("auth.pem", identity.certificate + &identity.private_key);
+    office.add_settings("offline_certificate = 'auth.pem'\nauto_offline = true");
+    office.write_invoices("in", 1);
+
+    office.run("doctor").exits(1).says("Authentication type");
+    office.run("send --offline in").exits(2).says("Authentication type");
+    let (key, node) = (office.key("till"), office.serve());
+    assert_eq!(node.submit(&key, "offline=true", sample("1")).problem(422), "no_offline_certificate");
 }

@@ -24,6 +24,7 @@ mod receiver;
 mod reference;
 mod sandbox_process;
 mod sdk;
+mod selftest;
 mod send;
 mod service;
 mod stripe;

@@ -1,9 +1,10 @@
 //! Metrics, alerts, and the rules and the runbook that go with them.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use sluza_domain::alerts::AlertKind;
-use sluza_sandbox::Rate;
+use sluza_sandbox::{Config, Contract, Rate};
 use strum::VariantArray;
 
 use crate::node::{Node, column, path_of};
@@ -26,7 +27,9 @@ fn project_file(path: &str) -> String {
 fn every_node_reports_what_the_ledger_saw() {
     let faults =
         ["throttle,on=send,times=1,seconds=2", "lose_reply,on=send,times=1", "invoice_failure,times=1,code=550"];
-    let ksef = Ksef::start(&faults);
+    // An older contract's log would lack the calls to rev2, which it does not know.
+    let config = Config { contract: Contract::V2_10, processing_time: Duration::from_millis(100), ..Config::default() };
+    let ksef = Ksef::with(config, &faults);
     let office = Office::at(&ksef.url);
     let (key, nodes) = (office.key("prometheus"), [office.serve(), office.serve()]);
     for (serial, node) in nodes.iter().enumerate() {

@@ -35,7 +35,9 @@ fn log_in(base_url: &str, nip: &str) -> String {
         let proof = auth::with_token(&ContextIdentifier::Nip(nip.into()), &"any".into(), &challenge, key).unwrap();
         let login = client.call(&proof, None).await.result.unwrap();
         let token = Some(&login.authentication_token.token);
-        while client.call(&auth::status(&login), token).await.result.unwrap() != LoginStatus::Succeeded {
+        while client.call(&auth::status(&login, auth::StatusRoute::Original), token).await.result.unwrap()
+            != LoginStatus::Succeeded
+        {
             tokio::time::sleep(std::time::Duration::from_millis(100)).await;
         }
         let refresh = client.call(&auth::redeem(), token).await.result.unwrap().refresh_token.token;

@@ -103,20 +103,16 @@ fn other_forms_go_in_sessions_of_their_own_and_attachments_by_batch() {
         );
     }
 
-    let rows = office
-        .run("send --json --mode batch in/0.xml in/1.xml in/2.xml in/3.xml")
-        .exits(0)
-        .says("no schema for PEF (3)")
-        .rows();
+    let pef = office.run("send --json in/0.xml in/1.xml in/2.xml").exits(1).says("only a Peppol provider");
+    assert_eq!(pef.results(), ["unsupported_form"; 3]);
+    let rows = office.run("send --json --mode batch in/3.xml").exits(0).rows();
     let rows = [rows, office.run("send --json --mode online in/4.xml").exits(0).rows()].concat();
     ksef.assert_holds(&office, &rows);
     let ledger = ksef.sandbox.ledger().invoices;
     let entries: Vec<_> =
         rows.iter().map(|row| ledger.iter().find(|entry| row["hash"] == *entry.hash).unwrap()).collect();
     let routes: Vec<(&str, bool)> = entries.iter().map(|entry| (entry.context.as_str(), entry.in_batch)).collect();
-    let (pef, farmers) = (("9999999999", false), ("1111111111", true));
-    assert_eq!(routes, [pef, pef, pef, farmers, ("9999999999", true)]);
-    assert!(entries[0].session != entries[1].session && entries[1].session == entries[2].session);
+    assert_eq!(routes, [("1111111111", true), ("9999999999", true)]);
 }
 
 /// One random edit of an element that has no children.
@@ -190,4 +186,19 @@ fn verdicts_on_mutated_examples_agree_with_libxml2() {
         rows.len() == 1_560 && (300..1_200).contains(&rows.iter().filter(is_valid).count()),
         "both verdicts are common"
     );
+}
+
+#[test]
+#[ignore = "needs the ministry's files in SLUZA_REFERENCE_DIR"]
+fn the_archive_has_vat_in_pln_and_keeps_a_pef_invoice() {
+    let ksef =
+        Ksef::with(sluza_sandbox::Config { storage_delay: std::time::Duration::ZERO, ..Default::default() }, &[]);
+    let office = Office::at(&ksef.url);
+    office.edit_settings(NIP, "9999999999");
+    let [in_euro, pef] = ["invoices/FA_3_Przyklad_20.xml", "other-forms/fa-3-pef.xml"]
+        .map(|file| ksef.sandbox.plant(std::fs::read(reference(file)).unwrap(), false).unwrap());
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    office.run("sync --role seller --since 2026-10-01").exits(0);
+    assert_eq!(office.run(&format!("archive --json {in_euro}")).rows()[0]["vat_pln"], "14036.16");
+    assert!(office.run(&format!("archive --json {pef}")).rows()[0]["flaw"].is_null());
 }

@@ -207,3 +207,41 @@ fn a_batch_of_several_parts_arrives_whole() {
         "two parts, twice"
     );
 }
+
+#[test]
+fn the_contexts_own_size_limits_decide_what_is_too_large() {
+    let ksef = Ksef::start(&[]);
+    ksef.sandbox.set_invoice_size(NIP, 1, 4);
+    let office = Office::at(&ksef.url);
+    let padded = |number: &str, bytes: usize| {
+        sample(number).replace("</Faktura>", &format!("<!--{}--></Faktura>", "x".repeat(bytes)))
+    };
+    office.write("large.xml", padded("large", 1_500_000));
+    office.write("larger.xml", padded("larger", 4_500_000));
+
+    assert_eq!(office.run("check --json large.xml").exits(1).results(), ["too_large"]);
+    let sent = office.run("send --json --mode online large.xml larger.xml").exits(1).says("KSeF takes 4000000 bytes");
+    assert_eq!(sent.results(), ["accepted", "too_large"]);
+    assert!(ksef.sandbox.ledger().invoices[0].in_batch, "only a batch takes it");
+    office.run("check large.xml").exits(0);
+    let (key, node) = (office.key("erp"), office.serve());
+    assert_eq!(node.submit(&key, "wait=60", padded("by HTTP", 3_500_000)).is(202)["state"], "accepted");
+}
+
+#[test]
+fn a_security_block_shows_its_incident_id_and_the_details_of_a_400_stay_out_of_the_log() {
+    let ksef = Ksef::start(&["security_block,on=open_online,times=1", "bad_request,on=send,skip=1"]);
+    let office = Office::at(&ksef.url);
+    let (key, node) = (office.key("erp"), office.serve());
+    let invoice = node.submit(&key, "wait=60", sample("1")).is(202);
+    assert_eq!(invoice["state"], "accepted");
+    let incident =
+        || node.get(&key, &crate::node::path_of(&invoice, "")).is(200)["incident_ids"][0].as_str().map(str::to_owned);
+    crate::office::wait_until("the incident is stored", || incident().is_some());
+    assert!(node.log().contains(&incident().unwrap()));
+    office.run("status 1").says(&incident().unwrap());
+
+    let refused = node.submit(&key, "wait=60", sample("2")).is(202);
+    assert!(refused["reason"].as_str().unwrap().contains("The cause is a fault"));
+    assert!(node.log().contains("21405") && !node.log().contains("The cause is a fault"));
+}

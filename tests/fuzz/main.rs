@@ -77,7 +77,7 @@ fn zip_of(files: &[(&str, &[u8])]) -> Vec<u8> {
 fn an_invoice_is_refused_with_a_cause_or_needs_no_more_mending() {
     let schemas = std::env::var_os("SLUZA_REFERENCE_DIR")
         .map(|folder| Schemas::load(&Path::new(&folder).join("ksef/schemas/FA")).unwrap());
-    let checker = Checker { checks_nips: true, schemas: schemas.unwrap_or_default(), strict: false };
+    let checker = Checker { checks_nips: true, schemas: schemas.unwrap_or_default(), ..Checker::default() };
     fuzz(|rng| {
         let original = INVOICES[rng.random_range(0..2)];
         let bytes = mutations::of_bytes(rng, original, &MARKUP);

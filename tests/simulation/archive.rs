@@ -19,6 +19,8 @@ type Row = (String, Role, String, String);
 pub(crate) struct Snapshot {
     marks: Vec<(String, Role, Timestamp)>,
     rows: Vec<Row>,
+    /// The KSeF numbers of the invoices that still lack some of their data.
+    damaged: BTreeSet<String>,
     purchases: Vec<(String, String)>,
 }
 
@@ -35,7 +37,11 @@ impl Snapshot {
             cursors.map(|cursor| (cursor.context.to_string(), cursor.role, cursor.high_water_mark)).collect(),
             Vec::new(),
         );
+        let mut damaged = BTreeSet::new();
         for invoice in store.search_archive(&ArchiveFilter::default(), None, usize::MAX).await.unwrap() {
+            if invoice.metadata.needs_repair || invoice.metadata.number.is_none() {
+                damaged.insert(invoice.metadata.ksef_number.to_string());
+            }
             let (hash, number) =
                 (Hash::of(&store.archived_xml(&invoice).await.unwrap()), &invoice.metadata.ksef_number);
             rows.extend(
@@ -49,6 +55,7 @@ impl Snapshot {
         Self {
             marks,
             rows,
+            damaged,
             purchases: purchases.map(|(_, one)| (one.context.to_string(), one.metadata.ksef_number.0)).collect(),
         }
     }
@@ -61,7 +68,10 @@ pub(crate) async fn bring_up_to_date(store: &Store, with_rescan: bool) {
     }
     let began = Instant::now();
     while began.elapsed() < CALM
-        && store.cursors(None).await.unwrap().iter().any(|cursor| cursor.wanted_at.or(cursor.rescan_from).is_some())
+        && store.cursors(None).await.unwrap().iter().any(|cursor| {
+            cursor.wanted_at.or(cursor.rescan_from).is_some()
+                || cursor.error.as_ref().is_some_and(|error| error.code.name() == "data_missing")
+        })
     {
         sleep(Duration::from_secs(1) + began.elapsed() / 10).await;
     }
@@ -79,13 +89,14 @@ pub(crate) fn the_copy_equals_the_ledger(history: &History) -> Vec<String> {
     // Where KSeF has broken the mark's guarantee, only the last re-scan makes the archive complete.
     let is_mark_sound = history.ledger.faults.iter().all(|fault| fault.effect != Effect::BehindTheMark);
     let mut breaches = Vec::new();
-    for (index, Snapshot { marks, rows, purchases }) in history.snapshots.iter().enumerate() {
+    for (index, Snapshot { marks, rows, damaged, purchases }) in history.snapshots.iter().enumerate() {
         let (is_last, held) = (index + 1 == history.snapshots.len(), rows.iter().collect::<BTreeSet<_>>());
         for (context, role, mark) in marks.iter().filter(|_| is_last || is_mark_sound) {
             let due = rows_due(&history.holdings, context, *role, if is_last { Timestamp::MAX } else { *mark });
-            let missing = due.into_iter().filter(|row| !held.contains(row));
+            let missing = due.into_iter().filter(|row| !held.contains(row) && !damaged.contains(&row.2));
             breaches.extend(missing.map(|row| format!("not copied: {row:?}, with the mark at {mark}")));
         }
+        breaches.extend(damaged.iter().filter(|_| is_last).map(|number| format!("not repaired: {number}")));
         let is_foreign = |row: &&Row| !rows_due(&history.holdings, &row.0, row.1, Timestamp::MAX).contains(row);
         breaches.extend(rows.iter().filter(|_| is_last).filter(is_foreign).map(|row| format!("wrong copy: {row:?}")));
         let bought: Vec<_> =

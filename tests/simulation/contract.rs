@@ -83,6 +83,8 @@ async fn record(contract: Contract) -> Vec<Exchange> {
         replaces = world::records(engine.store()).await.pop().map(|record| record.id);
     }
     assert!(world.sandbox.ledger().invoices.last().unwrap().corrected_hash.is_some());
+    engine.permissions(&CONTEXTS[0].into()).await.unwrap();
+    world.sandbox.add_fault("security_block,on=start_export,times=1".parse().unwrap());
     let plan = SyncPlan { context: Some(CONTEXTS[0].into()), ..SyncPlan::default() };
     timeout(Duration::from_secs(200), engine.keep_in_sync(&plan)).await.unwrap_err();
     let (client, (certificate, _)) =
@@ -247,6 +249,8 @@ fn requests_and_replies_follow_both_contracts() {
         let mut seen = BTreeSet::new();
         for exchange in in_virtual_time(record(contract)) {
             match exchange.0.uri().path().strip_prefix("/v2") {
+                // The engine asks once whether the contract is 2.10, which has no OpenAPI file.
+                Some(path) if path.starts_with("/auth/rev2/") => assert_eq!(exchange.1.status(), 404),
                 Some(path) => drop(seen.insert(api.check(&exchange, path))),
                 None => assert!(!exchange.0.headers().contains_key("authorization"), "a link got the access token"),
             }

@@ -60,7 +60,15 @@ pub(crate) struct Log {
     pub(crate) events: Vec<(sluza_domain::Recovery, u64)>,
     /// How many times any process has been let run until its next wait.
     pub(crate) steps: usize,
+    /// How often the credential has been replaced, and whether running processes are reloaded or restarted for it.
+    pub(crate) credential_changes: usize,
+    pub(crate) reloads: bool,
     processes: usize,
+}
+
+/// The token after so many changes. Each is a subject of its own.
+pub(crate) fn token(changes: usize) -> String {
+    if changes == 0 { "token".into() } else { format!("token {changes}") }
 }
 
 #[derive(Clone)]
@@ -88,7 +96,9 @@ pub(crate) async fn keep_running(world: World, log: Arc<Mutex<Log>>, syncs: bool
 impl Process {
     async fn live(self, syncs: bool) {
         let process = self.clone();
-        let Ok(engine) = self.world.engine_with("token", self.clone(), move || process.before_commit()).await else {
+        let mut changes = self.log.lock().unwrap().credential_changes;
+        let Ok(engine) = self.world.engine_with(&token(changes), self.clone(), move || process.before_commit()).await
+        else {
             return;
         };
         let _reporter = Reporter(&engine, &self.log);
@@ -99,6 +109,22 @@ impl Process {
         poll_fn(|context| {
             loop {
                 ready!(stall.as_mut().poll(context));
+                let (latest, reloads) = {
+                    let log = self.log.lock().unwrap();
+                    (log.credential_changes, log.reloads)
+                };
+                if std::mem::replace(&mut changes, latest) != latest {
+                    if !reloads {
+                        // To the checkers a restart is a crash.
+                        self.log.lock().unwrap().process_faults.push((
+                            self.id,
+                            self.world.sandbox.now(),
+                            ProcessFault::Crash,
+                        ));
+                        return Poll::Ready(());
+                    }
+                    engine.set_contexts(crate::world::contexts(&token(changes)));
+                }
                 match self.next_step() {
                     None => return running.as_mut().poll(context),
                     Some(ProcessFault::Stall(length)) => stall.set(sleep(length)),

@@ -3,6 +3,7 @@
 //! `SLUZA_SEEDS=0..10000 cargo test --release --test simulation -- seeds --nocapture` runs any range.
 #![allow(clippy::unwrap_used)]
 
+mod access_stories;
 mod archive;
 mod checkers;
 mod contract;
@@ -10,6 +11,7 @@ mod faults;
 mod offline_stories;
 mod run;
 mod scenario;
+mod selftest;
 mod signatures;
 mod stories;
 mod sync_stories;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use rand::RngExt;
 use sluza_domain::{InvoiceRecord, State};
 use sluza_engine::{Engine, NewInvoice};
 use sluza_sandbox::{CallRecord, Effect, Holding, Ledger, Rate};
@@ -73,6 +74,11 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
                 front_desk.submit(wave.iter().map(|(new, _)| new.clone()).collect()).await.unwrap();
                 acknowledged.extend(wave);
             }
+            Happening::ChangeCredential { reloads } => {
+                let mut log = log.lock().unwrap();
+                log.credential_changes += 1;
+                log.reloads = reloads;
+            }
             Happening::RotateKeys => world.sandbox.rotate_keys(),
             Happening::LowerLimit(context, group, rate) => {
                 world.sandbox.set_rate(context, group, rate);
@@ -88,6 +94,12 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
     world.sandbox.clear_faults();
     let scripted = log.lock().unwrap().rates.scripted;
     log.lock().unwrap().rates = FaultRates { scripted, ..FaultRates::default() };
+    let changes = log.lock().unwrap().credential_changes;
+    if changes > 0 {
+        // Metadata has to settle what it can, before the operator does as the blocked invoices advise.
+        sleep(Duration::from_secs(world.draw(|rng| rng.random_range(0..900)))).await;
+        world.sandbox.grant(&crate::faults::token(changes), "Introspection");
+    }
     let resumed_by_operator = finish(&front_desk).await;
     let (steps_until_done, length) = (log.lock().unwrap().steps, began.elapsed());
     // Whatever is still on its way, or asleep in a stalled process, gets its chance to do harm.

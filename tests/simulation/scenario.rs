@@ -18,7 +18,7 @@ use crate::faults::{FaultRates, Outage, ProcessFault};
 use crate::world::{self, CONTEXTS};
 
 /// `{s}` becomes a number of seconds. The first rows strike any call; the rest are what KSeF's users have met.
-const FAULTS: [&str; 43] = [
+const FAULTS: [&str; 56] = [
     "lose_request,rate=0.05",
     "lose_reply,rate=0.05",
     "late_request,rate=0.05,seconds={s}",
@@ -57,10 +57,23 @@ const FAULTS: [&str; 43] = [
     "export_failure,rate=0.3",
     "export_failure,rate=0.2,code=210",
     "expired_links,rate=0.3",
-    "corrupt_part,rate=0.2",
+    "corrupt_part,rate=0.4",
     "firewall_page,on=download_part,rate=0.2",
     "same_instant,rate=0.5,times=4",
     "behind_the_mark,rate=0.1,seconds={s}",
+    "security_block,rate=0.05",
+    "security_block,skip=12,times=8",
+    "new_address,rate=0.02",
+    "wrong_auth_method,on=send,times=1",
+    "wrong_context_type,on=open_batch,times=1",
+    "bad_request,on=send,rate=0.1",
+    "bad_request,on=open_batch,rate=0.2,code=0",
+    "gone,on=send,rate=0.05",
+    "slow_login,rate=0.3,seconds={s}",
+    "slow_login,times=1,seconds=400",
+    "tar_gz_failure",
+    "damaged_metadata,rate=0.4",
+    "damaged_invoice,rate=0.3",
     "throttle,rate=0.01,times=1,seconds=3037",
 ];
 const GROUPS: [&str; 6] =
@@ -78,6 +91,11 @@ pub(crate) enum Destiny {
 pub(crate) enum Happening {
     Submit(Vec<(NewInvoice, Destiny)>),
     RotateKeys,
+    /// A new subject takes over. A process that is reloaded keeps the old credential, and one that is restarted does
+    /// not.
+    ChangeCredential {
+        reloads: bool,
+    },
     LowerLimit(&'static str, &'static str, Rate),
     LowerSessionSize(&'static str, usize),
     /// A hidden second user spends permits.
@@ -130,7 +148,8 @@ impl Scenario {
         let storm = seconds(rng.random_range(60..400));
         let mut scenario = Self {
             config: Config {
-                contract: *[Contract::V2_6_1, Contract::V2_9_0].choose(rng).unwrap(),
+                contract: *[Contract::V2_6_1, Contract::V2_9_0, Contract::V2_10].choose(rng).unwrap(),
+                is_after_sunset: rng.random(),
                 processing_time: Duration::from_millis(rng.random_range(50..6_000)),
                 storage_delay: seconds(rng.random_range(0..90)),
                 access_token_life: seconds(rng.random_range(20..900)),
@@ -201,9 +220,7 @@ impl Scenario {
                         Destiny::Rejected("number_conflict")
                     }
                     2 => {
-                        let from_the_future =
-                            String::from_utf8(new.invoice.bytes).unwrap().replace("<P_1>2026", "<P_1>2036");
-                        new.invoice = sample::read(from_the_future);
+                        new = from_the_future(new);
                         Destiny::Rejected("invalid_invoice")
                     }
                     _ => Destiny::Filed,
@@ -218,7 +235,7 @@ impl Scenario {
         for _ in 0..rng.random_range(0..5) {
             let (at, context, group) =
                 (storm.mul_f64(rng.random()), *contexts.choose(rng).unwrap(), *GROUPS.choose(rng).unwrap());
-            let happening = match rng.random_range(0..7) {
+            let happening = match rng.random_range(0..9) {
                 0 => Happening::RotateKeys,
                 1 | 2 => {
                     let rate = Rate {
@@ -230,6 +247,7 @@ impl Scenario {
                 }
                 3 => Happening::LowerSessionSize(context, rng.random_range(3..10)),
                 4 => Happening::UseQuota(context, group, Rate::default_for(group).unwrap().per_minute as usize),
+                7 | 8 => Happening::ChangeCredential { reloads: rng.random() },
                 5 => Happening::SetClock(rng.random_range(-100_000..100_000)),
                 _ => {
                     let length = seconds(if rng.random_bool(0.1) {
@@ -244,4 +262,10 @@ impl Scenario {
             self.timeline.push((at, happening));
         }
     }
+}
+
+/// KSeF rejects it with status 450.
+pub(crate) fn from_the_future(new: NewInvoice) -> NewInvoice {
+    let xml = String::from_utf8(new.invoice.bytes).unwrap().replace("<P_1>2026", "<P_1>2036");
+    NewInvoice { invoice: sample::read(xml), ..new }
 }

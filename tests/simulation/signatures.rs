@@ -27,7 +27,8 @@ pub(crate) async fn log_in(client: &Client, context: &ContextIdentifier, certifi
     let challenge = client.call(&auth::challenge(), None).await.result.unwrap();
     let login = client.call(&auth::with_certificate(context, certificate, &challenge), None).await.result.unwrap();
     tokio::time::sleep(Duration::from_secs(1)).await;
-    let status = client.call(&auth::status(&login), Some(&login.authentication_token.token)).await;
+    let status =
+        client.call(&auth::status(&login, auth::StatusRoute::Original), Some(&login.authentication_token.token)).await;
     assert_eq!(status.result, Ok(auth::LoginStatus::Succeeded));
 }
 

@@ -13,21 +13,30 @@ use tokio::time::{sleep, timeout};
 use crate::run::file_elsewhere;
 use crate::world::{self, CONTEXTS, World, in_virtual_time};
 
-const MINUTE: u64 = 60;
-const HOUR: u64 = 3600;
+pub(crate) const MINUTE: u64 = 60;
+pub(crate) const HOUR: u64 = 3600;
 
-struct Story {
-    world: World,
-    engine: Engine,
+pub(crate) struct Story {
+    pub(crate) world: World,
+    pub(crate) engine: Engine,
 }
 
-fn invoice(number: &str, mode: Mode) -> NewInvoice {
+pub(crate) fn invoice(number: &str, mode: Mode) -> NewInvoice {
     world::invoice(CONTEXTS[0], number, 100, None, mode)
 }
 
 impl Story {
-    async fn begin(token: &str, faults: &[&str], invoices: Vec<NewInvoice>) -> Self {
-        let world = World::new(world::config(1), Duration::from_millis(20)..Duration::from_millis(80));
+    pub(crate) async fn begin(token: &str, faults: &[&str], invoices: Vec<NewInvoice>) -> Self {
+        Self::with(world::config(1), token, faults, invoices).await
+    }
+
+    pub(crate) async fn with(
+        config: sluza_sandbox::Config,
+        token: &str,
+        faults: &[&str],
+        invoices: Vec<NewInvoice>,
+    ) -> Self {
+        let world = World::new(config, Duration::from_millis(20)..Duration::from_millis(80));
         faults.iter().for_each(|fault| world.sandbox.add_fault(fault.parse().unwrap()));
         let engine = world.engine(token).await;
         engine.submit(invoices).await.unwrap();
@@ -35,7 +44,7 @@ impl Story {
     }
 
     /// Each invoice's state, or its reason code if it has one, after working for so many seconds.
-    async fn after(&self, seconds: u64) -> Vec<String> {
+    pub(crate) async fn after(&self, seconds: u64) -> Vec<String> {
         timeout(Duration::from_secs(seconds), self.engine.run()).await.unwrap_err();
         let records = world::records(self.engine.store()).await;
         records
@@ -44,15 +53,15 @@ impl Story {
             .collect()
     }
 
-    async fn retry_all(&self) {
+    pub(crate) async fn retry_all(&self) {
         self.engine.store().retry(&world::records(self.engine.store()).await, None).await.unwrap();
     }
 
-    fn statuses(&self) -> Vec<u16> {
+    pub(crate) fn statuses(&self) -> Vec<u16> {
         self.world.sandbox.ledger().invoices.iter().map(|entry| entry.status).collect()
     }
 
-    fn calls(&self, operation: Operation) -> usize {
+    pub(crate) fn calls(&self, operation: Operation) -> usize {
         self.world.sandbox.calls().iter().filter(|call| call.operation == operation).count()
     }
 }

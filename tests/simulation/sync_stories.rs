@@ -122,6 +122,32 @@ fn a_rescan_finds_what_the_mark_missed() {
 }
 
 #[test]
+fn what_a_damaged_export_lacked_is_fetched_again() {
+    for fault in ["damaged_metadata", "damaged_invoice"] {
+        in_virtual_time(async {
+            let story = Story::begin(&[fault, "bad_request,on=query_metadata"], 0, 8).await;
+            assert_eq!(
+                (story.after(5 * MINUTE).await, story.troubles().await.contains(&"data_missing".into())),
+                ([0, 8], true)
+            );
+
+            story.world.sandbox.clear_faults();
+            story.world.sandbox.add_fault(fault.parse().unwrap());
+            assert_eq!((story.after(20 * MINUTE).await, story.troubles().await), ([0, 8], vec![]));
+            let store = story.engine.store();
+            let filter = ArchiveFilter { counterparty: Some("zegluga".into()), ..ArchiveFilter::default() };
+            let found = store.search_archive(&filter, None, 99).await.unwrap();
+            assert_eq!(found.len(), 8);
+            for invoice in found {
+                assert_eq!((&invoice.metadata.flaw, invoice.metadata.gross.is_some()), (&None, true));
+                let held = story.world.sandbox.document(&invoice.metadata.ksef_number).unwrap();
+                assert_eq!(store.archived_xml(&invoice).await.unwrap(), held);
+            }
+        });
+    }
+}
+
+#[test]
 fn failing_exports_are_reported_and_never_hold_filing_up() {
     in_virtual_time(async {
         let story = Story::begin(&["bad_gateway,on=start_export", "bad_gateway,on=query_metadata"], 3, 3).await;

@@ -45,6 +45,15 @@ pub(crate) fn invoice(context: &str, number: &str, net: u32, corrects: Option<&s
     }
 }
 
+pub(crate) fn contexts(token: &str) -> Vec<Context> {
+    let context = |nip: &str| Context {
+        id: ContextIdentifier::Nip(nip.into()),
+        credential: Credential::Token(token.into()),
+        former: Vec::new(),
+    };
+    CONTEXTS.map(context).to_vec()
+}
+
 pub(crate) async fn records(store: &Store) -> Vec<InvoiceRecord> {
     store.list(&Filter::default(), Page::ALL).await.unwrap()
 }
@@ -118,11 +127,10 @@ impl World {
         before_commit: impl Fn() -> Result<(), StoreError> + Send + Sync + 'static,
     ) -> Result<Engine, StoreError> {
         let store = Store::open_inline(self.database.clone(), "test", self.clock.clone(), before_commit).await?;
-        let context =
-            |nip: &str| Context { id: ContextIdentifier::Nip(nip.into()), credential: Credential::Token(token.into()) };
+
         let settings = Settings {
             pacing: Pacing::new(Environment::Test),
-            contexts: CONTEXTS.map(context).to_vec(),
+            contexts: contexts(token),
             execution: Execution::Simulated { seed: self.draw(|rng| rng.random()) },
             announcements_url: self.follows_announcements.then(|| "http://127.0.0.1/messages".parse().unwrap()),
         };

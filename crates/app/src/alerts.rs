@@ -73,6 +73,7 @@ async fn situation(engine: &Engine) -> Result<Situation> {
         deadlines: store.deadline_counts().await?,
         notices: store.notices().await?,
         stalled_cursors: store.stalled_cursors().await?,
+        tokens: engine.token_expiries().into_iter().filter_map(|(context, at)| Some((context, at?))).collect(),
         voided: store.voided_but_filed().await?,
         behind_breaker: waits.filter(|(_, wait)| wait.cause == WaitCause::Breaker).map(|(id, _)| id).collect(),
         firing: store.firing_alerts().await?.into_iter().map(|alert| alert.condition).collect(),

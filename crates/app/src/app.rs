@@ -11,6 +11,7 @@ use sluza_invoice::Checker;
 use sluza_ksef::Environment;
 use sluza_limiter::Moment;
 use sluza_store::{Store, StoreError};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::contexts::ContextCredentials;
@@ -26,6 +27,7 @@ pub struct App {
     database_timeout: Option<Duration>,
     pub(crate) directory: ArcSwap<Directory>,
     pub(crate) credentials: ArcSwap<Vec<ContextCredentials>>,
+    pub(crate) credentials_changed: Notify,
     pub(crate) checker: ArcSwap<Checker>,
     pub(crate) stripe: ArcSwap<Stripe>,
     pub(crate) keys: KeyCache,
@@ -42,6 +44,7 @@ impl App {
             database_timeout,
             directory: ArcSwap::from_pointee(directory),
             credentials: ArcSwap::default(),
+            credentials_changed: Notify::new(),
             checker: ArcSwap::default(),
             stripe: ArcSwap::default(),
             keys: KeyCache::default(),

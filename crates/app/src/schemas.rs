@@ -26,18 +26,27 @@ fn failed(place: impl ToString, cause: impl ToString) -> SchemaFetchError {
 /// Downloads each form's schema and all that it imports, and returns the number of files. `mirror`
 /// takes the place of the ministry's host. Nothing is written unless all of them arrive.
 pub async fn fetch_schemas(folder: &Path, mirror: Option<&Url>) -> Result<usize, SchemaFetchError> {
-    let published = |form: Form| Some((form.spec().schema_url?.parse().ok()?, format!("{}.xsd", <&str>::from(form))));
-    let mut wanted: VecDeque<(Url, String)> = Form::ALL.into_iter().filter_map(published).collect();
-    let host = mirror.unwrap_or(&wanted[0].0).clone();
+    let host = mirror.cloned().unwrap_or_else(schema_host);
     let transport = HttpTransport::new(Client::is_loopback(&host)).map_err(|error| failed(&host, error))?;
     let client = Client::new(host.clone(), Arc::new(transport)).map_err(|error| failed(&host, error))?;
+    fetch_with(&client, &host, folder).await
+}
+
+/// The ministry's repository of forms.
+pub fn schema_host() -> Url {
+    Form::Fa3.spec().schema_url.and_then(|url| url.parse().ok()).expect("FA(3) has a published schema")
+}
+
+pub(crate) async fn fetch_with(client: &Client, host: &Url, folder: &Path) -> Result<usize, SchemaFetchError> {
+    let published = |form: Form| Some((form.spec().schema_url?.parse().ok()?, format!("{}.xsd", <&str>::from(form))));
+    let mut wanted: VecDeque<(Url, String)> = Form::ALL.into_iter().filter_map(published).collect();
     let mut files = BTreeMap::new();
     while let Some((url, name)) = wanted.pop_front() {
         if files.contains_key(&name) {
             continue;
         }
         if files.len() >= MAX_FILES {
-            return Err(failed(&host, format!("the schemas import more than {MAX_FILES} files")));
+            return Err(failed(host, format!("the schemas import more than {MAX_FILES} files")));
         }
         // Imports name http:// addresses. Only the path is used, so everything comes from one host, over TLS.
         let mut source = host.clone();

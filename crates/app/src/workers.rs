@@ -47,6 +47,7 @@ impl Workers {
             tokio::join!(
                 app.answer_waiters(),
                 app.watch_for_alerts(*thresholds),
+                app.watch_tokens(),
                 app.convert_drafts(),
                 app.write_numbers_back(),
                 OptionFuture::from(inbox.as_ref().map(|inbox| inbox.run(app))),

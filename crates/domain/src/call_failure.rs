@@ -1,6 +1,6 @@
 //! Why a call to KSeF gave no result, in the terms that the rules need.
 
-use sluza_ksef::{ErrorCode, Failure};
+use sluza_ksef::{ErrorCode, Failure, ForbiddenReason, Refusal};
 
 use crate::{CallMessage, Message};
 
@@ -12,6 +12,8 @@ pub enum CallFailure {
     BatchUnusable(CallMessage),
     /// Sluza could not get as far as a result, and changed nothing in KSeF. A later try may succeed.
     Transient { message: Box<Message>, trace_id: Option<String> },
+    /// KSeF answered 403 to an access token that may be older than a grant. A new token may pass.
+    OldToken(Failure),
     /// What KSeF or the network answered.
     Reply { failure: Failure, trace_id: Option<String> },
 }
@@ -48,7 +50,16 @@ impl CallFailure {
 
     /// Whether KSeF itself said no, so that the same call would be refused again for now.
     pub fn is_refusal(&self) -> bool {
-        matches!(self.reply(), Some(Failure::Refused(_) | Failure::Forbidden(_)))
+        matches!(self.reply(), Some(Failure::Refused(_) | Failure::Forbidden { .. }))
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self.reply(), Some(Failure::Forbidden { .. }))
+    }
+
+    /// Whether the session belongs to another subject, as it does after a change of credential.
+    pub fn is_foreign_session(&self) -> bool {
+        self.reply().is_some_and(|failure| failure.is_forbidden(ForbiddenReason::InsufficientResourceAccess))
     }
 
     /// Whether KSeF gave no answer to the request itself.
@@ -65,7 +76,7 @@ impl CallFailure {
         match self {
             Self::LoginDenied(message) | Self::Transient { message, .. } => message.clone(),
             Self::BatchUnusable(message) => message.clone().into(),
-            Self::Reply { failure, .. } => CallMessage::from(failure).into(),
+            Self::OldToken(failure) | Self::Reply { failure, .. } => CallMessage::from(failure).into(),
         }
     }
 }
@@ -78,8 +89,16 @@ impl From<&Failure> for CallMessage {
             Failure::Foreign(status) => Self::ForeignReply { status },
             Failure::Throttled { .. } => Self::Throttled,
             Failure::Unauthorized => Self::Unauthorized,
-            Failure::Forbidden(text) => Self::Forbidden { text },
-            Failure::Refused(refusal) => Self::Refused { text: refusal.description },
+            Failure::Forbidden { reason, text } => Self::Forbidden { reason, text },
+            Failure::AddressChanged => Self::AddressChanged,
+            Failure::SecurityBlock { incident_id } => Self::SecurityBlock { incident_id },
+            Failure::Refused(Refusal { description, is_gone: true, .. }) => Self::Gone { text: description },
+            Failure::Refused(Refusal { description, details, .. }) if details.is_empty() => {
+                Self::Refused { text: description }
+            }
+            Failure::Refused(Refusal { description, details, .. }) => {
+                Self::Refused { text: format!("{description} ({details})") }
+            }
         }
     }
 }

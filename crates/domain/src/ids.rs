@@ -59,6 +59,11 @@ text_id! {
     InvoiceId
 }
 
+text_id! {
+    /// Tells one token or certificate from another. It is made from a hash, and is no secret.
+    CredentialId
+}
+
 /// An invoice's row in one store. Users never see it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct InvoiceKey(pub i64);

@@ -21,7 +21,7 @@ mod waiting;
 pub use api_key::ApiKey;
 pub use call_failure::CallFailure;
 pub use directory::Directory;
-pub use ids::{ContextId, InvoiceId, InvoiceKey, SessionId};
+pub use ids::{ContextId, CredentialId, InvoiceId, InvoiceKey, SessionId};
 pub use invoice::{
     Acceptance, Admission, ChangeKind, ChangeRecord, Filter, InvoiceChange, InvoiceRecord, Mode, Page, Position,
     Progress, State, Submission, SubmitOptions,
@@ -33,6 +33,6 @@ pub use message::{
 pub use reason::{Reason, ReasonCode};
 pub use session::{AttemptRecord, AttemptUpdate, DuplicateOf, OpenAttempt, Outcome, Phase, Session, SessionKind};
 pub use sluza_ksef::{InvoiceRef, KsefNumber, SessionRef};
-pub use telemetry::{Counts, Measure, MinuteTraffic, Recovery, Series, Total, Traffic, minute_of};
+pub use telemetry::{Counts, Incident, Measure, MinuteTraffic, Notice, Recovery, Series, Total, Traffic, minute_of};
 pub use timing::{Schedule, TIME_BUDGET, Timing};
 pub use waiting::{Wait, WaitCause, WaitStatus};

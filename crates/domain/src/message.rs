@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sluza_invoice::Finding;
-use sluza_ksef::{CertificateError, KsefNumber};
+use sluza_ksef::{CertificateError, ForbiddenReason, KsefNumber};
 
 use crate::{ContextId, InvoiceId, State};
 
@@ -74,8 +74,11 @@ messages! {
         ForeignReply { status: u16 },
         Throttled,
         Unauthorized,
-        Forbidden { text: String },
+        Forbidden { reason: ForbiddenReason, text: String },
         Refused { text: String },
+        AddressChanged,
+        SecurityBlock { incident_id: Option<String> },
+        Gone { text: String },
         TimedOut,
         Stopping,
         StoreFailed { cause: String },
@@ -85,6 +88,7 @@ messages! {
         NoPublicKey,
         BatchTooLarge,
         BatchIssuedOffline,
+        BatchOfAnotherCredential,
         BatchNotRebuilt,
         BatchPartUnknown,
         UploadLinkExpired,
@@ -117,7 +121,7 @@ messages! {
     /// What has become of an invoice or of one attempt to file it.
     Filing(FilingMessage) {
         LoginFailed { why: Box<Message> },
-        Forbidden { text: String },
+        Forbidden { reason: ForbiddenReason, text: String },
         RateLimited { times: u32 },
         Refused { last: Box<Message> },
         TimeBudgetUsed { last: Box<Message> },
@@ -130,6 +134,8 @@ messages! {
         SenderStopped,
         SubmittedAgain,
         OriginalBlocked,
+        SessionNotAccessible { last: Option<Box<Message>> },
+        FoundByMetadata,
         SameBytesInKsef,
         OtherBytesInKsef { ksef_number: KsefNumber },
         DuplicateNotNamed,
@@ -216,6 +222,7 @@ messages! {
         NoTemporaryFile { cause: String },
         CursorStuck { at: Timestamp },
         MarkStalled { at: Timestamp },
+        DataMissing { invoices: usize },
         MayNotRead { last: Box<Message> },
     }
 }
@@ -269,6 +276,7 @@ messages! {
     /// What a check of a context's set-up has found.
     Diagnosis(DiagnosisMessage) {
         TokenLogin,
+        Token { valid_until: Date },
         Certificate { subject: String, valid_until: Date },
         MayBeOfflineType { certificate: Box<Message> },
         NotOfflineType { certificate: Box<Message> },
@@ -277,6 +285,9 @@ messages! {
         ClockAgrees,
         ClockDiffers { seconds: i64 },
         LogsIn,
+        HasAllPermissions,
+        LacksPermissions { write: bool, read: bool, introspection: bool },
+        PermissionsUnknown { last: Box<Message> },
     }
 }
 

@@ -23,6 +23,7 @@ pub enum ReasonCode {
     UnknownStatus,
     NoResult,
     DuplicateUnverified,
+    SessionNotAccessible,
     OriginalBlocked,
     NumberConflict,
     NoPermission,
@@ -52,6 +53,7 @@ pub enum ReasonCode {
     CursorStuck,
     MarkStalled,
     RoleNotAllowed,
+    DataMissing,
 
     // Objects from Stripe.
     TestMode,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use sluza_limiter::Moment;
 
 use crate::ContextId;
@@ -90,6 +91,38 @@ pub fn minute_of(moment: Moment) -> i64 {
     moment.0.div_euclid(60_000_000)
 }
 
+/// Something that one of KSeF's replies has told about the API itself.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Notice {
+    /// A header, as `name: value`.
+    Warning(String),
+    /// The operation with this name was answered with 410.
+    Gone(String),
+}
+
+impl Notice {
+    /// No header's name looks like this.
+    const GONE_PREFIX: &str = "410 ";
+
+    pub fn to_stored(&self) -> String {
+        match self {
+            Self::Warning(text) => text.clone(),
+            Self::Gone(operation) => format!("{}{operation}", Self::GONE_PREFIX),
+        }
+    }
+
+    pub fn from_stored(text: &str) -> Self {
+        text.strip_prefix(Self::GONE_PREFIX).map_or_else(|| Self::Warning(text.into()), |name| Self::Gone(name.into()))
+    }
+}
+
+/// A call that KSeF's security service has blocked. The ministry's support asks for the id.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Incident {
+    pub id: String,
+    pub at: Timestamp,
+}
+
 /// What a process has counted and not stored yet.
 #[derive(Clone, Default)]
 pub struct Counts {
@@ -97,7 +130,8 @@ pub struct Counts {
     /// By minute, context and group.
     pub minutes: BTreeMap<(i64, ContextId, String), MinuteTraffic>,
     /// Contexts, and what KSeF has warned them of.
-    pub notices: BTreeSet<(ContextId, String)>,
+    pub notices: BTreeSet<(ContextId, Notice)>,
+    pub incidents: Vec<(ContextId, Incident)>,
 }
 
 impl Counts {
@@ -115,8 +149,8 @@ impl Counts {
         *self.minutes.entry((minute_of(at), context.clone(), group.to_owned())).or_default() += traffic;
     }
 
-    pub fn add_notice(&mut self, context: &ContextId, text: String) {
-        self.notices.insert((context.clone(), text));
+    pub fn add_notice(&mut self, context: &ContextId, notice: Notice) {
+        self.notices.insert((context.clone(), notice));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -127,6 +161,7 @@ impl Counts {
         other.totals.into_iter().for_each(|(series, total)| *self.totals.entry(series).or_default() += total);
         other.minutes.into_iter().for_each(|(key, minute)| *self.minutes.entry(key).or_default() += minute);
         self.notices.extend(other.notices);
+        self.incidents.extend(other.incidents);
     }
 }
 
@@ -154,4 +189,8 @@ pub enum Recovery {
     ExportAbandoned,
     /// A re-scan found an invoice behind the high-water mark.
     MarkTakenBack,
+    /// An invoice in a session that cannot be read was found by a metadata query.
+    FoundByMetadata,
+    /// An archived invoice got the data that its export had lacked.
+    ArchiveRepaired,
 }

@@ -11,6 +11,8 @@ pub enum WaitCause {
     Processing,
     Retry,
     BatchSpacing,
+    /// KSeF is still checking the certificate.
+    Login,
     Quota(Group),
     Pause(Group),
     Breaker,
@@ -53,6 +55,7 @@ impl WaitCause {
             Self::BatchSpacing => "batch_spacing".into(),
             Self::Quota(group) => format!("quota {}", group.name()),
             Self::Pause(group) => format!("pause {}", group.name()),
+            Self::Login => "login".into(),
             Self::Breaker => "breaker".into(),
         }
     }
@@ -60,7 +63,9 @@ impl WaitCause {
     pub fn from_code(code: &str) -> Option<Self> {
         let group: Option<Group> = code.split_once(' ').and_then(|(_, name)| name.parse().ok());
         let with_group = group.into_iter().flat_map(|group| [Self::Quota(group), Self::Pause(group)]);
-        let mut all = [Self::Processing, Self::Retry, Self::BatchSpacing, Self::Breaker].into_iter().chain(with_group);
+        let mut all = [Self::Processing, Self::Retry, Self::BatchSpacing, Self::Login, Self::Breaker]
+            .into_iter()
+            .chain(with_group);
         all.find(|cause| cause.code() == code)
     }
 }

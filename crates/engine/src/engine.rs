@@ -7,7 +7,7 @@ use sluza_domain::{
     Admission, CallMessage, ContextId, CredentialMessage, InvoiceRecord, Message, Recovery, Submission, SubmitOptions,
 };
 use sluza_invoice::Invoice;
-use sluza_ksef::{Certificate, Client, sessions};
+use sluza_ksef::{Certificate, Client};
 use sluza_store::{Store, StoreError};
 
 use crate::client::ContextClient;
@@ -47,14 +47,6 @@ impl From<StoreError> for UpoError {
     fn from(error: StoreError) -> Self {
         Self::Store(error)
     }
-}
-
-/// What trying a context's credential showed.
-pub struct LoginCheck {
-    /// How far our clock is ahead of KSeF's; `None` if KSeF was not reached.
-    pub clock_error: Option<jiff::SignedDuration>,
-    pub egress_ip: Option<String>,
-    pub result: Result<(), Box<Message>>,
 }
 
 impl Engine {
@@ -122,7 +114,7 @@ impl Engine {
                 invoice,
             }
         };
-        let signed = self.process.sign(invoices.into_iter().map(submission).collect()).await;
+        let signed = self.sign(invoices.into_iter().map(submission).collect()).await;
         let refusals: Vec<Option<Admission>> =
             signed.iter().map(|one| one.as_ref().err().cloned().map(Admission::Refused)).collect();
         let mut admitted = self.store().enqueue(signed.into_iter().flatten().collect()).await?.into_iter();
@@ -165,21 +157,6 @@ impl Engine {
         self.client(context)?.current_limits().await.map_err(|error| error.message())
     }
 
-    /// Logs in and makes one harmless call that needs the permission to work with sessions.
-    pub async fn try_login(&self, context: &ContextId, time_limit: std::time::Duration) -> LoginCheck {
-        let client = match self.client(context) {
-            Ok(client) => client,
-            Err(cause) => return LoginCheck { clock_error: None, egress_ip: None, result: Err(cause) },
-        };
-        let result = match tokio::time::timeout(time_limit, client.call(&sessions::probe_permission())).await {
-            Err(_) => Err(CallMessage::TimedOut.into()),
-            Ok(Err(error)) if error.is_refusal() => Err(CredentialMessage::MayNotFile { last: error.message() }.into()),
-            Ok(result) => result.map_err(|error| error.message()),
-        };
-        let (clock_error, egress_ip) = client.as_ksef_sees_us();
-        LoginCheck { clock_error, egress_ip, result }
-    }
-
     /// The invoice's own UPO, fetched if necessary. If that fails or takes longer than `time_limit`, its session's.
     pub async fn upo(&self, invoice: &InvoiceRecord, time_limit: std::time::Duration) -> Result<FoundUpo, UpoError> {
         let store = &self.process.store;
@@ -190,7 +167,7 @@ impl Engine {
         let fetch = async {
             let session = invoice.ksef_session.as_ref().ok_or(CallMessage::UpoSessionUnknown)?;
             let client = self.client(&invoice.context)?;
-            let fetched = fetch_invoice_upo(&client, invoice.key, session, number).await;
+            let fetched = fetch_invoice_upo(&client, None, invoice.key, session, number).await;
             fetched.map_err(|error| error.message())
         };
         let cause: Box<Message> = match tokio::time::timeout(time_limit, fetch).await {
@@ -204,7 +181,7 @@ impl Engine {
         }
     }
 
-    fn client(&self, context: &ContextId) -> Result<Arc<ContextClient>, Box<Message>> {
+    pub(crate) fn client(&self, context: &ContextId) -> Result<Arc<ContextClient>, Box<Message>> {
         self.worker.client(context).ok_or_else(|| CredentialMessage::UnknownContext { context: context.clone() }.into())
     }
 }

@@ -3,6 +3,7 @@
 //! The engine reads stored state, asks `sluza_domain` what to do, does it, and stores the result. It
 //! spawns no task: [`Engine::run`] is one future, so dropping it has exactly the effect of a crash.
 
+mod checks;
 mod client;
 mod engine;
 mod filing;
@@ -16,8 +17,10 @@ mod sync;
 mod waits;
 mod worker;
 
+pub use checks::LoginCheck;
 pub use client::{GroupUsage, Limits, Quota, WindowUsage, quota_report};
-pub use engine::{Engine, FoundUpo, LoginCheck, NewInvoice, UpoError};
+pub use engine::{Engine, FoundUpo, NewInvoice, UpoError};
+pub use filing::form_code;
 pub use offline::OfflineIssuer;
 pub use proxy_quotas::{ProxyQuotas, UNKNOWN_CONTEXT};
 pub use settings::{Context, Credential, Execution, Pacing, Settings};

@@ -4,8 +4,8 @@ use std::net::IpAddr;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use sluza_domain::{ContextId, Counts, Measure, MinuteTraffic};
-use sluza_ksef::{Failure, Group};
+use sluza_domain::{ContextId, Counts, Incident, Measure, MinuteTraffic, Notice};
+use sluza_ksef::{Failure, Group, Operation};
 use sluza_limiter::Moment;
 use sluza_store::Store;
 
@@ -52,15 +52,29 @@ impl Meter {
                 "not_sent"
             }
             Some(Failure::MaybeSent(_) | Failure::Foreign(_)) => "unanswered",
-            Some(Failure::Unauthorized | Failure::Forbidden(_) | Failure::Refused(_)) => "refused",
+            Some(
+                Failure::Unauthorized
+                | Failure::Forbidden { .. }
+                | Failure::AddressChanged
+                | Failure::SecurityBlock { .. }
+                | Failure::Refused(_),
+            ) => "refused",
         };
         let egress_ip = egress_ip.filter(|ip| ip.parse::<IpAddr>().is_ok());
         counts.add(Measure::Calls, context, &[egress_ip.as_deref().unwrap_or("unknown"), group, result]);
         counts.add_traffic(at, context, group, minute);
     }
 
-    pub(crate) fn add_notice(&self, context: &ContextId, notice: &str) {
-        lock(&self.counts).add_notice(context, notice.chars().take(MAX_NOTICE_CHARS).collect());
+    pub(crate) fn add_warning(&self, context: &ContextId, warning: &str) {
+        lock(&self.counts).add_notice(context, Notice::Warning(warning.chars().take(MAX_NOTICE_CHARS).collect()));
+    }
+
+    pub(crate) fn add_gone(&self, context: &ContextId, operation: Operation) {
+        lock(&self.counts).add_notice(context, Notice::Gone(operation.to_string()));
+    }
+
+    pub(crate) fn add_incident(&self, context: &ContextId, incident: Incident) {
+        lock(&self.counts).incidents.push((context.clone(), incident));
     }
 
     pub(crate) async fn save_if_due(&self, store: &Store) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use sluza_domain::invoice::offline;
 use sluza_domain::{
     ContextId, CredentialMessage, InvoiceKey, InvoiceRecord, Message, Reason, ReasonCode, RequestMessage, Submission,
 };
@@ -13,6 +14,7 @@ use sluza_ksef::{Certificate, ContextIdentifier};
 use sluza_store::{Lease, StoreError};
 
 use crate::Engine;
+use crate::client::ContextClient;
 use crate::process::{Process, lock};
 
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -55,42 +57,21 @@ impl Engine {
             .map(|(context, issuer)| (context.clone(), issuer.certificate.clone()))
             .collect()
     }
-    /// Replaces the issuers, also while the engine runs.
-    pub fn set_offline_issuers(&self, issuers: Vec<OfflineIssuer>) {
-        *lock(&self.process.issuers) = issuers.into_iter().map(|one| ((&one.context).into(), one)).collect();
-    }
-}
-
-impl Process {
-    fn signer(&self, context: &ContextId, now: Timestamp) -> Result<Signer, Box<Message>> {
-        let issuers = lock(&self.issuers);
-        let issuer = issuers.get(context).ok_or(CredentialMessage::NoOfflineCertificate)?;
-        let certificate = issuer.certificate.clone()?;
-        certificate.check_validity(now).map_err(|error| CredentialMessage::Certificate { files: None, error })?;
-        Ok(Signer { host: self.pacing.environment.qr_host(), context: issuer.context.clone(), certificate })
-    }
-
-    fn automatic_signer(&self, context: &ContextId) -> Option<Signer> {
-        let is_due = self.breaker.has_just_found_ksef_down(self.store.now())
-            && lock(&self.issuers).get(context).is_some_and(|issuer| issuer.is_automatic);
-        is_due.then(|| self.signer(context, self.store.wall()).ok())?
-    }
-
     /// Gives code II to those that are to be issued offline, and refuses those that ask for it but cannot have it.
     pub(crate) async fn sign(&self, submissions: Vec<Submission>) -> Vec<Result<Submission, Reason>> {
-        let now = self.store.wall();
+        let now = self.store().wall();
         let with_signer = |new: Submission| {
             let context = &new.options.context;
             let signer = match (&new.options.replaces, new.options.is_offline) {
                 // The buyer has the original's codes, so a correction can do without.
-                (Some(_), _) => self.signer(context, now).ok(),
-                (None, true) => Some(self.signer(context, now).map_err(|cause| {
+                (Some(_), _) => self.process.signer(context, now).ok(),
+                (None, true) => Some(self.process.signer(context, now).map_err(|cause| {
                     Reason::new(
                         ReasonCode::NoOfflineCertificate,
                         RequestMessage::CannotIssueOffline { context: context.clone(), why: cause },
                     )
                 })?),
-                (None, false) => self.automatic_signer(context),
+                (None, false) => self.worker.client(context).and_then(|client| client.automatic_signer()),
             };
             Ok((new, signer))
         };
@@ -102,7 +83,36 @@ impl Process {
             submissions.into_iter().map(with_signer).collect();
         let takes_long = unsigned.iter().flatten().any(|(_, signer)| signer.is_some());
         let sign_all = move || unsigned.into_iter().map(|one| one.map(signed)).collect();
-        if takes_long { self.compute(sign_all).await } else { sign_all() }
+        if takes_long { self.process.compute(sign_all).await } else { sign_all() }
+    }
+
+    /// Replaces the issuers, also while the engine runs.
+    pub fn set_offline_issuers(&self, issuers: Vec<OfflineIssuer>) {
+        let checked = |mut issuer: OfflineIssuer| {
+            issuer.certificate =
+                issuer.certificate.and_then(|own| Ok(offline::check_certificate_type(&own).map(|()| own)?));
+            ((&issuer.context).into(), issuer)
+        };
+        *lock(&self.process.issuers) = issuers.into_iter().map(checked).collect();
+    }
+}
+
+impl Process {
+    fn signer(&self, context: &ContextId, now: Timestamp) -> Result<Signer, Box<Message>> {
+        let issuers = lock(&self.issuers);
+        let issuer = issuers.get(context).ok_or(CredentialMessage::NoOfflineCertificate)?;
+        let certificate = issuer.certificate.clone()?;
+        certificate.check_validity(now).map_err(|error| CredentialMessage::Certificate { files: None, error })?;
+        Ok(Signer { host: self.pacing.environment.qr_host(), context: issuer.context.clone(), certificate })
+    }
+}
+
+impl ContextClient {
+    fn automatic_signer(&self) -> Option<Signer> {
+        let context = self.context_id();
+        let is_due = self.has_just_found_ksef_down()
+            && lock(&self.process.issuers).get(context).is_some_and(|issuer| issuer.is_automatic);
+        is_due.then(|| self.process.signer(context, self.process.store.wall()).ok())?
     }
 
     /// Issues what was already waiting when the breaker opened. Returns only if the store fails.
@@ -119,13 +129,14 @@ impl Process {
     }
 
     async fn issue_some(&self, lease: &Lease) -> Result<usize, StoreError> {
-        let Some(signer) = self.automatic_signer(lease.context()) else { return Ok(0) };
-        let waiting = self.store.offline_candidates(lease.context(), SIGNED_AT_ONCE).await?;
+        let Some(signer) = self.automatic_signer() else { return Ok(0) };
+        let waiting = self.process.store.offline_candidates(lease.context(), SIGNED_AT_ONCE).await?;
         let count = waiting.len();
         if count > 0 {
             let link = move |invoice: InvoiceRecord| (invoice.key, signer.link(&invoice.seller, invoice.hash));
-            let links: Vec<(InvoiceKey, String)> = self.compute(move || waiting.into_iter().map(link).collect()).await;
-            self.store.issue_offline(lease, links).await?;
+            let links: Vec<(InvoiceKey, String)> =
+                self.process.compute(move || waiting.into_iter().map(link).collect()).await;
+            self.process.store.issue_offline(lease, links).await?;
         }
         Ok(count)
     }

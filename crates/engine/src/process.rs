@@ -12,7 +12,7 @@ use sluza_store::Store;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::client::{Breaker, Pauses};
+use crate::client::{Breaker, Pauses, Rev2};
 use crate::meter::Meter;
 use crate::{Execution, OfflineIssuer, Pacing};
 
@@ -25,6 +25,7 @@ pub(crate) struct Process {
     pub(crate) ksef: Client,
     pub(crate) pacing: Pacing,
     pub(crate) breaker: Breaker,
+    pub(crate) rev2: Mutex<Rev2>,
     pub(crate) pauses: Pauses,
     pub(crate) meter: Meter,
     /// Calls reach the limiter in the order of their arrival.
@@ -56,6 +57,7 @@ impl Process {
             ksef,
             pacing,
             breaker: Breaker::default(),
+            rev2: Mutex::default(),
             pauses: Pauses::default(),
             meter: Meter::default(),
             permit_queue: Semaphore::new(PERMIT_REQUESTS_AT_ONCE),

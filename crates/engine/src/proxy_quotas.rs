@@ -132,7 +132,7 @@ impl ProxyQuotas {
     ) -> Result<(), StoreError> {
         let Process { store, meter, pauses, .. } = &*self.process;
         meter.add_call(Called { at: store.now(), context, egress_ip: None, group: own.group, failure });
-        notices.warnings.iter().for_each(|warning| meter.add_notice(context, warning));
+        notices.warnings.iter().for_each(|warning| meter.add_warning(context, warning));
         let Some(Failure::Throttled { retry_after }) = failure else { return Ok(()) };
         pauses.begin(&own.key, *retry_after, self.process.timing());
         if let Ok(mut known) = self.known(context).try_lock() {

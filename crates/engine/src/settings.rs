@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use secrecy::{ExposeSecret, SecretString};
-use sluza_domain::Message;
-use sluza_ksef::{Certificate, ContextIdentifier, Environment};
+use sluza_domain::{CredentialId, Message};
+use sluza_ksef::{Certificate, ContextIdentifier, Digest, Environment};
 
 pub struct Settings {
     pub pacing: Pacing,
@@ -37,6 +37,8 @@ impl Pacing {
 pub struct Context {
     pub id: ContextIdentifier,
     pub credential: Credential,
+    /// Credentials that it had before, the latest first. They only finish the sessions that they opened.
+    pub former: Vec<Credential>,
 }
 
 #[derive(Clone)]
@@ -45,6 +47,17 @@ pub enum Credential {
     Certificate(Arc<Certificate>),
     /// It could not be read, for this reason. The context's invoices are blocked with it.
     Unusable(Box<Message>),
+}
+
+impl Credential {
+    pub(crate) fn id(&self) -> CredentialId {
+        let digest = match self {
+            Self::Token(token) => Digest::of(format!("sluza credential {}", token.expose_secret()).as_bytes()),
+            Self::Certificate(certificate) => certificate.fingerprint(),
+            Self::Unusable(_) => return CredentialId::default(),
+        };
+        digest.0[..12].iter().map(|byte| format!("{byte:02x}")).collect::<String>().as_str().into()
+    }
 }
 
 impl PartialEq for Credential {

@@ -13,10 +13,10 @@ use sluza_store::{Lease, StoreError};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use crate::Context;
-use crate::client::{ContextClient, Halt};
+use crate::client::{ContextClient, Halt, MAX_FORMER};
 use crate::filing::Filing;
 use crate::process::{Process, lock};
+use crate::{Context, Credential};
 
 const HEARTBEAT: Duration = Duration::from_secs(3);
 /// This many database errors within a minute count as a lasting failure.
@@ -44,12 +44,18 @@ impl Worker {
     }
 
     /// A context whose credential is unchanged keeps its login and its work. The others finish their
-    /// calls in flight and give their leases up.
+    /// calls in flight and give their leases up, and their successors keep the old credential for its sessions.
     pub(crate) fn set_contexts(&self, contexts: Vec<Context>) {
         let mut clients = lock(&self.clients);
         let mut old = std::mem::take(&mut *clients);
-        for context in contexts {
+        for mut context in contexts {
             let id = ContextId::from(&context.id);
+            if let Some(replaced) = old.get(&id) {
+                context
+                    .former
+                    .extend([&replaced.context.credential].into_iter().chain(&replaced.context.former).cloned());
+            }
+            context.former = distinct_usable(std::mem::take(&mut context.former), &context.credential);
             let is_kept = old.get(&id).is_some_and(|client| client.context.credential == context.credential);
             let kept = is_kept.then(|| old.remove(&id)).flatten();
             clients.insert(id, kept.unwrap_or_else(|| Arc::new(ContextClient::new(self.process.clone(), context))));
@@ -135,7 +141,7 @@ impl Worker {
         let ended = tokio::select! {
             biased;
             error = self.keep(&lease, client) => Err(error.into()),
-            error = self.process.issue_while_down(&lease) => Err(error.into()),
+            error = client.issue_while_down(&lease) => Err(error.into()),
             ended = filing.run() => ended,
         };
         // A job that was dropped here may have just read a 429.
@@ -174,4 +180,16 @@ impl Worker {
             }
         }
     }
+}
+
+/// The latest of the former credentials that can still be of use.
+fn distinct_usable(former: Vec<Credential>, current: &Credential) -> Vec<Credential> {
+    let mut kept: Vec<Credential> = Vec::new();
+    for credential in former {
+        let is_usable = !matches!(credential, Credential::Unusable(_)) && credential != *current;
+        if is_usable && kept.len() < MAX_FORMER && !kept.contains(&credential) {
+            kept.push(credential);
+        }
+    }
+    kept
 }

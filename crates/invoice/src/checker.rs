@@ -17,6 +17,8 @@ pub struct Checker {
     /// Refuse a file that would otherwise be repaired.
     pub strict: bool,
     pub checks_nips: bool,
+    /// The caller compares the size with the context's own limit, which may be above the default.
+    pub leaves_size_to_caller: bool,
     pub schemas: Schemas,
 }
 
@@ -50,7 +52,10 @@ impl Checker {
             .namespace()
             .and_then(Form::with_namespace)
             .ok_or_else(|| vec![foreign::name_document(root)])?;
-        rules::size(text.len(), xml::first(root, form.spec().attachment).is_some())
+        if form.spec().is_for_peppol {
+            return Err(vec![Finding::new(FileProblem::PeppolOnly)]);
+        }
+        rules::size(text.len(), xml::first(root, form.spec().attachment).is_some(), self.leaves_size_to_caller)
             .map_or(Ok(()), |finding| Err(vec![finding]))?;
 
         let invoice = Invoice::from_document(&document, form);
@@ -71,7 +76,7 @@ impl Checker {
 
     fn repaired_text<'a>(&self, bytes: &'a [u8]) -> Result<(std::borrow::Cow<'a, str>, Option<Repair>), Finding> {
         foreign::check_signature(bytes)?;
-        rules::size(bytes.len(), true).map_or(Ok(()), Err)?;
+        rules::size(bytes.len(), true, self.leaves_size_to_caller).map_or(Ok(()), Err)?;
         let text = text::decode(bytes)?;
         let markup_faults = markup::scan(&text.text)?;
         let faults = repairable_faults(&text, &markup_faults);

@@ -37,12 +37,11 @@ pub fn deadline(issued_on: Date, handed_at: Timestamp, outages: &[Outage]) -> Op
     for outage in outages.iter().filter(|outage| outage.ends_at >= latest) {
         let was_issued_during = outage.starts_at <= earliest;
         let after_its_end = |days: usize| business_days_after(in_warsaw(outage.ends_at).date(), days);
+        let began_in_time = in_warsaw(outage.starts_at).date() <= deadline;
         deadline = deadline.max(match outage.kind {
-            OutageKind::TotalFailure if was_issued_during => return None,
+            OutageKind::TotalFailure if began_in_time => return None,
             OutageKind::Maintenance if was_issued_during => after_its_end(1),
-            OutageKind::Failure | OutageKind::TotalFailure if in_warsaw(outage.starts_at).date() <= deadline => {
-                after_its_end(DAYS_AFTER_A_FAILURE)
-            }
+            OutageKind::Failure if began_in_time => after_its_end(DAYS_AFTER_A_FAILURE),
             _ => continue,
         });
     }
@@ -79,7 +78,10 @@ mod tests {
             ("03-02", "03-03 10:00", vec![(Failure, "03-02 08:00", "03-02 11:00")], "2026-03-03"),
             ("12-23", "12-23 10:00", vec![(Failure, "12-23 08:00", "12-26 08:00")], "2027-01-07"),
             ("03-02", "03-02 10:00", vec![(TotalFailure, "03-02 08:00", "03-02 11:00")], "none"),
-            ("03-02", "03-02 07:00", vec![(TotalFailure, "03-02 08:00", "03-02 11:00")], "2026-03-11"),
+            ("03-02", "03-02 07:00", vec![(TotalFailure, "03-02 08:00", "03-02 11:00")], "none"),
+            ("03-02", "03-02 07:00", vec![(TotalFailure, "03-03 23:00", "03-04 11:00")], "none"),
+            ("03-02", "03-02 07:00", vec![(TotalFailure, "03-04 08:00", "03-04 11:00")], "2026-03-03"),
+            ("03-02", "03-02 12:00", vec![(TotalFailure, "03-02 08:00", "03-02 11:00")], "2026-03-03"),
         ] {
             let outages: Vec<Outage> = outages
                 .iter()

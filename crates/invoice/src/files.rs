@@ -9,13 +9,13 @@ use walkdir::WalkDir;
 use zip::ZipArchive;
 
 use crate::finding::{FileProblem, quote};
-use crate::{Finding, MAX_BYTES_WITH_ATTACHMENT};
+use crate::{Finding, HIGHEST_SIZE_LIMIT};
 
 const MAX_ZIP_ENTRIES: usize = 200_000;
 const MAX_ZIP_UNPACKED_BYTES: u64 = 1_000_000_000;
 const MAX_STDIN_BYTES: u64 = 200_000_000;
 /// One byte more than any invoice, so that an oversized file shows as such without being read whole.
-const READ_LIMIT: u64 = MAX_BYTES_WITH_ATTACHMENT as u64 + 1;
+const READ_LIMIT: u64 = HIGHEST_SIZE_LIMIT as u64 + 1;
 
 pub struct InputFile {
     /// As the user would name it; `archive.zip/inner.xml` within a ZIP.

@@ -83,6 +83,7 @@ pub enum FileProblem {
     OldForm {
         version: u8,
     },
+    PeppolOnly,
     UnknownRoot {
         element: String,
         namespace: String,
@@ -205,7 +206,7 @@ impl FileProblem {
             }
             P::ZipTooLarge { .. } | P::InputTooLarge { .. } | P::TooLarge { .. } => FindingCode::TooLarge,
             P::ZipEmpty | P::Empty | P::NotXml | P::OtherFormat(_) | P::UnknownRoot { .. } => FindingCode::NotAnInvoice,
-            P::OldForm { .. } => FindingCode::UnsupportedForm,
+            P::OldForm { .. } | P::PeppolOnly => FindingCode::UnsupportedForm,
             P::Repairable(Repairable::ByteOrderMark) => FindingCode::ByteOrderMark,
             P::Repairable(Repairable::Stylesheet) | P::ProcessingInstruction { .. } => {
                 FindingCode::ProcessingInstruction

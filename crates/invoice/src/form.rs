@@ -27,7 +27,8 @@ pub struct FormSpec {
     pub system_code: &'static str,
     pub schema_version: &'static str,
     pub value: &'static str,
-    pub allows_batch: bool,
+    /// Only a Peppol provider can file it. Sluza only reads it, in the archive.
+    pub is_for_peppol: bool,
     /// Where the ministry's repository of forms publishes the schema, if it does.
     pub schema_url: Option<&'static str>,
     pub(crate) namespace: &'static str,
@@ -45,7 +46,7 @@ const FA3: FormSpec = FormSpec {
     system_code: "FA (3)",
     schema_version: "1-0E",
     value: "FA",
-    allows_batch: true,
+    is_for_peppol: false,
     schema_url: Some("https://crd.gov.pl/wzor/2025/06/25/13775/schemat.xsd"),
     namespace: "http://crd.gov.pl/wzor/2025/06/25/13775/",
     issuer: Issuer::BuyerIf(&["Fa", "Adnotacje", "P_17"]),
@@ -76,7 +77,7 @@ const PEF: FormSpec = FormSpec {
     system_code: "PEF (3)",
     schema_version: "2-1",
     value: "PEF",
-    allows_batch: false,
+    is_for_peppol: true,
     schema_url: None,
     namespace: "urn:oasis:names:specification:ubl:schema:xsd:Invoice-2",
     issuer: Issuer::Seller,

@@ -29,5 +29,5 @@ pub use form::{Form, FormSpec};
 pub use hash::Hash;
 pub use invoice::{Invoice, differs_only_in_creation_time};
 pub use nip::{InvalidNip, Nip};
-pub use rules::{MAX_BYTES_WITH_ATTACHMENT, is_discouraged};
+pub use rules::{HIGHEST_SIZE_LIMIT, MAX_BYTES_WITH_ATTACHMENT, is_discouraged};
 pub use schemas::{SchemaFile, Schemas, SchemasError};

@@ -6,16 +6,24 @@ use roxmltree::{Document, Node};
 use crate::finding::{FileProblem, quote};
 use crate::{Finding, Invoice, Nip, xml};
 
+/// This and the next are KSeF's limits for a context whose own are not known.
 const MAX_BYTES: usize = 1_000_000;
 pub const MAX_BYTES_WITH_ATTACHMENT: usize = 3_000_000;
+/// The most that KSeF can be set to allow a context.
+pub const HIGHEST_SIZE_LIMIT: usize = 10_000_000;
 
-pub(crate) fn size(bytes: usize, may_have_attachment: bool) -> Option<Finding> {
+pub(crate) fn size(bytes: usize, may_have_attachment: bool, may_be_raised: bool) -> Option<Finding> {
+    let limit = match (may_be_raised, may_have_attachment) {
+        (true, _) => HIGHEST_SIZE_LIMIT,
+        (false, true) => MAX_BYTES_WITH_ATTACHMENT,
+        (false, false) => MAX_BYTES,
+    };
     let problem = FileProblem::TooLarge {
-        bytes: (bytes <= MAX_BYTES_WITH_ATTACHMENT).then_some(bytes),
+        bytes: (bytes <= HIGHEST_SIZE_LIMIT).then_some(bytes),
         max_bytes: MAX_BYTES,
         max_bytes_with_attachment: MAX_BYTES_WITH_ATTACHMENT,
     };
-    (bytes > if may_have_attachment { MAX_BYTES_WITH_ATTACHMENT } else { MAX_BYTES }).then(|| Finding::new(problem))
+    (bytes > limit).then(|| Finding::new(problem))
 }
 
 /// The characters that XML 1.0 allows but discourages.

@@ -39,6 +39,15 @@ pub struct PendingLogin {
     pub authentication_token: Token,
 }
 
+/// Where a login's status is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StatusRoute {
+    /// From contract 2.10 on.
+    Rev2,
+    /// Until 2027-06-15.
+    Original,
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum LoginStatus {
     Pending,
@@ -91,12 +100,16 @@ pub fn with_certificate(
     Call::post(Operation::Login, &["auth", "xades-signature"]).body("application/xml", request).reading_json(Some)
 }
 
-pub fn status(login: &PendingLogin) -> Call<LoginStatus> {
+pub fn status(login: &PendingLogin, route: StatusRoute) -> Call<LoginStatus> {
     #[derive(Deserialize)]
     struct Wire {
         status: StatusInfo<u16>,
     }
-    Call::get(Operation::LoginStatus, &["auth", &login.reference_number]).reading_json(|Wire { status }| {
+    let path: &[&str] = match route {
+        StatusRoute::Rev2 => &["auth", "rev2", &login.reference_number],
+        StatusRoute::Original => &["auth", &login.reference_number],
+    };
+    Call::get(Operation::LoginStatus, path).reading_json(|Wire { status }| {
         Some(match status.code {
             ..200 => LoginStatus::Pending,
             200 => LoginStatus::Succeeded,

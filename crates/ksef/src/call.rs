@@ -18,6 +18,8 @@ pub enum Operation {
     Refresh,
     RateLimits,
     ContextLimits,
+    TokenStatus,
+    OwnGrants,
     OpenOnline,
     Send,
     CloseOnline,
@@ -29,6 +31,7 @@ pub enum Operation {
     ListInvoices,
     Upo,
     QueryMetadata,
+    DownloadInvoice,
     StartExport,
     ExportStatus,
 }
@@ -39,7 +42,7 @@ impl Operation {
             Self::PublicKeys | Self::Challenge | Self::Login | Self::LoginStatus | Self::Redeem | Self::Refresh => {
                 Group::Anonymous
             }
-            Self::RateLimits | Self::ContextLimits => Group::Other,
+            Self::RateLimits | Self::ContextLimits | Self::TokenStatus | Self::OwnGrants => Group::Other,
             Self::OpenOnline => Group::OnlineSession,
             Self::Send => Group::InvoiceSend,
             Self::CloseOnline => Group::OnlineSessionClose,
@@ -50,6 +53,7 @@ impl Operation {
             Self::InvoiceStatus => Group::InvoiceStatus,
             Self::ListInvoices => Group::SessionInvoiceList,
             Self::QueryMetadata => Group::InvoiceMetadata,
+            Self::DownloadInvoice => Group::InvoiceDownload,
             Self::StartExport => Group::InvoiceExport,
             Self::ExportStatus => Group::InvoiceExportStatus,
         }
@@ -63,11 +67,17 @@ type Reader<T> = Box<dyn Fn(&Response<Bytes>) -> Option<T> + Send + Sync>;
 pub struct Call<T> {
     pub(crate) request: Request,
     pub(crate) read: Reader<T>,
+    pub(crate) may_be_gone: bool,
 }
 
 impl<T> Call<T> {
     pub fn operation(&self) -> Operation {
         self.request.operation
+    }
+
+    /// For a call to which a 410 or a `Sunset` header is no news, so that the reply's notices are dropped.
+    pub fn may_be_gone(self, may_be_gone: bool) -> Self {
+        Self { may_be_gone, ..self }
     }
 }
 
@@ -93,14 +103,14 @@ pub(crate) struct Request {
     pub(crate) method: Method,
     /// Segments below the base URL. Each is escaped alone, so a reference cannot change the route.
     pub(crate) path: Vec<String>,
-    pub(crate) query: Option<&'static str>,
+    pub(crate) query: Option<String>,
     pub(crate) headers: Vec<(&'static str, String)>,
     pub(crate) body: Bytes,
 }
 
 impl Request {
-    pub(crate) fn query(self, query: &'static str) -> Self {
-        Self { query: Some(query), ..self }
+    pub(crate) fn query(self, query: &str) -> Self {
+        Self { query: Some(query.to_owned()), ..self }
     }
 
     pub(crate) fn header(mut self, name: &'static str, value: Option<&str>) -> Self {
@@ -117,7 +127,7 @@ impl Request {
     }
 
     pub(crate) fn reading<T>(self, read: impl Fn(&Response<Bytes>) -> Option<T> + Send + Sync + 'static) -> Call<T> {
-        Call { request: self, read: Box::new(read) }
+        Call { request: self, read: Box::new(read), may_be_gone: false }
     }
 
     pub(crate) fn reading_json<Wire: DeserializeOwned, T>(

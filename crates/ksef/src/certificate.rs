@@ -13,6 +13,8 @@ use x509_cert::der::Decode;
 use x509_parser::certificate::X509Certificate;
 use x509_parser::pem::Pem;
 
+use crate::Digest;
+
 /// How subjects carry a NIP or a PESEL. KSeF knows any other certificate only by its fingerprint.
 const IDENTIFIER_PREFIXES: [&str; 5] = ["PNOPL", "PESEL", "TINPL", "NIP", "VATPL"];
 
@@ -28,6 +30,7 @@ pub enum CertificateError {
     PasswordNeeded,
     WrongPassword,
     KeyMismatch,
+    NotOfflineType,
     Expired(Timestamp),
     NotYetValid(Timestamp),
 }
@@ -49,6 +52,9 @@ pub struct Certificate {
     pub(crate) names_its_holder: bool,
     /// KSeF's Offline certificates, which cannot log in, are only for non-repudiation. So are some that can.
     pub may_be_offline_only: bool,
+    /// Its key usage allows logging in, as that of KSeF's Authentication type does and that of its Offline type does
+    /// not.
+    pub is_for_authentication: bool,
     not_before: Timestamp,
     pub not_after: Timestamp,
 }
@@ -102,6 +108,7 @@ impl Certificate {
             .iter_attributes()
             .filter(|part| ["2.5.4.5", "2.5.4.97"].contains(&&*part.attr_type().to_id_string()));
         let mut identifiers = identifiers.filter_map(|part| part.as_str().ok());
+        let signs_logins = certificate.key_usage().ok().flatten().map(|usage| usage.value.digital_signature());
         Some(Self {
             key,
             der: der.to_vec(),
@@ -110,14 +117,16 @@ impl Certificate {
             serial_number: certificate.serial.to_string(),
             serial: format!("{:016X}", certificate.serial),
             names_its_holder: identifiers.any(|value| IDENTIFIER_PREFIXES.iter().any(|prefix| value.contains(prefix))),
-            may_be_offline_only: certificate
-                .key_usage()
-                .ok()
-                .flatten()
-                .is_some_and(|usage| !usage.value.digital_signature()),
+            may_be_offline_only: signs_logins == Some(false),
+            is_for_authentication: signs_logins == Some(true),
             not_before: Timestamp::from_second(certificate.validity().not_before.timestamp()).ok()?,
             not_after: Timestamp::from_second(certificate.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX),
         })
+    }
+
+    /// The SHA-256 of the certificate.
+    pub fn fingerprint(&self) -> Digest {
+        Digest::of(&self.der)
     }
 
     pub fn check_validity(&self, now: Timestamp) -> Result<(), CertificateError> {

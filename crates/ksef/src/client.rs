@@ -13,7 +13,7 @@ use crate::exports::ExportPart;
 use crate::failure::ErrorBody;
 use crate::sessions::{Link, PartUpload};
 use crate::upo::Upo;
-use crate::{Call, Failure, Transport};
+use crate::{Call, Failure, ForbiddenReason, Transport};
 
 /// How long an API call may take, from its first byte to the last byte of its reply.
 pub const CALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -37,6 +37,8 @@ pub struct Notices {
     pub trace_id: Option<String>,
     /// The `X-System-Warning`, `Deprecation` and `Sunset` headers, as `name: value`.
     pub warnings: Vec<String>,
+    /// The status was 410, so the route may have been withdrawn.
+    pub is_gone: bool,
 }
 
 #[derive(Clone)]
@@ -63,7 +65,7 @@ impl Client {
     pub async fn call<T>(&self, call: &Call<T>, token: Option<&SecretString>) -> Reply<T> {
         let mut url = self.base_url.clone();
         url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(&call.request.path);
-        url.set_query(call.request.query);
+        url.set_query(call.request.query.as_deref());
         let mut request = Request::builder()
             .method(&call.request.method)
             .uri(url.as_str())
@@ -82,7 +84,11 @@ impl Client {
             Err(failure) => Reply { result: Err(failure), notices: Notices::default() },
             Ok(reply) => {
                 let value = if reply.status().is_success() { (call.read)(&reply) } else { None };
-                Reply { notices: Notices::of(&reply), result: value.ok_or_else(|| Failure::from_reply(&reply)) }
+                let mut notices = Notices::of(&reply);
+                if call.may_be_gone {
+                    notices = Notices { trace_id: notices.trace_id, ..Notices::default() };
+                }
+                Reply { notices, result: value.ok_or_else(|| Failure::from_reply(&reply)) }
             }
         }
     }
@@ -99,7 +105,7 @@ impl Client {
         match self.exchange(request, part, timeout).await?.status() {
             StatusCode::CREATED => Ok(()),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                Err(Failure::Forbidden("the upload link was refused".into()))
+                Err(Failure::Forbidden { reason: ForbiddenReason::Unknown, text: "the upload link was refused".into() })
             }
             status => Err(Failure::MaybeSent(format!("HTTP {} instead of 201", status.as_u16()))),
         }
@@ -162,6 +168,7 @@ impl Notices {
         Self {
             trace_id: error.flatten().and_then(ErrorBody::trace_id),
             warnings: ["X-System-Warning", "Deprecation", "Sunset"].into_iter().filter_map(header).collect(),
+            is_gone: reply.status() == StatusCode::GONE,
         }
     }
 }

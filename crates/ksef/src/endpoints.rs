@@ -25,13 +25,14 @@ const ENDPOINTS: [(Group, &str); 16] = [
     (
         Group::Anonymous,
         "security/public-key-certificates peppol/query
-         auth/challenge auth/xades-signature auth/ksef-token auth/* auth/token/redeem auth/token/refresh
+         auth/challenge auth/xades-signature auth/ksef-token auth/* auth/rev2/* auth/token/redeem auth/token/refresh
          testdata/subject testdata/subject/remove testdata/person testdata/person/remove
          testdata/permissions testdata/permissions/revoke testdata/attachment testdata/attachment/revoke",
     ),
     (
         Group::Other,
-        "rate-limits limits/context limits/subject tokens tokens/* auth/sessions auth/sessions/current auth/sessions/*
+        "rate-limits limits/context limits/subject tokens tokens/* tokens/rev2 tokens/rev2/* tokens/*/approve
+        auth/sessions/rev2 auth/sessions auth/sessions/current auth/sessions/*
          certificates/limits certificates/query certificates/retrieve certificates/*/revoke
          certificates/enrollments certificates/enrollments/data certificates/enrollments/*
          permissions/attachments/status permissions/operations/* permissions/common/grants/*
@@ -81,7 +82,27 @@ impl From<Operation> for Endpoint {
         match operation {
             Operation::RateLimits => Self::RATE_LIMITS,
             Operation::ContextLimits => Self::CONTEXT_LIMITS,
+            Operation::TokenStatus => Self { group: Group::Other, path: "tokens/rev2/*" },
+            Operation::OwnGrants => Self { group: Group::Other, path: "permissions/query/personal/grants" },
             _ => Self { group: operation.group(), path: "" },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_rev2_path_is_in_the_group_of_the_path_that_it_replaces() {
+        for (path, group, counter) in [
+            ("auth/rev2/20270104-AU-1", Group::Anonymous, "auth/rev2/*"),
+            ("auth/sessions/rev2", Group::Other, "auth/sessions/rev2"),
+            ("tokens/rev2", Group::Other, "tokens/rev2"),
+            ("tokens/rev2/20270104-EC-1", Group::Other, "tokens/rev2/*"),
+            ("tokens/20270104-EC-1/approve", Group::Other, "tokens/*/approve"),
+        ] {
+            assert_eq!(Endpoint::find(&path.split('/').collect::<Vec<_>>()), Endpoint { group, path: counter });
         }
     }
 }

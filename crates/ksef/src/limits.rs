@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Call, Operation};
 
+const MEGABYTE: usize = 1_000_000;
+
 /// A set of operations that share counters. Its name is the one in `GET /rate-limits`.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::EnumString, strum::VariantArray,
@@ -111,16 +113,28 @@ impl RateLimits {
     }
 }
 
-/// The most invoices that one session of each kind may hold.
+/// The most that one session of each kind may hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct SessionSizes {
+    /// This and the next are counts of invoices.
     pub online: u32,
     pub batch: u32,
+    pub online_invoice: InvoiceSizes,
+    pub batch_invoice: InvoiceSizes,
+}
+
+/// The most bytes in one invoice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InvoiceSizes {
+    pub plain: usize,
+    pub with_attachment: usize,
 }
 
 impl Default for SessionSizes {
     fn default() -> Self {
-        Self { online: 10_000, batch: 10_000 }
+        let invoice = InvoiceSizes { plain: MEGABYTE, with_attachment: 3 * MEGABYTE };
+        Self { online: 10_000, batch: 10_000, online_invoice: invoice, batch_invoice: invoice }
     }
 }
 
@@ -133,12 +147,31 @@ impl SessionSizes {
             batch_session: Size,
         }
         #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
         struct Size {
+            #[serde(rename = "maxInvoices")]
             max_invoices: u32,
+            #[serde(rename = "maxInvoiceSizeInMB")]
+            megabytes: Option<u16>,
+            #[serde(rename = "maxInvoiceWithAttachmentSizeInMB")]
+            megabytes_with_attachment: Option<u16>,
         }
-        Call::get(Operation::ContextLimits, &["limits", "context"]).reading_json(|limits: Limits| {
-            Some(SessionSizes { online: limits.online_session.max_invoices, batch: limits.batch_session.max_invoices })
+        let invoice = |size: &Size| {
+            let bytes = |megabytes: Option<u16>, default: usize| {
+                megabytes.map_or(default, |count| usize::from(count) * MEGABYTE)
+            };
+            let default = Self::default().batch_invoice;
+            InvoiceSizes {
+                plain: bytes(size.megabytes, default.plain),
+                with_attachment: bytes(size.megabytes_with_attachment, default.with_attachment),
+            }
+        };
+        Call::get(Operation::ContextLimits, &["limits", "context"]).reading_json(move |limits: Limits| {
+            Some(SessionSizes {
+                online: limits.online_session.max_invoices,
+                batch: limits.batch_session.max_invoices,
+                online_invoice: invoice(&limits.online_session),
+                batch_invoice: invoice(&limits.batch_session),
+            })
         })
     }
 }

@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 
 use crate::{Call, Digest, KsefNumber, Operation};
 
+/// Paging ends after 10,000 invoices.
+pub const MAX_PAGES: usize = 40;
+
 /// The context's part in an invoice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Subject {
@@ -112,7 +115,7 @@ impl KsefNumber {
     }
 }
 
-fn query<T>(filter: &Value, convert: impl Fn(MetadataPage) -> T + Send + Sync + 'static) -> Call<T> {
+fn query<T>(filter: &Value, page: usize, convert: impl Fn(MetadataPage) -> T + Send + Sync + 'static) -> Call<T> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Wire {
@@ -121,19 +124,21 @@ fn query<T>(filter: &Value, convert: impl Fn(MetadataPage) -> T + Send + Sync + 
         permanent_storage_hwm_date: Option<Timestamp>,
     }
     let request = Call::post(Operation::QueryMetadata, &["invoices", "query", "metadata"]);
-    request.query("sortOrder=Asc&pageSize=250").json(filter).reading_json(move |wire: Wire| {
-        Some(convert(MetadataPage {
-            is_empty: wire.invoices.0.is_empty(),
-            invoices: wire.invoices.readable().collect(),
-            has_more: wire.has_more,
-            mark: wire.permanent_storage_hwm_date,
-        }))
-    })
+    request.query(&format!("sortOrder=Asc&pageSize=250&pageOffset={page}")).json(filter).reading_json(
+        move |wire: Wire| {
+            Some(convert(MetadataPage {
+                is_empty: wire.invoices.0.is_empty(),
+                invoices: wire.invoices.readable().collect(),
+                has_more: wire.has_more,
+                mark: wire.permanent_storage_hwm_date,
+            }))
+        },
+    )
 }
 
 /// The span's oldest 250 invoices.
 pub fn oldest(span: Span) -> Call<MetadataPage> {
-    query(&span.filter(), |page| page)
+    query(&span.filter(), 0, |page| page)
 }
 
 /// The invoice with this number. An invoice that was just accepted is missing for a while.
@@ -147,5 +152,20 @@ pub fn find(number: &KsefNumber, subject: Subject) -> Option<Call<Option<Metadat
         "subjectType": subject, "dateRange": { "dateType": "Invoicing", "from": from, "to": to }, "ksefNumber": number,
     });
     let wanted = number.clone();
-    Some(query(&filter, move |page| page.invoices.into_iter().find(|found| found.ksef_number == wanted)))
+    Some(query(&filter, 0, move |page| page.invoices.into_iter().find(|found| found.ksef_number == wanted)))
+}
+
+/// One page, counted from 0, of the invoices that reached KSeF within the span. KSeF gives at most [`MAX_PAGES`].
+pub fn received(span: Span, invoice_number: Option<&str>, page: usize) -> Call<MetadataPage> {
+    let range = json!({ "dateType": "Invoicing", "from": span.from, "to": span.to });
+    let mut filter = json!({ "subjectType": span.subject, "dateRange": range });
+    if let Some(number) = invoice_number {
+        filter["invoiceNumber"] = json!(number);
+    }
+    query(&filter, page, |page| page)
+}
+
+/// One invoice's bytes. A firewall's page looks like a success too, so the caller must compare hashes.
+pub fn download(number: &KsefNumber) -> Call<Vec<u8>> {
+    Call::get(Operation::DownloadInvoice, &["invoices", "ksef", number]).reading(|reply| Some(reply.body().to_vec()))
 }

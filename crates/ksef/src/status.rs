@@ -40,6 +40,11 @@ impl SessionStatus {
     pub const PROCESSED: Self = Self(200);
     pub const TOO_MANY_INVOICES: Self = Self(420);
 
+    /// KSeF could not verify, unpack or decrypt a batch's package.
+    pub fn is_package_damaged(self) -> bool {
+        matches!(self.0, 405 | 430 | 435)
+    }
+
     /// The session takes nothing more, and each of its invoices has its last status.
     pub fn is_final(self) -> bool {
         self.0 >= 200

@@ -1,7 +1,4 @@
 //! Logins: challenges, KSeF tokens, and the bearer tokens that follow.
-//!
-//! Any KSeF token or certificate opens any context, unless it or its common name starts with one of the words in
-//! [`rights_of`].
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -16,9 +13,12 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::Effect;
+use crate::credentials::{Credential, Denial};
 use crate::crypto::{Purpose, base64};
+use crate::faults::Fault;
 use crate::gate::Call;
 use crate::replies::{Answer, Problem, empty, invalid, json_reply};
+use crate::routes::Operation;
 use crate::world::World;
 
 const CHALLENGE_LIFE: Duration = Duration::from_secs(10 * 60);
@@ -33,28 +33,18 @@ pub(crate) enum ContextKind {
     PeppolId,
 }
 
+#[derive(Clone)]
 pub(crate) struct Login {
     pub(crate) reference: String,
     pub(crate) kind: ContextKind,
     pub(crate) context: String,
-    pub(crate) permissions: &'static [&'static str],
-    is_signed: bool,
+    pub(crate) credential: Credential,
+    /// Those of the access token that a call came with. A later grant does not change them.
+    pub(crate) permissions: Vec<&'static str>,
     started_at: Timestamp,
+    checked_at: Timestamp,
     /// The status that it ends with, and why.
     outcome: (u16, &'static str),
-}
-
-/// The permissions that a credential has, or the status that refuses it.
-pub(crate) type Rights = Result<&'static [&'static str], (u16, &'static str)>;
-
-pub(crate) fn rights_of(credential: &str) -> Rights {
-    match credential {
-        _ if credential.starts_with("invalid") => Err((450, "The token is not valid.")),
-        _ if credential.starts_with("powerless") => Err((415, "No permissions are granted.")),
-        _ if credential.starts_with("readonly") => Ok(&["InvoiceRead"]),
-        _ if credential.starts_with("writeonly") => Ok(&["InvoiceWrite"]),
-        _ => Ok(&["InvoiceRead", "InvoiceWrite"]),
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -70,6 +60,8 @@ pub(crate) struct Logins {
     tokens: HashMap<String, (TokenKind, Arc<Login>, Timestamp)>,
     redeemed: HashSet<String>,
     revoked: HashSet<String>,
+    /// Logins whose tokens are bound to an address that their holder has left.
+    moved: HashSet<String>,
 }
 
 impl World {
@@ -112,21 +104,21 @@ impl World {
             &base64("encryptedToken", &body.encrypted_token)?,
         )?;
         let stamp = format!("|{}", self.take_challenge(&body.challenge)?.as_millisecond());
-        let rights = match proof.as_deref().map(String::from_utf8_lossy) {
+        let credential = match proof.as_deref().map(String::from_utf8_lossy) {
             None => Err((450, "The token cannot be decrypted.")),
-            Some(proof) => {
-                proof.strip_suffix(&stamp).map_or(Err((450, "The token's time is not the challenge's.")), rights_of)
-            }
+            Some(proof) => proof
+                .strip_suffix(&stamp)
+                .map_or(Err((450, "The token's time is not the challenge's.")), Credential::named),
         };
-        self.start_login(body.context_identifier.r#type, body.context_identifier.value, rights, false)
+        self.start_login(call, body.context_identifier.r#type, body.context_identifier.value, credential)
     }
 
     pub(crate) fn start_login(
         &mut self,
+        call: &Call<'_>,
         kind: ContextKind,
         context: String,
-        rights: Rights,
-        is_signed: bool,
+        credential: Result<Credential, Denial>,
     ) -> Answer {
         let is_digits =
             |text: &str, count: usize| text.len() == count && text.bytes().all(|byte| byte.is_ascii_digit());
@@ -145,17 +137,18 @@ impl World {
             reference: self.new_reference("AU"),
             kind,
             context,
-            permissions: rights.unwrap_or_default(),
-            is_signed,
+            permissions: Vec::new(),
             started_at: self.now,
-            outcome: rights.err().unwrap_or((200, "The login succeeded.")),
+            checked_at: self.now + call.fault(Effect::SlowLogin).map_or(LOGIN_TIME, Fault::duration),
+            outcome: credential.as_ref().err().copied().unwrap_or((200, "The login succeeded.")),
+            credential: credential.unwrap_or_default(),
         });
         let token = self.issue(TokenKind::Operation, &login, LOGIN_TOKEN_LIFE);
         Ok(json_reply(202, &json!({ "referenceNumber": login.reference, "authenticationToken": token })))
     }
 
     fn status_of(&self, login: &Login) -> (u16, &'static str) {
-        if self.now < login.started_at + LOGIN_TIME { (100, "The login is in progress.") } else { login.outcome }
+        if self.now < login.checked_at { (100, "The login is in progress.") } else { login.outcome }
     }
 
     pub(crate) fn login_status(&self, call: &Call<'_>) -> Answer {
@@ -164,15 +157,20 @@ impl World {
             return Err(Problem::BadRequest(21304, "There is no such login.".into()));
         }
         let (code, description) = self.status_of(&login);
-        let (method, category) =
-            if login.is_signed { ("InternalCertificate", "XadesSignature") } else { ("Token", "Token") };
-        let body = json!({
+        let (method, category) = if login.credential.is_certificate {
+            ("InternalCertificate", "XadesSignature")
+        } else {
+            ("Token", "Token")
+        };
+        let mut body = json!({
             "startDate": login.started_at,
-            "authenticationMethod": method,
-            "authenticationMethodInfo": { "category": category, "code": "sandbox", "displayName": method },
+                        "authenticationMethodInfo": { "category": category, "code": "sandbox", "displayName": method },
             "status": { "code": code, "description": description },
             "isTokenRedeemed": self.logins.redeemed.contains(&login.reference),
         });
+        if call.route.operation == Operation::LoginStatus {
+            body["authenticationMethod"] = json!(method);
+        }
         Ok(json_reply(200, &body))
     }
 
@@ -193,6 +191,7 @@ impl World {
         let login =
             self.holder(call, TokenKind::Refresh).ok().filter(|login| !self.logins.revoked.contains(&login.reference));
         let login = login.ok_or_else(|| Problem::BadRequest(21301, "The refresh token is dead.".into()))?;
+        self.check_address(&login)?;
         let access = self.issue(TokenKind::Context, &login, self.config.access_token_life);
         Ok(json_reply(200, &json!({ "accessToken": access })))
     }
@@ -205,12 +204,20 @@ impl World {
 
     pub(crate) fn authenticate(&mut self, call: &Call<'_>) -> Result<Arc<Login>, Problem> {
         let login = self.holder(call, TokenKind::Context)?;
+        if call.fault(Effect::NewAddress).is_some() {
+            self.logins.moved.insert(login.reference.clone());
+        }
+        self.check_address(&login)?;
         let Some(fault) = call.fault(Effect::ExpireToken) else { return Ok(login) };
         self.logins.tokens.remove(call.bearer().unwrap_or_default());
         if fault.code == Some(400) {
             self.logout(&login);
         }
         Err(Problem::Unauthorized)
+    }
+
+    fn check_address(&self, login: &Login) -> Result<(), Problem> {
+        if self.logins.moved.contains(&login.reference) { Err(Problem::OtherAddress) } else { Ok(()) }
     }
 
     fn holder(&self, call: &Call<'_>, wanted: TokenKind) -> Result<Arc<Login>, Problem> {
@@ -223,6 +230,7 @@ impl World {
     /// Shaped like KSeF's JWTs, since some clients read the claims, but looked up in a table instead of being signed.
     fn issue(&mut self, kind: TokenKind, login: &Arc<Login>, life: Duration) -> Value {
         let valid_until = self.now + life;
+        let login = Arc::new(Login { permissions: self.permissions_of(&login.credential), ..Login::clone(login) });
         let claims = json!({
             "typ": format!("{kind}Token"), "cit": format!("{:?}", login.kind), "civ": login.context,
             "per": json!(login.permissions).to_string(), "iat": self.now.as_second(), "exp": valid_until.as_second(),
@@ -230,7 +238,7 @@ impl World {
         let parts: [&[u8]; 3] =
             [br#"{"alg":"HS256","typ":"JWT"}"#, &claims.to_string().into_bytes(), &self.rng.random::<[u8; 32]>()];
         let token = parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join(".");
-        self.logins.tokens.insert(token.clone(), (kind, login.clone(), valid_until));
+        self.logins.tokens.insert(token.clone(), (kind, login, valid_until));
         json!({ "token": token, "validUntil": valid_until })
     }
 }

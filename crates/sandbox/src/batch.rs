@@ -55,6 +55,12 @@ pub(crate) struct Part {
     pub(crate) uploaded: Option<Bytes>,
 }
 
+impl Batch {
+    pub(crate) fn is_tar_gz(&self) -> bool {
+        matches!(self.batch_file.compression_type, Some(Compression::TarGz))
+    }
+}
+
 impl World {
     pub(crate) fn open_batch(&mut self, call: &Call<'_>, login: &Arc<Login>) -> Answer {
         let mut batch: Batch = call.json()?;
@@ -174,7 +180,8 @@ fn read_files(archive: &[u8], compression: Compression, at_most: usize) -> Optio
         }
         Compression::TarGz => {
             for entry in tar::Archive::new(flate2::read::GzDecoder::new(archive)).entries().ok()? {
-                let mut entry = entry.ok()?;
+                // An entry without a type byte is from before the ustar format, and KSeF may not read it.
+                let mut entry = entry.ok().filter(|entry| entry.header().as_old().linkflag != [0])?;
                 if !take(String::from_utf8_lossy(&entry.path_bytes()).into_owned(), &mut entry)? {
                     break;
                 }

@@ -13,11 +13,16 @@ pub enum Contract {
     #[default]
     #[strum(serialize = "2.9.0")]
     V2_9_0,
+    /// It adds the rev2 routes. No OpenAPI file of it is public, so their shapes are those of the ministry's C# client.
+    #[strum(serialize = "2.10")]
+    V2_10,
 }
 
 #[derive(Clone, Debug)]
 pub struct Config {
     pub contract: Contract,
+    /// Under contract 2.10, whether the routes that rev2 replaces answer 410, as they will from 2027-06-15.
+    pub is_after_sunset: bool,
     /// Fixes reference numbers and the draws of faults.
     pub seed: u64,
     /// The time at which the sandbox starts. From then on it follows Tokio's clock.
@@ -42,6 +47,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             contract: Contract::default(),
+            is_after_sunset: false,
             seed: rand::random(),
             start: Timestamp::now(),
             processing_time: Duration::from_millis(300),

@@ -27,6 +27,7 @@ impl World {
                 let fault: Fault = serde_json::from_slice(request.body()).map_err(invalid)?;
                 self.faults.push(fault.checked().map_err(invalid)?);
             }
+            ("POST", ("grants", "")) => return self.grant(request.body()),
             ("DELETE", ("faults", "")) => self.faults.clear(),
             ("POST", ("rotate-keys", "")) => self.key_generation += 1,
             _ => return Err(Problem::NotFound),

@@ -31,6 +31,8 @@ pub(crate) static FORMS: [Form; 5] = [
     ),
 ];
 
+const VAT_FIELDS: [&str; 6] = ["P_14_1", "P_14_2", "P_14_3", "P_14_4", "P_14_5", "P_11_2"];
+
 pub(crate) struct Facts {
     pub(crate) seller: String,
     pub(crate) seller_name: Option<String>,
@@ -45,7 +47,9 @@ pub(crate) struct Facts {
     pub(crate) issued_on: Date,
     pub(crate) currency: String,
     pub(crate) gross: f64,
+    /// In the invoice's currency.
     pub(crate) vat: f64,
+    pub(crate) vat_in_pln: f64,
     pub(crate) has_attachment: bool,
 }
 
@@ -100,6 +104,11 @@ fn read_national(root: Node<'_, '_>) -> Option<Facts> {
     let farmers = child(root, "FakturaRR");
     let body = farmers.or_else(|| child(root, "Fa"))?;
     let (number, date, gross) = if farmers.is_some() { ("P_4C", "P_4B", "P_12_1") } else { ("P_2", "P_1", "P_15") };
+    // In another currency, each rate's VAT has a twin that gives it in PLN.
+    let in_pln = |name: &&str| {
+        let twin = format!("{name}W");
+        amount(body, if child(body, &twin).is_some() { &twin } else { name })
+    };
     Some(Facts {
         seller: nip(value(root, "Podmiot1/DaneIdentyfikacyjne/NIP")?)?,
         seller_name: value(root, "Podmiot1/DaneIdentyfikacyjne/Nazwa"),
@@ -117,7 +126,8 @@ fn read_national(root: Node<'_, '_>) -> Option<Facts> {
         issued_on: value(body, date)?.parse().ok()?,
         currency: value(body, "KodWaluty")?,
         gross: amount(body, gross),
-        vat: ["P_14_1", "P_14_2", "P_14_3", "P_14_4", "P_14_5", "P_11_2"].iter().map(|name| amount(body, name)).sum(),
+        vat: VAT_FIELDS.iter().map(|name| amount(body, name)).sum(),
+        vat_in_pln: VAT_FIELDS.iter().map(in_pln).sum(),
         has_attachment: child(root, "Zalacznik").is_some(),
     })
 }
@@ -138,6 +148,7 @@ fn read_ubl(root: Node<'_, '_>) -> Option<Facts> {
         currency: value(root, "DocumentCurrencyCode")?,
         gross: amount(root, "LegalMonetaryTotal/TaxInclusiveAmount"),
         vat: amount(root, "TaxTotal/TaxAmount"),
+        vat_in_pln: amount(root, "TaxTotal/TaxAmount"),
         has_attachment: root.descendants().any(|node| node.tag_name().name() == "EmbeddedDocumentBinaryObject"),
     })
 }

@@ -57,7 +57,7 @@ impl World {
             (_, None, _) => Err(415),
             (_, _, None) => Err(420),
             (None, Some(cipher), Some(selection)) => {
-                self.pack_export(&order, &selection, &cipher, &mut parts).map_err(|_| 500)
+                self.pack_export(call, &order, &selection, &cipher, &mut parts).map_err(|_| 500)
             }
         };
         let ready_at = self.now + call.fault(Effect::StuckExport).map_or(self.config.processing_time, Fault::duration);
@@ -67,6 +67,7 @@ impl World {
 
     fn pack_export(
         &self,
+        call: &Call<'_>,
         order: &Order,
         Selection { found, mark }: &Selection,
         cipher: &Cipher,
@@ -75,10 +76,21 @@ impl World {
         let held = || found.iter().take(self.config.export_size).map(|index| &self.held[*index]);
         let metadata: Vec<Value> = held().map(|held| held.metadata()).collect();
         let documents = held().filter(|_| order.only_metadata != Some(true));
-        let files = documents.map(|held| (format!("{}.xml", held.ksef_number), held.bytes.clone()));
-        let index = ("_metadata.json".to_owned(), json!({ "invoices": metadata }).to_string().into());
+        let damaged_by = |effect: Effect, bytes: Bytes| {
+            if call.fault(effect).is_some() { bytes.slice(..bytes.len() / 2) } else { bytes }
+        };
+        let mut files: Vec<(String, Bytes)> =
+            documents.map(|held| (format!("{}.xml", held.ksef_number), held.bytes.clone())).collect();
+        if let Some((_, first)) = files.first_mut() {
+            *first = damaged_by(Effect::DamagedInvoice, first.clone());
+        }
+        let index = (
+            "_metadata.json".to_owned(),
+            damaged_by(Effect::DamagedMetadata, json!({ "invoices": metadata }).to_string().into()),
+        );
         let compression = order.compression_type.unwrap_or(Compression::Zip);
-        let archive = if found.is_empty() { Vec::new() } else { write_files(files.chain([index]), compression)? };
+        let archive =
+            if found.is_empty() { Vec::new() } else { write_files(files.into_iter().chain([index]), compression)? };
         for (plain, ordinal) in archive.chunks(self.config.export_part_bytes).zip(1..) {
             let encrypted = cipher.encrypt(plain);
             let part = json!({
@@ -154,6 +166,7 @@ fn write_files(files: impl Iterator<Item = (String, Bytes)>, compression: Compre
                 let mut header = tar::Header::new_ustar();
                 header.set_size(bytes.len() as u64);
                 header.set_mode(0o644);
+                header.set_entry_type(tar::EntryType::Regular);
                 tar.append_data(&mut header, name, &*bytes)?;
             }
             tar.into_inner()?.finish()

@@ -1,11 +1,13 @@
 //! Faults: what can go wrong, and the rules that say when.
 
+use std::net::IpAddr;
 use std::str::FromStr;
 use std::time::Duration;
 
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
+use crate::replies::Problem;
 use crate::world::World;
 use crate::{Injected, Operation};
 
@@ -28,10 +30,18 @@ pub enum Effect {
     Throttle,
     ExpireToken,
     Warning,
+    SecurityBlock,
+    NewAddress,
+    WrongAuthMethod,
+    WrongContextType,
+    BadRequest,
+    Gone,
+    SlowLogin,
     LosePart,
     SessionNotFound,
     Maintenance,
     SessionFailure,
+    TarGzFailure,
     LateUpo,
     SlowProcessing,
     InvoiceFailure,
@@ -40,6 +50,8 @@ pub enum Effect {
     ExportFailure,
     ExpiredLinks,
     CorruptPart,
+    DamagedMetadata,
+    DamagedInvoice,
     SameInstant,
     BehindTheMark,
 }
@@ -61,6 +73,16 @@ impl Effect {
             Self::Throttle => "a 429 that blocks the group for `seconds`",
             Self::ExpireToken => "the access token dies early, and with `code=400` its refresh token too",
             Self::Warning => "the reply carries X-System-Warning",
+            Self::SecurityBlock => "a 403 security-service-blocked, with an incident id",
+            Self::NewAddress => "a 403 ip-not-allowed, for every token of this login from now on",
+            Self::WrongAuthMethod => "a 403 auth-method-not-allowed",
+            Self::WrongContextType => "a 403 context-type-not-allowed",
+            Self::BadRequest => "a 400 whose cause is only in its details; with `code=0`, an exceptionCode of -1",
+            Self::Gone => "a 410, as from a route that has been withdrawn",
+            Self::SlowLogin => "the login stays at status 100 for `seconds`",
+            Self::TarGzFailure => "a tar.gz package fails as damaged, and a ZIP passes",
+            Self::DamagedMetadata => "an export's _metadata.json is cut in half",
+            Self::DamagedInvoice => "the first invoice in an export is cut in half",
             Self::LosePart => "an upload gets 201, but the part is missing at close (21205)",
             Self::SessionNotFound => "a new session is unknown (21173) for `seconds`",
             Self::Maintenance => "an online session refuses sends (21184) for `seconds`",
@@ -86,11 +108,17 @@ impl Effect {
         let Some(operation) = operation else { return is_processing };
         match self {
             _ if is_processing => false,
-            Self::StuckExport | Self::ExportFailure => operation == Operation::StartExport,
+            Self::StuckExport | Self::ExportFailure | Self::DamagedMetadata | Self::DamagedInvoice => {
+                operation == Operation::StartExport
+            }
             Self::ExpiredLinks => operation == Operation::ExportStatus,
             Self::CorruptPart => operation == Operation::DownloadPart,
-            Self::Throttle => operation.group().is_some(),
-            Self::ExpireToken => operation.needs_access_token(),
+            Self::Throttle | Self::SecurityBlock | Self::BadRequest | Self::Gone => operation.group().is_some(),
+            Self::SlowLogin => matches!(operation, Operation::TokenLogin | Operation::XadesLogin),
+            Self::TarGzFailure => operation == OpenBatch,
+            Self::ExpireToken | Self::NewAddress | Self::WrongAuthMethod | Self::WrongContextType => {
+                operation.needs_access_token()
+            }
             Self::LosePart => operation == UploadPart,
             Self::SessionNotFound | Self::SessionFailure | Self::LateUpo => matches!(operation, OpenOnline | OpenBatch),
             Self::Maintenance => operation == Send,
@@ -121,6 +149,21 @@ pub struct Fault {
 impl Fault {
     pub(crate) fn duration(&self) -> Duration {
         Duration::from_secs(self.seconds.unwrap_or(5).into())
+    }
+
+    /// The error that this fault gives in place of the call's own answer, if it is of that kind.
+    pub(crate) fn refusal(&self, ip: IpAddr) -> Option<Problem> {
+        Some(match (self.effect, self.code) {
+            (Effect::SecurityBlock, _) => Problem::SecurityBlock { ip },
+            (Effect::WrongAuthMethod, _) => Problem::WrongAuthMethod,
+            (Effect::WrongContextType, _) => Problem::WrongContextType,
+            (Effect::Gone, _) => Problem::Gone,
+            (Effect::BadRequest, Some(0)) => Problem::Uncoded,
+            (Effect::BadRequest, code) => {
+                Problem::BadRequest(code.unwrap_or(21405).into(), "The cause is a fault that was switched on.".into())
+            }
+            _ => return None,
+        })
     }
 
     pub(crate) fn checked(self) -> Result<Self, String> {

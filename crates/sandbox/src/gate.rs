@@ -10,10 +10,14 @@ use rand::RngExt;
 use serde::de::DeserializeOwned;
 
 use crate::auth::Login;
+use crate::config::Contract;
 use crate::replies::{Answer, Problem, html_page, invalid, with_header};
 use crate::routes::{Route, route};
 use crate::world::{Event, World};
 use crate::{CallRecord, Delivery, Effect, Fault, Operation};
+
+const DEPRECATED_SINCE: &str = "@1794787200";
+const SUNSET: &str = "Tue, 15 Jun 2027 00:00:00 GMT";
 
 /// A request that has been routed.
 pub(crate) struct Call<'a> {
@@ -58,7 +62,8 @@ impl Call<'_> {
 impl World {
     pub(crate) fn receive(&mut self, request: Request<Bytes>, ip: IpAddr) -> Delivery {
         let at_once = |reply: Option<Response<Bytes>>| Delivery { reply, delay: Duration::ZERO };
-        let Some(route) = route(request.method(), request.uri().path()) else {
+        let exists = |route: &Route<'_>| !route.operation.is_rev2() || self.config.contract == Contract::V2_10;
+        let Some(route) = route(request.method(), request.uri().path()).filter(exists) else {
             let answer = self.control(&request);
             return at_once(Some(self.render(answer, &request)));
         };
@@ -109,15 +114,25 @@ impl World {
             Some(login) => self.dispatch(call, &login),
             None => self.dispatch_anonymous(call),
         });
-        let reply = self.render(answer, call.request);
+        let mut reply = self.render(answer, call.request);
+        if self.is_deprecated(call.route.operation) {
+            reply = with_header(with_header(reply, "deprecation", DEPRECATED_SINCE), "sunset", SUNSET);
+        }
         record.status = reply.status().as_u16();
         tracing::debug!(operation = %record.operation, context = record.context, status = record.status, "served");
         self.calls.push(record);
         reply
     }
 
+    fn is_deprecated(&self, operation: Operation) -> bool {
+        self.config.contract == Contract::V2_10 && operation == Operation::LoginStatus
+    }
+
     fn admit(&mut self, call: &Call<'_>, record: &mut CallRecord) -> Result<Option<Arc<Login>>, Problem> {
         let operation = call.route.operation;
+        if self.is_deprecated(operation) && self.config.is_after_sunset {
+            return Err(Problem::Gone);
+        }
         let login = if operation.needs_access_token() { Some(self.authenticate(call)?) } else { None };
         record.context = login.as_ref().map(|login| login.context.clone()).unwrap_or_default();
         if let Some(counter) = self.quotas.counter_of(operation) {
@@ -129,8 +144,11 @@ impl World {
                 return Err(Problem::Throttled { retry_after });
             }
         }
-        match (operation.permission(), &login) {
-            (Some(needed), Some(login)) if !login.permissions.contains(&needed) => {
+        if let Some(refusal) = call.fault.and_then(|fault| fault.refusal(call.ip)) {
+            return Err(refusal);
+        }
+        match (operation.permissions(), &login) {
+            (needed @ [_, ..], Some(login)) if !needed.iter().any(|one| login.permissions.contains(one)) => {
                 Err(Problem::MissingPermission(needed))
             }
             _ => Ok(login),
@@ -143,7 +161,7 @@ impl World {
             Operation::Challenge => Ok(self.challenge(call)),
             Operation::TokenLogin => self.token_login(call),
             Operation::XadesLogin => self.xades_login(call),
-            Operation::LoginStatus => self.login_status(call),
+            Operation::LoginStatus | Operation::LoginStatusRev2 => self.login_status(call),
             Operation::Redeem => self.redeem(call),
             Operation::Refresh => self.refresh(call),
             Operation::UploadPart => Ok(self.upload_part(call)),
@@ -156,6 +174,8 @@ impl World {
     fn dispatch(&mut self, call: &Call<'_>, login: &Arc<Login>) -> Answer {
         match call.route.operation {
             Operation::Logout => Ok(self.logout(login)),
+            Operation::TokenStatusRev2 => self.token_status(call, login),
+            Operation::OwnGrants => self.own_grants(call, login),
             Operation::RateLimits => Ok(self.rate_limits(login)),
             Operation::SetRateLimits | Operation::ResetRateLimits => self.change_rate_limits(call, login),
             Operation::ContextLimits => Ok(self.context_limits(login)),

@@ -128,7 +128,7 @@ impl Held {
             "buyer": { "identifier": buyer, "name": facts.buyer_name },
             "netAmount": ((facts.gross - facts.vat) * 100.0).round() / 100.0,
             "grossAmount": facts.gross,
-            "vatAmount": (facts.vat * 100.0).round() / 100.0,
+            "vatAmount": (facts.vat_in_pln * 100.0).round() / 100.0,
             "currency": facts.currency,
             "invoicingMode": if self.is_offline { "Offline" } else { "Online" },
             "invoiceType": facts.kind.split('_').map(capitalised).collect::<String>(),

@@ -7,6 +7,7 @@ mod auth;
 mod batch;
 mod config;
 mod control;
+mod credentials;
 mod crypto;
 mod document;
 mod exports;

@@ -16,8 +16,18 @@ pub(crate) enum Problem {
     /// One of KSeF's exception codes, with details.
     BadRequest(u32, String),
     Unauthorized,
-    MissingPermission(&'static str),
+    /// One of these is needed.
+    MissingPermission(&'static [&'static str]),
     NotYours,
+    OtherAddress,
+    WrongAuthMethod,
+    WrongContextType,
+    SecurityBlock {
+        ip: std::net::IpAddr,
+    },
+    /// An error inside KSeF that has no code of its own.
+    Uncoded,
+    Gone,
     NotFound,
     Throttled {
         retry_after: u64,
@@ -104,6 +114,9 @@ impl Problem {
             more.as_object().into_iter().flatten().for_each(|(name, value)| body[name] = value.clone());
             reply(status, "application/problem+json", body.to_string())
         };
+        let forbidden = |reason: &str, detail: &str, security: serde_json::Value| {
+            details(403, "Forbidden", detail, json!({ "reasonCode": reason, "security": security }))
+        };
         match self {
             Self::BadRequest(code, text) if wants_details => {
                 let errors = json!({ "errors": [{ "code": code, "description": describe(code), "details": [text] }] });
@@ -118,17 +131,29 @@ impl Problem {
                 )
             }
             Self::Unauthorized => details(401, "Unauthorized", "A valid token is needed.", json!({})),
-            Self::MissingPermission(permission) => {
-                let security = json!({ "requiredAnyOfPermissions": [permission] });
-                let more = json!({ "reasonCode": "missing-permissions", "security": security });
-                details(403, "Forbidden", &format!("The permission {permission} is needed."), more)
-            }
-            Self::NotYours => details(
-                403,
-                "Forbidden",
-                "That belongs to another login.",
-                json!({ "reasonCode": "insufficient-resource-access" }),
+            Self::MissingPermission(needed) => forbidden(
+                "missing-permissions",
+                &format!("The permission {} is needed.", needed.join(" or ")),
+                json!({ "requiredAnyOfPermissions": needed }),
             ),
+            Self::NotYours => forbidden("insufficient-resource-access", "That belongs to another subject.", json!({})),
+            Self::OtherAddress => forbidden("ip-not-allowed", "The token was issued for another address.", json!({})),
+            Self::WrongAuthMethod => {
+                forbidden("auth-method-not-allowed", "This login method may not do that.", json!({}))
+            }
+            Self::WrongContextType => {
+                forbidden("context-type-not-allowed", "This kind of context may not do that.", json!({}))
+            }
+            Self::SecurityBlock { ip } => forbidden(
+                "security-service-blocked",
+                "The security service has blocked the request.",
+                json!({ "incidentId": format!("incident-{trace_id:.12}"), "clientIp": ip }),
+            ),
+            Self::Uncoded => {
+                let list = json!([{ "exceptionCode": -1, "exceptionDescription": "Unknown error.", "details": [] }]);
+                json_reply(400, &json!({ "exception": { "exceptionDetailList": list, "serviceCode": trace_id } }))
+            }
+            Self::Gone => details(410, "Gone", "This operation has been withdrawn.", json!({})),
             Self::NotFound => details(404, "Not Found", "The sandbox does not serve this operation.", json!({})),
             Self::Internal => details(500, "Internal Server Error", "Something failed inside KSeF.", json!({})),
             Self::Throttled { retry_after } => {

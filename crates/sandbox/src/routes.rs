@@ -12,9 +12,12 @@ pub enum Operation {
     TokenLogin,
     XadesLogin,
     LoginStatus,
+    LoginStatusRev2,
     Redeem,
     Refresh,
     Logout,
+    TokenStatusRev2,
+    OwnGrants,
     RateLimits,
     SetRateLimits,
     ResetRateLimits,
@@ -65,6 +68,9 @@ pub(crate) fn route<'a>(method: &Method, path: &'a str) -> Option<Route<'a>> {
             ("POST", ["auth", "token", "refresh"]) => (Refresh, "", ""),
             ("DELETE", ["auth", "sessions", "current"]) => (Logout, "", ""),
             ("GET", ["auth", login]) if *login != "sessions" => (LoginStatus, *login, ""),
+            ("GET", ["auth", "rev2", login]) => (LoginStatusRev2, *login, ""),
+            ("GET", ["tokens", "rev2", token]) => (TokenStatusRev2, *token, ""),
+            ("POST", ["permissions", "query", "personal", "grants"]) => (OwnGrants, "", ""),
             ("GET", ["rate-limits"]) => (RateLimits, "", ""),
             ("POST", ["testdata", "rate-limits"]) => (SetRateLimits, "", ""),
             ("DELETE", ["testdata", "rate-limits"]) | ("POST", ["testdata", "rate-limits", "production"]) => {
@@ -104,9 +110,11 @@ impl Operation {
     pub fn group(self) -> Option<&'static str> {
         use Operation::*;
         Some(match self {
-            PublicKeys | Challenge | TokenLogin | XadesLogin | LoginStatus | Redeem | Refresh => "anonymous",
-            Logout | RateLimits | SetRateLimits | ResetRateLimits | ContextLimits | SetContextLimits
-            | ResetContextLimits => "other",
+            PublicKeys | Challenge | TokenLogin | XadesLogin | LoginStatus | LoginStatusRev2 | Redeem | Refresh => {
+                "anonymous"
+            }
+            Logout | TokenStatusRev2 | OwnGrants | RateLimits | SetRateLimits | ResetRateLimits | ContextLimits
+            | SetContextLimits | ResetContextLimits => "other",
             OpenOnline => "onlineSession",
             Send => "invoiceSend",
             CloseOnline => "onlineSessionClose",
@@ -128,11 +136,21 @@ impl Operation {
         self.group().is_some_and(|group| group != "anonymous")
     }
 
-    pub(crate) fn permission(self) -> Option<&'static str> {
-        match self.group()? {
-            "anonymous" | "other" => None,
-            "invoiceMetadata" | "invoiceDownload" | "invoiceExport" | "invoiceExportStatus" => Some("InvoiceRead"),
-            _ => Some("InvoiceWrite"),
+    pub(crate) fn is_rev2(self) -> bool {
+        matches!(self, Self::LoginStatusRev2 | Self::TokenStatusRev2)
+    }
+
+    pub(crate) fn reads_a_session(self) -> bool {
+        matches!(self.group(), Some("sessionList" | "sessionMisc" | "sessionInvoiceList" | "invoiceStatus"))
+    }
+
+    /// The caller needs one of these, unless there is none.
+    pub(crate) fn permissions(self) -> &'static [&'static str] {
+        match self.group() {
+            None | Some("anonymous" | "other") => &[],
+            Some("invoiceMetadata" | "invoiceDownload" | "invoiceExport" | "invoiceExportStatus") => &["InvoiceRead"],
+            _ if self.reads_a_session() => &["InvoiceWrite", "Introspection"],
+            _ => &["InvoiceWrite"],
         }
     }
 }

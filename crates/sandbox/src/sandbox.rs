@@ -78,6 +78,18 @@ impl Sandbox {
         self.world().faults.clear();
     }
 
+    /// Gives a token, or a certificate's common name, one more permission. Only new access tokens have it.
+    pub fn grant(&self, credential: &str, permission: &str) {
+        self.world().grants.insert((credential.to_owned(), permission.to_owned()));
+    }
+
+    /// Changes how many megabytes a context's invoices may have online and in a batch.
+    pub fn set_invoice_size(&self, context: &str, online: usize, batch: usize) {
+        let mut world = self.world();
+        let limits = world.session_limits.entry(context.to_owned()).or_default();
+        (limits.online_session.megabytes, limits.batch_session.megabytes) = (online, batch);
+    }
+
     /// Withdraws the public keys and publishes others.
     pub fn rotate_keys(&self) {
         self.world().key_generation += 1;

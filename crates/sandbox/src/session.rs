@@ -8,12 +8,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::Effect;
-use crate::auth::Login;
+use crate::auth::{ContextKind, Login};
 use crate::batch::Batch;
+use crate::credentials::INTROSPECTION;
 use crate::crypto::{Cipher, Encryption};
 use crate::document::{FORMS, Form};
 use crate::gate::Call;
 use crate::replies::{Problem, invalid};
+use crate::routes::Operation;
 use crate::world::{Event, World};
 
 pub(crate) const OPEN: u16 = 100;
@@ -80,6 +82,15 @@ struct FormCode {
     value: String,
 }
 
+impl Session {
+    /// Its opener and the context's owner may use it. A holder of Introspection may only read it.
+    pub(crate) fn is_open_to(&self, login: &Login, operation: Operation) -> bool {
+        let may_inspect = operation.reads_a_session() && login.permissions.contains(&INTROSPECTION);
+        self.login.context == login.context
+            && (self.login.credential.name == login.credential.name || login.credential.is_owner || may_inspect)
+    }
+}
+
 impl World {
     pub(crate) fn open_session(
         &mut self,
@@ -96,10 +107,15 @@ impl World {
         let form = form
             .filter(|form| batch.is_none() || form.value != "PEF")
             .ok_or_else(|| invalid("formCode is not supported here"))?;
+        if form.value == "PEF" && login.kind != ContextKind::PeppolId {
+            return Err(Problem::MissingPermission(&["PefInvoiceWrite"]));
+        }
         let cipher = self.session_cipher(&encryption)?;
         let lasting = |effect: Effect| call.fault(effect).map_or(Duration::ZERO, |fault| fault.duration());
         let forced =
             call.fault(Effect::SessionFailure).map(|fault| fault.code.filter(|_| batch.is_some()).unwrap_or(415));
+        let is_tar_gz = batch.as_ref().is_some_and(Batch::is_tar_gz);
+        let forced = forced.or(call.fault(Effect::TarGzFailure).filter(|_| is_tar_gz).map(|_| 430));
 
         let (index, reference) = (self.sessions.len(), self.new_reference(if batch.is_some() { "SB" } else { "SO" }));
         self.session_by_reference.insert(reference.clone(), index);
@@ -132,7 +148,7 @@ impl World {
         };
         let index = self.session_by_reference.get(call.route.first).copied().filter(is_visible);
         let index = index.ok_or_else(|| Problem::BadRequest(21173, call.route.first.to_owned()))?;
-        if self.sessions[index].login.context == login.context { Ok(index) } else { Err(Problem::NotYours) }
+        if self.sessions[index].is_open_to(login, call.route.operation) { Ok(index) } else { Err(Problem::NotYours) }
     }
 
     pub(crate) fn require_open(&self, session: usize) -> Result<(), Problem> {

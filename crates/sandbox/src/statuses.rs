@@ -44,7 +44,7 @@ impl World {
         let wants_batch = call.query("sessionType").ok_or_else(|| invalid("sessionType is required"))? == "Batch";
         let reference = call.query("referenceNumber");
         let sessions = self.sessions.iter().rev().filter(|session| {
-            session.login.context == login.context
+            session.is_open_to(login, call.route.operation)
                 && session.batch.is_some() == wants_batch
                 && reference.as_ref().is_none_or(|reference| *reference == session.reference)
         });

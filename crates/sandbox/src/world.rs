@@ -1,6 +1,6 @@
 //! All of the sandbox's state, and the passing of its time.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -32,6 +32,8 @@ pub(crate) struct World {
 
     pub(crate) key_generation: usize,
     pub(crate) logins: Logins,
+    /// Each is a credential's name, and a permission that it has been given since the start.
+    pub(crate) grants: HashSet<(String, String)>,
     pub(crate) quotas: Quotas,
     pub(crate) session_limits: HashMap<String, SessionLimits>,
     pub(crate) sessions: Vec<Session>,
@@ -69,6 +71,7 @@ impl World {
             events_made: 0,
             key_generation: 0,
             logins: Logins::default(),
+            grants: HashSet::new(),
             quotas: Quotas::new(&config),
             session_limits: HashMap::new(),
             sessions: Vec::new(),

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bergshamra_c14n::{C14nMode, canonicalize_doc};
 use bergshamra_xml::{Document, NodeId, NodeSet};
 
-use crate::auth::rights_of;
+use crate::credentials::Credential;
 use crate::gate::Call;
 use crate::replies::{Answer, Problem};
 use crate::world::World;
@@ -47,12 +47,15 @@ impl World {
             (certificate.validity(), certificate.subject().iter_common_name().find_map(|name| name.as_str().ok()));
         let is_valid =
             (validity.not_before.timestamp()..=validity.not_after.timestamp()).contains(&self.now.as_second());
-        let rights = match rights_of(name.unwrap_or_default()) {
+        let own_ids = [format!("VATPL-{context}"), format!("TINPL-{context}")];
+        let mut attributes = certificate.subject().iter_attributes().filter_map(|part| part.as_str().ok());
+        let names_the_context = attributes.any(|value| own_ids.iter().any(|id| id == value));
+        let credential = match Credential::named(name.unwrap_or_default()) {
             Err((450, _)) => Err((460, "The certificate is revoked.")),
             _ if !is_valid => Err((460, "The certificate is not valid at this time.")),
-            rights => rights,
+            named => named.map(|named| named.of_certificate(names_the_context)),
         };
-        self.start_login(kind, context, rights, true)
+        self.start_login(call, kind, context, credential)
     }
 }
 

@@ -162,6 +162,8 @@ fn write_responses(out: &mut impl Write, recovery_counts: &BTreeMap<Recovery, u6
             Recovery::DuplicateCompared => "compared hashes after a status 440",
             Recovery::DownloadedAgain => "downloaded a part of an export again",
             Recovery::ExportAbandoned => "left a stuck export behind",
+            Recovery::FoundByMetadata => "found an invoice by a metadata query",
+            Recovery::ArchiveRepaired => "fetched the data that a damaged export had lacked",
             Recovery::MarkTakenBack => "went back for an invoice that an export had missed",
         };
         writeln!(out, "  {count:>3} × {deed}")?;

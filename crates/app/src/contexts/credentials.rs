@@ -46,11 +46,14 @@ impl App {
                 }
                 None => usable.push(one.id()),
             }
-            if let Some(Err(why)) = &one.offline {
-                tracing::error!(context, cause = why.words(Audience::COMMAND_LINE), "the context cannot issue offline");
-            }
         }
         self.give_to_engine(credentials, |_| true);
+        for (context, why) in
+            self.engine.offline_certificates().into_iter().filter_map(|(id, read)| Some((id, read.err()?)))
+        {
+            tracing::error!(%context, cause = why.words(Audience::COMMAND_LINE), "the context cannot issue offline");
+        }
+        self.credentials_changed.notify_one();
         // A server is often started or reloaded because a credential has just been fixed.
         for context in usable {
             if let Err(error) = self.engine.store().resume_after_login(&context).await {
@@ -60,7 +63,11 @@ impl App {
     }
 
     fn give_to_engine(&self, credentials: Vec<ContextCredentials>, is_worked: impl Fn(&ContextCredentials) -> bool) {
-        let context = |one: &ContextCredentials| Context { id: one.context.clone(), credential: one.login.clone() };
+        let context = |one: &ContextCredentials| Context {
+            id: one.context.clone(),
+            credential: one.login.clone(),
+            former: Vec::new(),
+        };
         self.engine.set_contexts(credentials.iter().filter(|one| is_worked(one)).map(context).collect());
         let issuer = |one: &ContextCredentials| {
             Some(OfflineIssuer {

@@ -11,11 +11,14 @@ use crate::error::{AppError, Result};
 mod credentials;
 mod diagnosis;
 mod quotas;
+mod sizes;
 mod status;
+mod tokens;
 
 pub use self::credentials::ContextCredentials;
 pub use self::diagnosis::{CheckResult, ContextCheck};
 pub use self::quotas::Quotas;
+pub(crate) use self::sizes::KnownSizes;
 
 impl App {
     /// The contexts that the caller sees.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use jiff::civil::Date;
 use sluza_invoice::files::Zip;
-use sluza_invoice::{Checker, FindingCode, MAX_BYTES_WITH_ATTACHMENT};
+use sluza_invoice::{Checker, FindingCode, HIGHEST_SIZE_LIMIT};
 
 use super::folders::{FileStamp, Folders, WORKING, is_zip, result_of};
 
@@ -68,10 +68,10 @@ fn seems_cut_short(path: &Path) -> bool {
     }
     let mut bytes = Vec::new();
     // A copy over a share sets the size first, so it ends in zeros until it is complete.
-    file.take(MAX_BYTES_WITH_ATTACHMENT as u64 + 1).read_to_end(&mut bytes).is_err()
+    file.take(HIGHEST_SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes).is_err()
         || bytes.is_empty()
         || bytes.ends_with(&[0, 0])
-        || Checker::default()
+        || Checker { leaves_size_to_caller: true, ..Checker::default() }
             .check(bytes, Date::MAX)
             .is_err_and(|findings| matches!(findings[0].code, FindingCode::MalformedXml | FindingCode::WrongEncoding))
 }

@@ -14,6 +14,7 @@ use tokio::sync::{mpsc, oneshot};
 const CHUNK_FILES: usize = 2_000;
 const CHUNK_BYTES: usize = 16_000_000;
 
+/// Its size is not judged yet, since that depends on its context.
 pub struct CheckedFile {
     pub name: String,
     pub result: Result<Checked, Vec<Finding>>,
@@ -27,6 +28,7 @@ pub struct Chunks {
 
 fn check(checker: &Checker, InputFile { name, content }: InputFile) -> CheckedFile {
     let today = in_warsaw(Timestamp::now()).date();
+    let checker = Checker { leaves_size_to_caller: true, ..checker.clone() };
     CheckedFile { name, result: content.map_err(|finding| vec![finding]).and_then(|bytes| checker.check(bytes, today)) }
 }
 

@@ -1,11 +1,17 @@
 //! Finding and listing invoices.
 
-use sluza_domain::{AttemptRecord, ChangeRecord, Filter, InvoiceRecord, Page, RequestMessage, State};
+use jiff::Timestamp;
+use sluza_domain::{
+    AttemptRecord, ChangeRecord, Filter, Incident, InvoiceRecord, Page, Progress, RequestMessage, State,
+};
 
 use crate::app::App;
 use crate::caller::Caller;
 use crate::error::{AppError, Result};
 use crate::paging::ListPage;
+
+/// A long block has an incident for each call, and support needs only one.
+const INCIDENTS_SHOWN: usize = 5;
 
 #[derive(Clone, Default)]
 pub struct InvoiceQuery {
@@ -22,6 +28,7 @@ pub struct History {
     pub invoice: InvoiceRecord,
     pub attempts: Vec<AttemptRecord>,
     pub changes: Vec<ChangeRecord>,
+    pub incidents: Vec<Incident>,
     /// Its last technical correction.
     pub correction: Option<InvoiceRecord>,
 }
@@ -116,7 +123,7 @@ impl App {
     }
 
     /// The attempts that were made in the caller's contexts.
-    pub async fn attempts(&self, caller: &Caller, invoice: &InvoiceRecord) -> Result<Vec<AttemptRecord>> {
+    async fn attempts(&self, caller: &Caller, invoice: &InvoiceRecord) -> Result<Vec<AttemptRecord>> {
         let mut attempts = self.store.attempts(invoice.key).await?;
         attempts.retain(|attempt| caller.sees(&attempt.context));
         Ok(attempts)
@@ -126,10 +133,13 @@ impl App {
         let invoice = self.invoice(caller, id).await?;
         let mut changes = self.store.changes_of(invoice.key).await?;
         changes.retain(|change| caller.sees(&change.context));
+        let finished_at = changes.last().filter(|_| invoice.progress() == Progress::Finished).map(|change| change.at);
+        let waited = (invoice.created_at, finished_at.unwrap_or(Timestamp::MAX));
+        let incidents = self.store.incidents(&invoice.context, waited, INCIDENTS_SHOWN).await?;
         let correction = match &invoice.replaced_by {
             Some(id) => self.visible_invoice(caller, id).await?,
             None => None,
         };
-        Ok(History { attempts: self.attempts(caller, &invoice).await?, invoice, changes, correction })
+        Ok(History { attempts: self.attempts(caller, &invoice).await?, incidents, invoice, changes, correction })
     }
 }

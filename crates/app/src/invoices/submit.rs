@@ -1,6 +1,7 @@
 //! Submitting invoices. The command line, the API and the inbox all pass through here.
 
-use std::collections::BTreeSet;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use sluza_domain::invoice::QrCode;
@@ -15,6 +16,7 @@ use super::checking::check_one;
 use super::{CheckedFile, Chunks};
 use crate::app::App;
 use crate::caller::Caller;
+use crate::contexts::KnownSizes;
 use crate::error::Result;
 use crate::messages::Wording;
 use crate::reports::Report;
@@ -44,6 +46,7 @@ pub struct Submitter<'a> {
     named_context: Option<ContextId>,
     /// The idempotency keys that the files have been given so far.
     keys_given: BTreeSet<String>,
+    sizes: BTreeMap<ContextId, KnownSizes>,
 }
 
 /// What became of one file.
@@ -88,7 +91,7 @@ impl App {
     pub fn submitter<'a>(&'a self, caller: &'a Caller, request: SubmitRequest) -> Result<Submitter<'a>> {
         caller.check_may_write()?;
         let named_context = request.context.as_ref().map(|typed| self.context(caller, typed)).transpose()?;
-        Ok(Submitter { app: self, caller, request, named_context, keys_given: BTreeSet::new() })
+        Ok(Submitter { app: self, caller, request, named_context, keys_given: BTreeSet::new(), sizes: BTreeMap::new() })
     }
 }
 
@@ -119,7 +122,7 @@ impl Submitter<'_> {
         for CheckedFile { name, result } in files {
             let (repair, hash_or_refusal) = match result {
                 Err(findings) => (None, Err(Report::invalid(&findings, channel))),
-                Ok(Checked { invoice, repair }) => match self.options(&name, &invoice) {
+                Ok(Checked { invoice, repair }) => match self.fitting_options(&name, &invoice).await? {
                     Err(reason) => {
                         (repair, Err(Report { number: Some(invoice.number), ..Report::refused(&reason, channel) }))
                     }
@@ -144,6 +147,25 @@ impl Submitter<'_> {
             SubmitResult { file, repair, outcome: hash_or_refusal.map_or_else(FileOutcome::Refused, admitted) }
         });
         Ok(results.collect())
+    }
+
+    async fn fitting_options(
+        &mut self,
+        name: &str,
+        invoice: &Invoice,
+    ) -> Result<std::result::Result<SubmitOptions, Reason>> {
+        let options = match self.options(name, invoice) {
+            Ok(options) => options,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        let sizes = match self.sizes.entry(options.context.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                unknown.insert(self.app.session_sizes(self.caller, &options.context).await?.into())
+            }
+        };
+        let mode = self.app.fit_size(self.caller, (&options.context, sizes), invoice, options.mode).await?;
+        Ok(mode.map(|mode| SubmitOptions { mode, ..options }).map_err(Reason::from))
     }
 
     fn options(&mut self, name: &str, invoice: &Invoice) -> std::result::Result<SubmitOptions, Reason> {

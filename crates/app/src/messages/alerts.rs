@@ -79,6 +79,11 @@ pub fn summary(AlertCondition { kind, cause, subjects }: &AlertCondition, langua
         AlertKind::CertificateExpiring => {
             (format!("The certificate {cause} expires on {day}"), format!("Certyfikat {cause} wygasa {day}"))
         }
+        AlertKind::TokenExpiring => (format!("A KSeF token expires on {day}"), format!("Token KSeF wygasa {day}")),
+        AlertKind::UpgradeNeeded => (
+            format!("KSeF answered 410 to the call {cause}, so it may have withdrawn it"),
+            format!("KSeF odpowiedział kodem 410 na wywołanie {cause}, więc mógł je wycofać"),
+        ),
         AlertKind::KsefNotice => (format!("KSeF sent a notice. {cause}"), format!("KSeF przesłał komunikat. {cause}")),
     };
     language.pick(english, polish)
@@ -136,6 +141,13 @@ pub fn action(kind: AlertKind, language: Language) -> &'static str {
             "Get a new one from the ministry's portal, replace the files, and reload Sluza.",
             "Pobierz nowy z portalu ministerstwa, podmień pliki i przeładuj Sluzę.",
         ),
+        AlertKind::TokenExpiring => (
+            "Make a new token or, better, get a certificate. Replace the credential, and reload Sluza.",
+            "Wygeneruj nowy token albo, lepiej, pobierz certyfikat. Zmień dane logowania i przeładuj Sluzę.",
+        ),
+        AlertKind::UpgradeNeeded => {
+            ("Upgrade Sluza, then retry what is blocked.", "Zaktualizuj Sluzę, a potem ponów zablokowane faktury.")
+        }
         AlertKind::KsefNotice => (
             "It may announce a change of the API. Check whether a newer Sluza covers it.",
             "Może zapowiadać zmianę API. Sprawdź, czy uwzględnia ją nowsza wersja Sluzy.",

@@ -1,6 +1,7 @@
 //! Why a call to KSeF gave no result.
 
 use sluza_domain::CallMessage;
+use sluza_ksef::ForbiddenReason;
 
 use super::{Audience, Wording};
 
@@ -16,7 +17,26 @@ impl Wording for CallMessage {
             ),
             Self::Throttled => say!(to, "KSeF answered 429", "KSeF odpowiedział kodem 429"),
             Self::Unauthorized => say!(to, "KSeF did not accept the access token", "KSeF nie przyjął tokenu dostępu"),
-            Self::Forbidden { text } => say!(to, "KSeF answered 403: {text}", "KSeF odpowiedział kodem 403: {text}"),
+            Self::Forbidden { reason, text } => {
+                say!(to, "{why} (403 {text})", "{why} (kod 403 {text})", why = reason.words(to))
+            }
+            Self::AddressChanged => say!(
+                to,
+                "KSeF does not accept the login from this IP address (403 ip-not-allowed), so Sluza logs in again",
+                "KSeF nie przyjmuje logowania z tego adresu IP (403 ip-not-allowed), więc Sluza loguje się ponownie"
+            ),
+            Self::SecurityBlock { incident_id } => say!(
+                to,
+                "KSeF's security service blocked the call, which usually passes by itself; the incident id is {id}",
+                "mechanizm bezpieczeństwa KSeF zablokował wywołanie, co zwykle mija samo; identyfikator incydentu: \
+                 {id}",
+                id = incident_id.as_deref().unwrap_or("-")
+            ),
+            Self::Gone { text } => say!(
+                to,
+                "KSeF answered 410, so it may have withdrawn this call; upgrade Sluza ({text})",
+                "KSeF odpowiedział kodem 410, więc mógł wycofać to wywołanie; zaktualizuj Sluzę ({text})"
+            ),
             Self::Refused { text } => say!(to, "KSeF refused: {text}", "KSeF odmówił: {text}"),
             Self::TimedOut => say!(
                 to,
@@ -54,6 +74,11 @@ impl Wording for CallMessage {
                 "the batch was abandoned, since its invoices were issued offline in the meantime",
                 "paczkę porzucono, bo jej faktury wystawiono w międzyczasie offline"
             ),
+            Self::BatchOfAnotherCredential => say!(
+                to,
+                "the batch was abandoned, since the credential that opened it has been replaced",
+                "paczkę porzucono, bo dane logowania, którymi ją otwarto, zostały zmienione"
+            ),
             Self::BatchNotRebuilt => say!(
                 to,
                 "the batch was abandoned, since its package cannot be rebuilt byte for byte",
@@ -73,6 +98,30 @@ impl Wording for CallMessage {
             Self::UpoSessionUnknown => {
                 say!(to, "the session that it was accepted in is not known", "nie wiadomo, w której sesji ją przyjęto")
             }
+        }
+    }
+}
+
+impl Wording for ForbiddenReason {
+    fn words(&self, to: Audience) -> String {
+        match self {
+            Self::MissingPermissions => say!(to, "the login lacks a permission", "logowaniu brakuje uprawnienia"),
+            Self::InsufficientResourceAccess => say!(
+                to,
+                "another subject opened the session; the Introspection permission would let this login read it",
+                "sesję otworzył inny podmiot; uprawnienie Introspection pozwoliłoby ją odczytać"
+            ),
+            Self::AuthMethodNotAllowed => say!(
+                to,
+                "KSeF does not allow this with this way of logging in; use a certificate",
+                "KSeF nie pozwala na to przy tej metodzie logowania; użyj certyfikatu"
+            ),
+            Self::ContextTypeNotAllowed => say!(
+                to,
+                "KSeF does not allow this in this type of context; use the taxpayer's NIP as the context",
+                "KSeF nie pozwala na to w kontekście tego typu; użyj jako kontekstu NIP podatnika"
+            ),
+            Self::Unknown => say!(to, "KSeF denied access", "KSeF odmówił dostępu"),
         }
     }
 }

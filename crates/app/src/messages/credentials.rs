@@ -79,10 +79,10 @@ fn denial(status: u16, to: Audience) -> String {
         ),
         450 => say!(
             to,
-            "KSeF does not accept the token; check that it is complete, not revoked, \
+            "KSeF does not accept the token; check that it is complete, not expired or revoked, \
              and made for this context and environment",
             "KSeF nie przyjmuje tokenu; sprawdź, czy jest kompletny, \
-             nieunieważniony i wygenerowany dla tego kontekstu i środowiska"
+             ważny i wygenerowany dla tego kontekstu i środowiska"
         ),
         460 => say!(
             to,
@@ -133,6 +133,13 @@ impl Wording for CertificateError {
                 "the private key does not match the certificate; \
                  use the key that was made with this certificate's request",
                 "klucz prywatny nie pasuje do certyfikatu; użyj klucza utworzonego razem z wnioskiem o ten certyfikat"
+            ),
+            Self::NotOfflineType => say!(
+                to,
+                "the offline certificate is of the Authentication type, so no buyer could verify QR code II; \
+                 get one of the Offline type",
+                "certyfikat offline jest typu Authentication, więc nabywca nie zweryfikowałby kodu QR II; \
+                 potrzebny jest certyfikat typu Offline"
             ),
             Self::Expired(at) => say!(
                 to,

@@ -9,9 +9,39 @@ impl Wording for DiagnosisMessage {
         match self {
             Self::TokenLogin => say!(
                 to,
-                "a token; KSeF guarantees token login only until 2026-12-31, so get a certificate",
-                "token; KSeF gwarantuje logowanie tokenem tylko do 2026-12-31, więc pobierz certyfikat"
+                "a token whose expiry KSeF does not report. The regulation ends token logins on 2026-12-31, \
+                 and only a draft extends existing tokens to 2027-11-30; move to a certificate",
+                "token, którego daty ważności KSeF nie podaje. Rozporządzenie kończy logowanie tokenem 2026-12-31, \
+                 a tylko projekt zmian przedłuża istniejące tokeny do 2027-11-30; przejdź na certyfikat"
             ),
+            Self::Token { valid_until } => {
+                say!(to, "a token, valid until {valid_until}", "token ważny do {valid_until}")
+            }
+            Self::HasAllPermissions => say!(
+                to,
+                "it has InvoiceWrite, InvoiceRead and Introspection",
+                "ma uprawnienia InvoiceWrite, InvoiceRead i Introspection"
+            ),
+            Self::LacksPermissions { write, read, introspection } => {
+                let missing = [
+                    (write, say!(to, "InvoiceWrite, which filing needs", "InvoiceWrite, potrzebne do wysyłki")),
+                    (read, say!(to, "InvoiceRead, which sync needs", "InvoiceRead, potrzebne do synchronizacji")),
+                    (
+                        introspection,
+                        say!(
+                            to,
+                            "Introspection, which lets it finish the sessions of an earlier credential",
+                            "Introspection, które pozwala dokończyć sesje poprzednich danych logowania"
+                        ),
+                    ),
+                ];
+                let missing: Vec<String> =
+                    missing.into_iter().filter(|(lacks, _)| **lacks).map(|(_, words)| words).collect();
+                say!(to, "it lacks {missing}", "brakuje uprawnień: {missing}", missing = missing.join("; "))
+            }
+            Self::PermissionsUnknown { last } => {
+                say!(to, "they could not be read: {last}", "nie udało się ich odczytać: {last}", last = last.words(to))
+            }
             Self::Certificate { subject, valid_until } => say!(
                 to,
                 "the certificate of {subject}, valid until {valid_until}",

@@ -66,10 +66,17 @@ impl Wording for FileProblem {
                 "this is an FA({version}) invoice; export it as FA(3), which KSeF has required since February 2026",
                 "to faktura FA({version}); wyeksportuj ją jako FA(3), której KSeF wymaga od lutego 2026"
             ),
+            Self::PeppolOnly => say!(
+                to,
+                "this is a PEF invoice, which only a Peppol provider can file with KSeF; \
+                 send it through your provider, or export it as FA(3)",
+                "to faktura PEF, którą do KSeF może wysłać tylko dostawca usług Peppol; \
+                 wyślij ją przez swojego dostawcę albo wyeksportuj jako FA(3)"
+            ),
             Self::UnknownRoot { element, namespace } => say!(
                 to,
-                "the root element {element} in the namespace \"{namespace}\" is not FA(3), FA_RR, PEF or PEF_KOR",
-                "element główny {element} w przestrzeni nazw \"{namespace}\" to nie FA(3), FA_RR, PEF ani PEF_KOR"
+                "the root element {element} in the namespace \"{namespace}\" is not FA(3) or FA_RR",
+                "element główny {element} w przestrzeni nazw \"{namespace}\" to nie FA(3) ani FA_RR"
             ),
             Self::Repairable(fault) => {
                 say!(to, "{fault}, which KSeF refuses", "{fault}, czego KSeF nie przyjmuje", fault = fault.words(to))

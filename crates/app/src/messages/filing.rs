@@ -1,6 +1,7 @@
 //! What has become of an invoice, or of one attempt to file it.
 
 use sluza_domain::FilingMessage;
+use sluza_ksef::ForbiddenReason;
 
 use super::{Audience, Wording};
 
@@ -15,11 +16,18 @@ impl Wording for FilingMessage {
                 why = why.words(to),
                 retry = to.retry_all()
             ),
-            Self::Forbidden { text } => say!(
+            Self::Forbidden { reason: ForbiddenReason::MissingPermissions, text } => say!(
                 to,
                 "this login may not file here (403 {text}). Give it the InvoiceWrite permission, then {retry}",
                 "te dane logowania nie pozwalają tu wysyłać faktur (403 {text}). Nadaj uprawnienie InvoiceWrite, \
                  a potem {retry}",
+                retry = to.retry_all()
+            ),
+            Self::Forbidden { reason, text } => say!(
+                to,
+                "{why} (403 {text}). When that is fixed, {retry}",
+                "{why} (403 {text}). Po usunięciu przyczyny {retry}",
+                why = reason.words(to),
                 retry = to.retry_all()
             ),
             Self::RateLimited { times } => say!(
@@ -78,6 +86,24 @@ impl Wording for FilingMessage {
                 "the invoice that it corrects is blocked or needs a technical correction; it is sent after that one",
                 "faktura korygowana jest zablokowana lub wymaga korekty technicznej; \
                  ta korekta zostanie wysłana po niej"
+            ),
+            Self::SessionNotAccessible { last } => say!(
+                to,
+                "it was sent with an earlier credential, whose session this one may not read, and KSeF's metadata \
+                 does not show it{last}. Grant this login the Introspection permission or put the earlier credential \
+                 back, then {retry}. It is not sent again before its result is known",
+                "wysłano ją z użyciem poprzednich danych logowania, a obecne nie mają dostępu do tamtej sesji; \
+                 metadane KSeF jej nie pokazują{last}. Nadaj uprawnienie Introspection albo przywróć poprzednie dane \
+                 logowania, a potem {retry}. Faktura nie zostanie wysłana ponownie, dopóki wynik nie będzie znany",
+                last = last.as_ref().map(|last| format!(" ({})", last.words(to))).unwrap_or_default(),
+                retry = to.retry()
+            ),
+            Self::FoundByMetadata => say!(
+                to,
+                "it was found in KSeF's metadata, since this login may not read the session of an earlier credential; \
+                 its UPO needs the Introspection permission",
+                "znaleziono ją w metadanych KSeF, bo obecne dane logowania nie mają dostępu do wcześniejszej sesji; \
+                 pobranie UPO wymaga uprawnienia Introspection"
             ),
             Self::SameBytesInKsef => {
                 say!(to, "KSeF already held exactly this file", "KSeF miał już dokładnie ten plik")

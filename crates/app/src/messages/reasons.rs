@@ -20,6 +20,10 @@ impl Wording for ReasonCode {
                 "KSeF holds this number, perhaps for another invoice",
                 "KSeF ma już ten numer, być może dla innej faktury",
             ),
+            Self::SessionNotAccessible => (
+                "The session of an earlier credential cannot be read",
+                "Brak dostępu do sesji otwartej poprzednimi danymi logowania",
+            ),
             Self::OriginalBlocked => ("The corrected invoice is blocked", "Faktura korygowana jest zablokowana"),
             Self::NumberConflict => ("Another invoice holds this number", "Ten numer ma już inna faktura"),
             Self::AttachmentNotAllowed => ("Attachments are not allowed", "Załączniki nie są dozwolone"),
@@ -50,6 +54,9 @@ impl Wording for ReasonCode {
                 ("Too many invoices share one storage time", "Zbyt wiele faktur ma ten sam czas zapisu")
             }
             Self::MarkStalled => ("KSeF's high-water mark does not move", "Znacznik HWM w KSeF nie przesuwa się"),
+            Self::DataMissing => {
+                ("KSeF sent damaged data for some invoices", "KSeF przesłał uszkodzone dane części faktur")
+            }
             Self::RoleNotAllowed => ("The context cannot have this role", "Kontekst nie może mieć tej roli"),
             Self::TestMode => ("It is from Stripe's test mode", "Pochodzi z trybu testowego Stripe"),
             Self::Consumer => ("The buyer is a consumer", "Nabywca jest konsumentem"),

@@ -42,6 +42,13 @@ impl Wording for SyncMessage {
             Self::MarkStalled { at } => {
                 say!(to, "KSeF's high-water mark has stayed at {at:.0}", "znacznik HWM w KSeF zatrzymał się na {at:.0}")
             }
+            Self::DataMissing { invoices } => say!(
+                to,
+                "KSeF sent damaged data for {invoices}, so searches miss them; each sync asks for the data again",
+                "KSeF przesłał uszkodzone dane ({invoices}), więc wyszukiwanie je pomija; \
+                 każda synchronizacja pyta o nie ponownie",
+                invoices = to.language.invoices(*invoices)
+            ),
             Self::MayNotRead { last } => say!(
                 to,
                 "give this login the InvoiceRead permission ({last})",

@@ -11,6 +11,7 @@ impl Wording for WaitStatus {
             WaitCause::Processing => say!(to, "KSeF's result", "wynik z KSeF"),
             WaitCause::Retry => say!(to, "the next try{failure}", "kolejną próbę{failure}"),
             WaitCause::BatchSpacing => say!(to, "the next batch slot", "termin kolejnej paczki"),
+            WaitCause::Login => say!(to, "KSeF to check the certificate", "sprawdzenie certyfikatu przez KSeF"),
             WaitCause::Quota(group) => say!(to, "the {group} quota", "limit {group}", group = group.name()),
             WaitCause::Pause(group) => say!(
                 to,

@@ -9,6 +9,7 @@ use sluza_invoice::{Checked, Checker, Finding, Invoice, Repair, in_warsaw};
 use utoipa::ToSchema;
 
 use super::code_and_text;
+use crate::History;
 use crate::invoices::CheckedFile;
 use crate::messages::{Channel, Wording};
 
@@ -72,6 +73,9 @@ pub struct Report {
     pub conflict: Option<Holder>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempts: Option<Vec<Attempt>>,
+    /// With the attempts, the ids that KSeF's security service gave when it blocked calls that this invoice waited for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub incident_ids: Vec<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -199,7 +203,7 @@ impl Report {
         }
     }
 
-    pub fn with_attempts(self, records: Vec<AttemptRecord>, channel: Channel) -> Self {
+    pub fn with_history(History { invoice, attempts, incidents, .. }: History, channel: Channel) -> Self {
         let mut replay_reason = None;
         let describe = |record: AttemptRecord| {
             let detail = record.detail.map(|detail| detail.words(channel.english()));
@@ -223,6 +227,10 @@ impl Report {
                 updated_at: record.updated_at,
             }
         };
-        Self { attempts: Some(records.into_iter().map(describe).collect()), ..self }
+        Self {
+            attempts: Some(attempts.into_iter().map(describe).collect()),
+            incident_ids: incidents.into_iter().map(|incident| incident.id).collect(),
+            ..Self::new(invoice, channel)
+        }
     }
 }

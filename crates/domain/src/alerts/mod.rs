@@ -27,6 +27,7 @@ pub enum AlertKind {
     DeadlineMissed,
     InvoiceBlocked,
     CredentialUnusable,
+    UpgradeNeeded,
     KsefUnreachable,
     FiledInvoiceVoided,
     DeadlineNear,
@@ -36,6 +37,7 @@ pub enum AlertKind {
     LongPauses,
     BudgetRunningOut,
     CertificateExpiring,
+    TokenExpiring,
     KsefNotice,
 }
 

@@ -9,7 +9,7 @@ use sluza_ksef::Group;
 
 use super::{AlertCondition, AlertKind, AlertSubject, BacklogCount, Forecast, Stage};
 use crate::invoice::deadlines::DeadlineCount;
-use crate::{ContextId, InvoiceId, MinuteTraffic, ReasonCode};
+use crate::{ContextId, InvoiceId, MinuteTraffic, Notice, ReasonCode};
 
 const CERTIFICATE_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
 const BUDGET_WARNING: Duration = Duration::from_secs(30 * 60);
@@ -35,7 +35,9 @@ pub struct Situation {
     pub deadlines: Vec<DeadlineCount>,
     pub traffic: Vec<GroupTraffic>,
     /// Contexts, each with a warning of KSeF's.
-    pub notices: Vec<(ContextId, String)>,
+    pub notices: Vec<(ContextId, Notice)>,
+    /// Contexts, each with the expiry of its token.
+    pub tokens: Vec<(ContextId, Timestamp)>,
     /// Contexts, each with its certificate's serial number and expiry.
     pub certificates: Vec<(ContextId, String, Timestamp)>,
     /// Contexts, each with the code of a cursor's error.
@@ -68,7 +70,7 @@ impl Conditions {
     }
 }
 
-/// Whether it is time to warn of a certificate's expiry.
+/// Whether it is time to warn that a certificate or a token expires.
 pub fn expires_soon(expires_at: Timestamp, now: Timestamp) -> bool {
     expires_at.duration_since(now) <= CERTIFICATE_WARNING
 }
@@ -118,7 +120,15 @@ pub(super) fn conditions(situation: &Situation, thresholds: Thresholds) -> Vec<A
         }
     }
     situation.voided.iter().for_each(|(context, id)| found.add(AlertKind::FiledInvoiceVoided, id, context, 1, None));
-    situation.notices.iter().for_each(|(context, notice)| found.add(AlertKind::KsefNotice, notice, context, 1, None));
+    for (context, expires_at) in situation.tokens.iter().filter(|(_, at)| expires_soon(*at, now)) {
+        found.add(AlertKind::TokenExpiring, "", context, 1, Some(*expires_at));
+    }
+    for (context, notice) in &situation.notices {
+        match notice {
+            Notice::Warning(text) => found.add(AlertKind::KsefNotice, text, context, 1, None),
+            Notice::Gone(operation) => found.add(AlertKind::UpgradeNeeded, operation, context, 1, None),
+        }
+    }
     for (kind, cause, contexts) in [
         (AlertKind::CredentialUnusable, "", &situation.without_credential),
         (AlertKind::CredentialUnusable, "offline_certificate", &situation.without_offline_certificate),

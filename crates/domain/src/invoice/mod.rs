@@ -11,6 +11,7 @@ mod query;
 mod record;
 mod replacement;
 pub mod retry;
+pub mod size;
 mod state;
 mod submission;
 

@@ -1,8 +1,8 @@
 //! When an invoice is issued offline. A stored one can become offline only while KSeF cannot have it.
 
-use sluza_ksef::InvoiceStatus;
+use sluza_ksef::{Certificate, CertificateError, InvoiceStatus};
 
-use crate::{InvoiceRecord, Phase, SessionKind, State, Submission};
+use crate::{CredentialMessage, InvoiceRecord, Phase, SessionKind, State, Submission};
 
 /// The attempt that a stored invoice has open.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +19,12 @@ pub fn may_become_offline(invoice: &InvoiceRecord, statuses: &[InvoiceStatus], o
         Some(OpenIn { kind, phase }) => (kind, phase) == (SessionKind::Batch, Phase::Packing),
     };
     is_unsent && !invoice.is_offline && statuses.iter().all(|status| InvoiceStatus::INCONCLUSIVE.contains(status))
+}
+
+/// Only KSeF's Offline type can sign code II so that a buyer can verify it.
+pub fn check_certificate_type(certificate: &Certificate) -> Result<(), CredentialMessage> {
+    let error = CertificateError::NotOfflineType;
+    if certificate.is_for_authentication { Err(CredentialMessage::Certificate { files: None, error }) } else { Ok(()) }
 }
 
 impl Submission {

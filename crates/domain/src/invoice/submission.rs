@@ -72,7 +72,7 @@ impl Routing {
 impl SubmitOptions {
     /// Replaces the mode where KSeF takes this invoice in only one kind of session.
     pub fn fit_mode_to(&mut self, invoice: &Invoice) {
-        if !invoice.form.spec().allows_batch || self.replaces.is_some() {
+        if self.replaces.is_some() {
             self.mode = Mode::Online;
         } else if invoice.has_attachment {
             self.mode = Mode::Batch;

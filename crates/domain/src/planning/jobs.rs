@@ -29,7 +29,7 @@ pub enum Job {
     },
     Poll(Session),
     CompareDuplicates(SessionId),
-    FetchUpos(SessionId),
+    FetchUpos(Session),
     ReviewCorrections,
     /// Lets awaited invoices go in a batch after all.
     StopAwaiting,
@@ -53,7 +53,7 @@ impl Job {
             Self::Advance { session, .. } => Slot::Session(session.id),
             Self::Poll(session) => Slot::Attempts(session.id, Outcome::Pending),
             Self::CompareDuplicates(session) => Slot::Attempts(*session, Outcome::Duplicate),
-            Self::FetchUpos(session) => Slot::Attempts(*session, Outcome::Accepted),
+            Self::FetchUpos(session) => Slot::Attempts(session.id, Outcome::Accepted),
             Self::ReviewCorrections => Slot::Corrections,
         }
     }
@@ -91,7 +91,7 @@ pub fn plan(pending_work: &PendingWork, budgets: &Budgets, busy: &BTreeSet<Slot>
         });
         consider(due.get(&Outcome::Pending).copied(), &|| Job::Poll(session.clone()));
         consider(due.get(&Outcome::Duplicate).copied(), &|| Job::CompareDuplicates(session.id));
-        consider(due.get(&Outcome::Accepted).copied(), &|| Job::FetchUpos(session.id));
+        consider(due.get(&Outcome::Accepted).copied(), &|| Job::FetchUpos(session.clone()));
     }
     consider(pending_work.has_corrections_to_review.then_some(now), &|| Job::ReviewCorrections);
 

@@ -55,6 +55,7 @@ pub struct OpenAttempt {
     pub original: DuplicateOf,
     pub schedule: Schedule,
     pub invoice_id: InvoiceId,
+    pub invoice_number: String,
     pub hash: Hash,
     pub seller: String,
     pub is_offline: bool,

@@ -5,11 +5,12 @@
 
 use std::time::Duration;
 
-use sluza_ksef::{ErrorCode, Failure};
+use sluza_ksef::{ErrorCode, Failure, PackageFormat, SessionStatus};
 
 use super::outcomes;
 use crate::{AttemptUpdate, CallFailure, CallMessage, OpenAttempt, Outcome, Phase, Schedule, Session, Timing};
 
+const DAMAGED_BEFORE_ZIP: u32 = 2;
 const UPLOAD_TRIES: u32 = 3;
 const UPLOAD_DELAY: Duration = Duration::from_millis(500);
 /// A batch that keeps failing for this long is given up, well before KSeF would cancel it.
@@ -30,6 +31,21 @@ pub enum AfterFailedClose {
     NotClosed,
 }
 
+/// `damaged` is the context's count from [`count_damaged`].
+pub fn package_format(damaged: u32) -> PackageFormat {
+    if damaged < DAMAGED_BEFORE_ZIP { PackageFormat::TarGz } else { PackageFormat::Zip }
+}
+
+/// The context's count of tar.gz packages in a row that failed as damaged, after a batch has ended with `status`.
+/// A context stays with ZIP until a ZIP is damaged too.
+pub fn count_damaged(damaged: u32, format: PackageFormat, status: SessionStatus) -> u32 {
+    match (format, status.is_package_damaged()) {
+        (PackageFormat::TarGz, true) => damaged + 1,
+        (PackageFormat::Zip, false) => damaged,
+        (PackageFormat::TarGz, false) | (PackageFormat::Zip, true) => 0,
+    }
+}
+
 pub fn after_failed_delivery(session: &Session, failure: &CallFailure) -> AfterFailedDelivery {
     let is_temporary = failure.is_transient() || failure.is(&[ErrorCode::UNKNOWN_PUBLIC_KEY]);
     if is_temporary && session.schedule.waited < DELIVERY_TIMEOUT {
@@ -42,7 +58,7 @@ pub fn after_failed_delivery(session: &Session, failure: &CallFailure) -> AfterF
 /// The delay before a part is uploaded again after `tries` tries, or the failure of the whole delivery.
 pub fn after_failed_upload(failure: &Failure, tries: u32) -> Result<Duration, CallFailure> {
     match failure {
-        Failure::Forbidden(_) => Err(CallFailure::BatchUnusable(CallMessage::UploadLinkExpired)),
+        Failure::Forbidden { .. } => Err(CallFailure::BatchUnusable(CallMessage::UploadLinkExpired)),
         failure if tries >= UPLOAD_TRIES => Err(failure.clone().into()),
         _ => Ok(UPLOAD_DELAY * tries),
     }

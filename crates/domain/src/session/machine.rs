@@ -76,9 +76,9 @@ pub fn after_search(
 }
 
 /// Whether an online session counts as closed although its close failed. If it is in fact
-/// still open, its status will show that, and it is closed again.
+/// still open, its status will show that, and it is closed again. One that we may not close ends by itself.
 pub fn is_closed_despite(failure: &CallFailure) -> bool {
-    failure.is(&[ErrorCode::WRONG_SESSION_STATUS])
+    failure.is(&[ErrorCode::WRONG_SESSION_STATUS]) || failure.is_foreign_session()
 }
 
 pub fn after_status(status: SessionStatus) -> AfterStatus {

@@ -2,9 +2,14 @@
 //!
 //! [`machine`] chooses what to do with a session next. The other modules say what each reply means.
 
+use sluza_ksef::PackageFormat;
+
+use crate::CredentialId;
+
 mod attempt;
 pub mod batch;
 pub mod duplicates;
+pub mod foreign;
 mod listing;
 pub mod machine;
 pub mod online;
@@ -56,7 +61,11 @@ pub struct Session {
     pub phase: Phase,
     /// Empty while a batch is being packed.
     pub reference: SessionRef,
+    /// `None` before KSeF has it, and in a session that version 0.1.0 opened.
+    pub opened_by: Option<CredentialId>,
     pub secret: [u8; 48],
+    /// Only for a batch.
+    pub format: PackageFormat,
     pub package_hash: Option<Hash>,
     /// JSON: where to upload each part.
     pub uploads: Option<String>,

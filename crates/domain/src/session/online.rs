@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sluza_ksef::ErrorCode;
+use sluza_ksef::{ErrorCode, Failure};
 use sluza_limiter::Moment;
 
 use super::outcomes;
@@ -37,11 +37,12 @@ pub fn is_full_or_expired(session: &Session, max_invoices: u32, now: Moment) -> 
 
 pub fn after_failed_send(session: &Session, failure: &CallFailure, now: Moment) -> AfterFailedSend {
     let is_new = now.since(session.opened_at) < NEW_SESSION_GRACE;
-    let is_closed = failure.is(&[ErrorCode::WRONG_SESSION_STATUS, ErrorCode::SESSION_IN_MAINTENANCE]);
+    let is_closed = failure.is(&[ErrorCode::WRONG_SESSION_STATUS, ErrorCode::SESSION_IN_MAINTENANCE])
+        || failure.is_foreign_session();
     let is_unknown = failure.is(&[ErrorCode::NO_SUCH_SESSION]);
     AfterFailedSend {
         stops_session: is_closed || failure.is(&[ErrorCode::SESSION_FULL]) || (is_unknown && !is_new),
-        delays_sending: is_closed || is_unknown,
+        delays_sending: is_closed || is_unknown || matches!(failure.reply(), Some(Failure::SecurityBlock { .. })),
     }
 }
 
@@ -52,8 +53,10 @@ pub fn next_send_delay(last: Duration) -> Duration {
 
 pub fn after_failed_poll(attempt: OpenAttempt, failure: &CallFailure, timing: Timing) -> AttemptUpdate {
     let waited = attempt.schedule.waited;
-    if failure.is_refusal() && waited >= REFUSED_POLL_TIMEOUT && outcomes::context_block(failure).is_none() {
-        // KSeF does not know its own reference number, so only the session's listing can give the result.
+    let is_forgotten =
+        failure.is_refusal() && waited >= REFUSED_POLL_TIMEOUT && outcomes::context_block(failure).is_none();
+    if is_forgotten || failure.is_foreign_session() {
+        // KSeF will not show this reference number, so the result has to be found in another way.
         return outcomes::explained(outcomes::unknown(attempt, timing), failure);
     }
     outcomes::still_open(attempt, timing.retry(waited), Some(failure))

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sluza_invoice::{FileProblem, Finding, Form};
 use sluza_ksef::sessions::SessionInvoice;
 use sluza_ksef::{ErrorCode, Failure, InvoiceRef, InvoiceStatus, SessionRef};
 
@@ -14,6 +15,8 @@ use crate::{
 const MAX_THROTTLED: u32 = 5;
 /// A send whose reply was lost usually appears in the listing within this time.
 const FIRST_SEARCH_DELAY: Duration = Duration::from_secs(1);
+/// The breaker spaces the calls while KSeF's security service blocks them.
+const LONGEST_DELAY_WHILE_BLOCKED: Duration = Duration::from_secs(30);
 /// These refusals are about the session or KSeF's keys, and not about the invoice.
 const TEMPORARY_REFUSALS: [ErrorCode; 5] = [
     ErrorCode::UNKNOWN_PUBLIC_KEY,
@@ -33,11 +36,16 @@ pub fn context_block(failure: &CallFailure) -> Option<Reason> {
         CallFailure::LoginDenied(why) => {
             Some(Reason::new(ReasonCode::LoginFailed, FilingMessage::LoginFailed { why: why.clone() }))
         }
-        CallFailure::Reply { failure: Failure::Forbidden(text), .. } => {
-            Some(Reason::new(ReasonCode::Forbidden, FilingMessage::Forbidden { text: text.clone() }))
+        CallFailure::Reply { failure: Failure::Forbidden { reason, text }, .. } if !failure.is_foreign_session() => {
+            Some(Reason::new(ReasonCode::Forbidden, FilingMessage::Forbidden { reason: *reason, text: text.clone() }))
         }
         _ => None,
     }
+}
+
+/// An invoice of a form that Sluza cannot file. Version 0.1.0 took them.
+pub fn cannot_be_filed(form: Form) -> Option<InvoiceChange> {
+    form.spec().is_for_peppol.then(|| InvoiceChange::Block(Finding::new(FileProblem::PeppolOnly).into()))
 }
 
 /// What happens to an invoice that provably did not reach KSeF, and has used `waited` of its back-off.
@@ -52,6 +60,10 @@ pub fn not_delivered(failure: &CallFailure, waited: Duration, throttled: u32, ti
         // The limiter's pause delays the next send, and uses none of the invoice's time budget.
         Some(Failure::Throttled { .. }) => {
             InvoiceChange::Requeue { schedule: timing.at_once(waited), throttled: throttled + 1 }
+        }
+        // Like any outage, it uses none of the time budget.
+        Some(Failure::SecurityBlock { .. }) => {
+            InvoiceChange::Requeue { schedule: timing.retry(waited.min(LONGEST_DELAY_WHILE_BLOCKED)), throttled }
         }
         Some(Failure::Refused(_)) if !failure.is(&TEMPORARY_REFUSALS) => {
             block(ReasonCode::Refused, FilingMessage::Refused { last: failure.message() })
@@ -152,9 +164,17 @@ pub(super) fn accepted(attempt: OpenAttempt, acceptance: Acceptance, timing: Tim
     AttemptUpdate { next, ..AttemptUpdate::new(attempt, Outcome::Accepted, InvoiceChange::Accept(acceptance)) }
 }
 
-/// Whether to stop asking for an accepted invoice's UPO. A user can still ask for it at any time.
-pub fn gives_up_on_upo(attempt: &OpenAttempt, failure: &CallFailure) -> bool {
-    attempt.schedule.waited >= TIME_BUDGET || matches!(failure.reply(), Some(Failure::Forbidden(_)))
+/// Asks for an accepted invoice's UPO again later, or gives up. A user can still ask for it at any time.
+pub fn after_failed_upo(attempt: OpenAttempt, failure: &CallFailure, timing: Timing) -> AttemptUpdate {
+    let waited = attempt.schedule.waited;
+    let next = match failure {
+        _ if waited >= TIME_BUDGET => None,
+        // It can be had once Introspection is granted.
+        failure if failure.is_foreign_session() => Some(timing.retry(waited.max(Duration::from_secs(60)))),
+        failure if failure.is_forbidden() => None,
+        _ => Some(timing.retry(waited)),
+    };
+    AttemptUpdate { next, ..AttemptUpdate::new(attempt, Outcome::Accepted, None) }
 }
 
 /// The attempt has provably not filed the invoice, so another may follow.

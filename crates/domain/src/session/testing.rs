@@ -23,7 +23,9 @@ pub(super) fn session(kind: SessionKind, phase: Phase, minutes_waited: u64) -> S
         is_offline: false,
         phase,
         reference: "session".into(),
+        opened_by: None,
         secret: [0; 48],
+        format: sluza_ksef::PackageFormat::TarGz,
         package_hash: None,
         uploads: None,
         sent: 0,
@@ -45,6 +47,7 @@ pub(super) fn attempt(outcome: Outcome) -> OpenAttempt {
         original: DuplicateOf::default(),
         schedule: TIMING.at_once(Duration::ZERO),
         invoice_id: "id".into(),
+        invoice_number: "1".into(),
         hash: Hash([1; 32]),
         seller: "5265877635".into(),
         is_offline: false,
@@ -82,8 +85,8 @@ pub(super) fn report(status: u16, invoice_count: usize) -> SessionReport {
     SessionReport { status: SessionStatus(status), text: String::new(), invoice_count, upo_pages: Vec::new() }
 }
 
-pub(super) fn refused(code: u32) -> CallFailure {
-    Failure::Refused(Refusal { codes: vec![ErrorCode(code)], description: String::new() }).into()
+pub(super) fn refused(code: i64) -> CallFailure {
+    Failure::Refused(Refusal { codes: vec![ErrorCode(code)], ..Refusal::default() }).into()
 }
 
 pub(super) fn lost_reply() -> CallFailure {
@@ -91,7 +94,7 @@ pub(super) fn lost_reply() -> CallFailure {
 }
 
 pub(super) fn forbidden() -> CallFailure {
-    Failure::Forbidden("no".into()).into()
+    Failure::Forbidden { reason: sluza_ksef::ForbiddenReason::MissingPermissions, text: "no".into() }.into()
 }
 
 pub(super) fn summary(update: &AttemptUpdate) -> String {

@@ -55,6 +55,8 @@ pub struct InvoiceMetadata {
     pub hash: Hash,
     /// The code of what is wrong with it, if anything is.
     pub flaw: Option<String>,
+    /// Its metadata or its bytes were damaged on the way from KSeF, and have to be fetched again.
+    pub needs_repair: bool,
 }
 
 /// An invoice that is being imported, with its bytes as they were received.
@@ -134,6 +136,7 @@ impl InvoiceMetadata {
             gross,
             hash,
             flaw: flaw.map(str::to_owned),
+            needs_repair: metadata.is_none_or(|row| row.invoice_hash.0 != hash.0),
             ksef_number,
         };
         (described, xml)

@@ -23,6 +23,8 @@ pub struct Cursor {
     pub export: Option<RunningExport>,
     /// Where an unfinished re-scan goes on.
     pub rescan_from: Option<Timestamp>,
+    /// How far an unfinished search for the data of damaged invoices has come.
+    pub repair_from: Option<Timestamp>,
     pub rescanned_on: Option<Date>,
     pub schedule: Schedule,
     pub error: Option<Reason>,

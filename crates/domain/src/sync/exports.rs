@@ -8,6 +8,8 @@ use sluza_limiter::Moment;
 use super::{Cursor, SyncPlan};
 
 pub const STUCK_AFTER: Duration = Duration::from_secs(30 * 60);
+/// KSeF forgets an export after some days. A 410 for one that is older than this says nothing about the route.
+pub const MAY_EXPIRE_AFTER: Duration = Duration::from_secs(24 * 3600);
 /// KSeF cannot cancel an export, and runs ten at once. With one for each role, this leaves two for other programs.
 pub const MAX_ABANDONED: usize = 4;
 /// A role that waits for its share of the exports checks this often whether the other roles still want theirs.

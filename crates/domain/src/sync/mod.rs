@@ -4,6 +4,7 @@ mod archive;
 mod cursor;
 pub mod exports;
 mod policy;
+pub mod repair;
 
 pub use self::archive::{ArchiveFilter, Archived, Import, InvoiceMetadata, Party, Role};
 pub use self::cursor::{Cursor, RunningExport, SyncPlan};

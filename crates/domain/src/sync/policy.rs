@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sluza_invoice::{in_warsaw, next_warsaw_midnight};
 use sluza_ksef::metadata::{Span, Subject};
-use sluza_ksef::{ErrorCode, Failure};
+use sluza_ksef::{ErrorCode, Failure, ForbiddenReason};
 
 use super::{Cursor, Role, SyncPlan};
 use crate::{CallFailure, Message, Reason, ReasonCode, Schedule, SyncMessage, Timing};
@@ -101,6 +101,15 @@ impl CursorPolicy<'_> {
         }
     }
 
+    /// A cycle that leaves invoices without their data has not made the archive complete.
+    pub fn note_damaged(self, invoices: usize) {
+        if invoices > 0 {
+            self.cursor
+                .error
+                .get_or_insert(Reason::new(ReasonCode::DataMissing, SyncMessage::DataMissing { invoices }));
+        }
+    }
+
     pub fn stall(&mut self, error: Reason, delay: Duration) {
         self.cursor.error = Some(error);
         self.cursor.schedule = self.timing.after(delay, Duration::ZERO);
@@ -119,7 +128,10 @@ impl CursorPolicy<'_> {
         let last = failure.message();
         let (code, message, delay) = match (failure, failure.reply()) {
             (CallFailure::LoginDenied(_), _) => (ReasonCode::LoginFailed, last, self.plan.interval),
-            (_, Some(Failure::Forbidden(_))) => (ReasonCode::Forbidden, SyncMessage::MayNotRead { last }.into(), HOUR),
+            (_, Some(Failure::Forbidden { reason: ForbiddenReason::MissingPermissions, .. })) => {
+                (ReasonCode::Forbidden, SyncMessage::MayNotRead { last }.into(), HOUR)
+            }
+            (_, Some(Failure::Forbidden { .. })) => (ReasonCode::Forbidden, last, HOUR),
             _ if failure.is(&[ErrorCode::SUBJECT_NOT_ALLOWED]) => (ReasonCode::RoleNotAllowed, last, 24 * HOUR),
             (_, Some(Failure::Refused(_))) if !is_temporary => (ReasonCode::Refused, last, HOUR),
             _ => return self.retry(last),

@@ -1,34 +1,55 @@
-//! The circuit breaker: while KSeF is down, calls wait instead of failing one after another.
+//! The circuit breakers: while KSeF is down, calls wait instead of failing one after another.
 //!
-//! The probe is a harmless public call. An invoice is never sent to test whether KSeF is back.
+//! The process's breaker opens only if a harmless public call fails too, so one context's failures never stop
+//! the others. A context has a breaker of its own for failures that the public call does not show.
 
 use std::sync::Mutex;
 use std::time::Duration;
 
-use sluza_domain::{Measure, Wait, WaitCause};
-use sluza_ksef::{Group, PublicKeys};
+use sluza_domain::{Measure, Recovery, Wait, WaitCause};
+use sluza_ksef::{Failure, Group, Operation, PublicKeys};
 use sluza_limiter::Moment;
 use tokio::sync::Notify;
 
-use crate::client::{CallError, ContextClient};
+use super::{CallError, ContextClient, Limits};
+use crate::Credential;
 use crate::process::lock;
-use crate::{Credential, Limits};
 
 const FAILURES_TO_OPEN: u32 = 5;
 const PROBE_INTERVAL: Duration = Duration::from_secs(30);
 
+/// The failures since the last success.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Failures {
+    count: u32,
+    last: Moment,
+}
+
+impl Failures {
+    fn add(&mut self, now: Moment) {
+        *self = Self { count: self.count.saturating_add(1), last: now };
+    }
+
+    /// Only waiting calls probe, so an idle breaker can stay open long after KSeF is back.
+    fn are_recent(self, now: Moment) -> bool {
+        self.count >= FAILURES_TO_OPEN && now.since(self.last) < 3 * PROBE_INTERVAL
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Breaker {
     state: Mutex<BreakerState>,
-    closed: Notify,
+    changed: Notify,
 }
 
 #[derive(Default)]
 struct BreakerState {
-    failures_in_a_row: u32,
-    last_failure: Moment,
-    /// Set while the breaker is open.
+    failures: Failures,
+    /// Set while calls wait for a probe.
     next_probe: Option<Moment>,
+    /// A probe has failed.
+    is_open: bool,
+    closed_at: Moment,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -40,12 +61,7 @@ enum Turn {
 
 impl Breaker {
     pub(crate) fn is_open(&self) -> bool {
-        lock(&self.state).next_probe.is_some()
-    }
-    /// Only waiting calls probe, so an idle process's breaker can stay open long after KSeF is back.
-    pub(crate) fn has_just_found_ksef_down(&self, now: Moment) -> bool {
-        let state = lock(&self.state);
-        state.next_probe.is_some() && now.since(state.last_failure) < 3 * PROBE_INTERVAL
+        lock(&self.state).is_open
     }
 
     fn turn(&self, now: Moment) -> Turn {
@@ -60,49 +76,101 @@ impl Breaker {
     }
 
     /// Counts a call's result, and says whether it opened the breaker.
-    pub(super) fn record(&self, failed_transiently: bool, now: Moment) -> bool {
+    fn record(&self, has_failed: bool, is_probe: bool, now: Moment) -> bool {
         let mut state = lock(&self.state);
-        if !failed_transiently {
-            if std::mem::take(&mut *state).next_probe.is_some() {
-                self.closed.notify_waiters();
+        if !has_failed {
+            let closed_at = if state.is_open { now } else { state.closed_at };
+            if std::mem::replace(&mut *state, BreakerState { closed_at, ..BreakerState::default() })
+                .next_probe
+                .is_some()
+            {
+                self.changed.notify_waiters();
             }
             return false;
         }
-        state.failures_in_a_row += 1;
-        state.last_failure = now;
-        let opens = state.failures_in_a_row == FAILURES_TO_OPEN;
-        if opens {
-            state.next_probe = Some(now + PROBE_INTERVAL);
+        state.failures.add(now);
+        if state.failures.count < FAILURES_TO_OPEN {
+            return false;
         }
-        opens
+        state.next_probe.get_or_insert(if is_probe { now + PROBE_INTERVAL } else { now });
+        is_probe && !std::mem::replace(&mut state.is_open, true)
     }
 }
 
 impl ContextClient {
+    /// Failures from before the end of a general outage were that outage's.
+    fn own_failures(&self) -> Failures {
+        let closed_at = lock(&self.process.breaker.state).closed_at;
+        let mut failures = lock(&self.failures);
+        if failures.last <= closed_at {
+            *failures = Failures::default();
+        }
+        *failures
+    }
+
+    pub(crate) fn has_just_found_ksef_down(&self) -> bool {
+        let now = self.process.store.now();
+        let own = self.own_failures();
+        let general = lock(&self.process.breaker.state);
+        own.are_recent(now) || (general.is_open && general.failures.are_recent(now))
+    }
+
+    pub(super) fn record_in_breakers(&self, operation: Operation, failure: Option<&Failure>) {
+        let now = self.process.store.now();
+        let failure = failure.filter(|failure| failure.suggests_outage());
+        let is_probe = operation == Operation::PublicKeys;
+        let last_failure = failure.map(ToString::to_string);
+        if self.process.breaker.record(failure.is_some(), is_probe, now) {
+            tracing::warn!(last_failure, "KSeF keeps failing; calls wait until a probe gets through");
+            self.process.count(self.context_id(), Recovery::BreakerOpened);
+        }
+        let mut own = self.own_failures();
+        match failure {
+            Some(_) if is_probe => return,
+            Some(_) => own.add(now),
+            // A login can work while everything after it fails.
+            None if operation.group() == Group::Anonymous => return,
+            None => own = Failures::default(),
+        }
+        *lock(&self.failures) = own;
+        if own.count == FAILURES_TO_OPEN {
+            let context = self.context_id();
+            tracing::warn!(%context, last_failure, "this context's calls keep failing, and are spaced out");
+        }
+    }
+
     pub(super) async fn pass_breaker(&self, group: Group) -> Result<(), CallError> {
         // The operator should be told of it even while KSeF is down.
         if let Credential::Unusable(cause) = &self.context.credential {
             return Err(CallError::login_denied(cause.clone()));
         }
         let breaker = &self.process.breaker;
-        if breaker.is_open() {
-            self.process.meter.add(Measure::HeldBackCalls, self.context_id(), &[group.name(), "breaker"]);
-        }
+        let mut was_counted = false;
         loop {
-            let closed = breaker.closed.notified();
-            match breaker.turn(self.process.store.now()) {
+            let changed = breaker.changed.notified();
+            let now = self.process.store.now();
+            let own = self.own_failures();
+            let until = match breaker.turn(now) {
+                Turn::WaitUntil(until) => until,
+                Turn::Go if own.count >= FAILURES_TO_OPEN && now < own.last + PROBE_INTERVAL => {
+                    own.last + PROBE_INTERVAL
+                }
                 Turn::Go => return Ok(()),
                 Turn::Probe => {
                     let probe = PublicKeys::fetch();
                     if let Ok(permit) = self.try_permit(probe.operation(), &Limits::default(), None).await? {
                         permit.spend(&probe).await;
                     }
+                    continue;
                 }
-                Turn::WaitUntil(until) => tokio::select! {
-                    biased;
-                    () = closed => {}
-                    waited = self.wait(Wait { cause: WaitCause::Breaker, until }) => waited?,
-                },
+            };
+            if !std::mem::replace(&mut was_counted, true) {
+                self.process.meter.add(Measure::HeldBackCalls, self.context_id(), &[group.name(), "breaker"]);
+            }
+            tokio::select! {
+                biased;
+                () = changed => {}
+                waited = self.wait(Wait { cause: WaitCause::Breaker, until }) => waited?,
             }
         }
     }
@@ -113,19 +181,22 @@ mod tests {
     use super::*;
 
     #[test]
-    fn opens_after_five_failures_in_a_row_and_lets_one_probe_through() {
-        let (breaker, start) = (Breaker::default(), Moment(0));
-        for failed in [true, true, true, true, false, true, true, true, true] {
-            assert!(!breaker.record(failed, start));
+    fn five_failures_in_a_row_ask_for_a_probe_and_only_its_failure_opens_the_breaker() {
+        let breaker = Breaker::default();
+        let start = Moment(0);
+        for has_failed in [true, true, true, true, false, true, true, true, true] {
+            assert!(!breaker.record(has_failed, false, start));
             assert_eq!(breaker.turn(start), Turn::Go);
         }
-        assert!(breaker.record(true, start));
+        assert!(!breaker.record(true, false, start));
+        assert_eq!((breaker.turn(start), breaker.is_open()), (Turn::Probe, false));
+        assert!(breaker.record(true, true, start));
 
         let later = start + PROBE_INTERVAL;
         assert_eq!(breaker.turn(start), Turn::WaitUntil(later));
         assert_eq!(breaker.turn(later), Turn::Probe);
         assert_eq!(breaker.turn(later), Turn::WaitUntil(later + PROBE_INTERVAL));
-        breaker.record(false, later);
-        assert_eq!(breaker.turn(later), Turn::Go);
+        breaker.record(false, true, later);
+        assert_eq!((breaker.turn(later), breaker.is_open()), (Turn::Go, false));
     }
 }

@@ -58,6 +58,16 @@ impl CallError {
         matches!(self, Self::Failed(failure) if failure.is_refusal())
     }
 
+    pub(crate) fn is_foreign_session(&self) -> bool {
+        matches!(self, Self::Failed(failure) if failure.is_foreign_session())
+    }
+
+    /// For a caller outside the engine, to whom a halt is one more reason to try later.
+    pub(crate) fn into_failure(self) -> CallFailure {
+        let message = self.message();
+        self.unless_halt().unwrap_or_else(|_| CallFailure::transient(message))
+    }
+
     /// Passes a halt on, and leaves a failure that the caller should handle.
     pub(crate) fn unless_halt(self) -> Result<CallFailure, Halt> {
         match self {

@@ -27,7 +27,7 @@ const RECHECK_AFTER: Duration = Duration::from_secs(5);
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Limits {
     pub(crate) rates: RateLimits,
-    pub(crate) sizes: SessionSizes,
+    pub sizes: SessionSizes,
     /// When KSeF was asked for them; `None` for the built-in table.
     #[serde(skip)]
     pub fetched_at: Option<Moment>,
@@ -110,7 +110,9 @@ impl ContextClient {
         if let Some((sizes, _)) = self.call_once(&SessionSizes::fetch(), &limits).await? {
             limits.sizes = sizes;
         }
-        Ok(limits.share(store, self.context_id()).await?)
+        let limits = limits.share(store, self.context_id()).await?;
+        self.learn_token_expiry(&limits).await?;
+        Ok(limits)
     }
 
     /// Whether newer limits than `limits` were stored during a login or a stall that began at `since`.
@@ -122,11 +124,11 @@ impl ContextClient {
 
     /// One try that does not sit out a pause, since the context's other calls are waiting behind it.
     /// The reply comes with the moment at which it was asked for.
-    async fn call_once<T>(&self, call: &Call<T>, limits: &Limits) -> Result<Option<(T, Moment)>, CallError> {
+    pub(super) async fn call_once<T>(&self, call: &Call<T>, limits: &Limits) -> Result<Option<(T, Moment)>, CallError> {
         let store = &self.process.store;
         loop {
             self.pass_breaker(call.operation().group()).await?;
-            let token = self.access_token().await?;
+            let token = self.access_token().await?.token;
             match self.try_permit(call.operation(), limits, Some(token)).await? {
                 Ok(permit) => {
                     let asked_at = store.now();

@@ -6,8 +6,8 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use secrecy::{ExposeSecret, SecretString};
 use sluza_domain::{CallFailure, CallMessage, CredentialMessage, Message};
-use sluza_ksef::auth::{self, LoginStatus, PendingLogin, Token};
-use sluza_ksef::{Call, ErrorCode, Failure, KeyUse, PublicKey, PublicKeys, SessionKey, WrappedKey};
+use sluza_ksef::auth::{PendingLogin, Token};
+use sluza_ksef::{Call, ErrorCode, Failure, KeyUse, PublicKey, PublicKeys, SessionKey, WrappedKey, auth};
 use sluza_limiter::Moment;
 
 use crate::client::{CallError, ContextClient};
@@ -18,8 +18,6 @@ use crate::{Credential, Limits};
 const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
 /// How long a refused credential is not offered again.
 const DENIAL_MEMORY: Duration = Duration::from_secs(10);
-/// How long one login is polled before another is started.
-const LOGIN_TIMEOUT: Duration = Duration::from_secs(120);
 /// Half of a challenge's life.
 const FRESH_CHALLENGE: Duration = Duration::from_secs(5 * 60);
 
@@ -42,7 +40,13 @@ struct LoginState {
 
 struct CachedToken {
     token: SecretString,
+    issued_at: Moment,
     renew_at: Moment,
+}
+
+pub(crate) struct AccessToken {
+    pub(crate) token: SecretString,
+    pub(super) issued_at: Moment,
 }
 
 impl LoginState {
@@ -53,12 +57,18 @@ impl LoginState {
 
     fn hold(&self, token: Token, now: Moment) -> Option<CachedToken> {
         let expires_at = self.moment_of(token.valid_until);
-        Some(CachedToken { token: token.token, renew_at: expires_at - RENEWAL_MARGIN.min(expires_at.since(now) / 3) })
+        Some(CachedToken {
+            token: token.token,
+            issued_at: now,
+            renew_at: expires_at - RENEWAL_MARGIN.min(expires_at.since(now) / 3),
+        })
     }
 }
 
-fn usable(cached: Option<&CachedToken>, now: Moment) -> Option<SecretString> {
-    cached.filter(|cached| now < cached.renew_at).map(|cached| cached.token.clone())
+fn usable(cached: Option<&CachedToken>, now: Moment) -> Option<AccessToken> {
+    cached
+        .filter(|cached| now < cached.renew_at)
+        .map(|cached| AccessToken { token: cached.token.clone(), issued_at: cached.issued_at })
 }
 
 impl Login {
@@ -66,6 +76,15 @@ impl Login {
     pub(super) fn forget(&self, refused: Option<&SecretString>) {
         let refused = refused.map(ExposeSecret::expose_secret);
         lock(&self.state).access.take_if(|cached| Some(cached.token.expose_secret()) == refused);
+    }
+
+    /// The same, but the next token comes from a new login.
+    pub(super) fn end(&self, refused: Option<&SecretString>) {
+        let refused = refused.map(ExposeSecret::expose_secret);
+        let mut state = lock(&self.state);
+        if state.access.take_if(|cached| Some(cached.token.expose_secret()) == refused).is_some() {
+            state.refresh = None;
+        }
     }
 
     pub(super) fn egress_ip(&self) -> Option<String> {
@@ -77,6 +96,15 @@ impl ContextClient {
     /// One of KSeF's timestamps in steady time. It is meaningful only after a login.
     pub(crate) fn moment_of(&self, instant: Timestamp) -> Moment {
         lock(&self.login.state).moment_of(instant)
+    }
+
+    /// The reverse of [`Self::moment_of`], for a moment in the past.
+    pub(crate) fn ksef_time_of(&self, moment: Moment) -> Timestamp {
+        let (ksef_time, then) = lock(&self.login.state).ksef_clock;
+        if then == Moment::default() {
+            return self.process.store.wall() - self.process.store.now().since(moment);
+        }
+        ksef_time + moment.since(then) - then.since(moment)
     }
 
     /// How far our wall clock is ahead of KSeF's, and our address, once KSeF has sent a challenge.
@@ -93,7 +121,7 @@ impl ContextClient {
         std::mem::take(&mut lock(&self.login.state).has_just_succeeded)
     }
 
-    pub(super) async fn access_token(&self) -> Result<SecretString, CallError> {
+    pub(crate) async fn access_token(&self) -> Result<AccessToken, CallError> {
         let _turn = self.login.turn.lock().await;
         let now = self.process.store.now();
         let refresh_token = {
@@ -104,7 +132,7 @@ impl ContextClient {
             if let Some((denial, _)) = state.denial.as_ref().filter(|(_, until)| now < *until) {
                 return Err(CallError::login_denied(denial.clone()));
             }
-            usable(state.refresh.as_ref(), now)
+            usable(state.refresh.as_ref(), now).map(|refresh| refresh.token)
         };
 
         let renewed = self.renew(refresh_token).await;
@@ -112,7 +140,7 @@ impl ContextClient {
         match renewed {
             Ok(access) => {
                 state.access = state.hold(access.clone(), now);
-                Ok(access.token)
+                Ok(AccessToken { token: access.token, issued_at: now })
             }
             Err(CallError::Failed(CallFailure::LoginDenied(denial))) => {
                 state.denial = Some((denial.clone(), now + DENIAL_MEMORY));
@@ -138,11 +166,10 @@ impl ContextClient {
         }
         let began = self.process.store.now();
         let login = self.start_login().await?;
+        let was_delayed = self.process.store.now().since(began) > FRESH_CHALLENGE;
         match self.await_login(&login).await {
             // KSeF reports a challenge that expired during a wait with the status of a bad token.
-            Err(CallError::Failed(CallFailure::LoginDenied(_)))
-                if self.process.store.now().since(began) > FRESH_CHALLENGE =>
-            {
+            Err(CallError::Failed(CallFailure::LoginDenied(_))) if was_delayed => {
                 return Err(CallError::transient(CallMessage::ChallengeMayHaveExpired));
             }
             confirmed => confirmed?,
@@ -187,25 +214,6 @@ impl ContextClient {
         }
     }
 
-    async fn await_login(&self, login: &PendingLogin) -> Result<(), CallError> {
-        let mut waited = Duration::ZERO;
-        while waited < LOGIN_TIMEOUT {
-            match self.call_anonymous(&auth::status(login), Some(&login.authentication_token.token)).await? {
-                LoginStatus::Succeeded => return Ok(()),
-                LoginStatus::Denied { code, text } => {
-                    return Err(CallError::login_denied(CredentialMessage::LoginDenied { status: code, text }));
-                }
-                LoginStatus::Interrupted => break,
-                LoginStatus::Pending => {
-                    let delay = (waited / 2).clamp(Duration::from_millis(100), Duration::from_secs(5));
-                    self.sleep(delay).await?;
-                    waited += delay;
-                }
-            }
-        }
-        Err(CallError::transient(CallMessage::LoginNotConfirmed))
-    }
-
     /// A call that hands KSeF `key`. If KSeF has rotated its own keys, the next try fetches them.
     pub(crate) async fn call_with_key<T>(
         &self,
@@ -237,7 +245,7 @@ impl ContextClient {
     }
 
     /// A call that needs no access token, repeated only after a 429.
-    async fn call_anonymous<T>(&self, call: &Call<T>, token: Option<&SecretString>) -> Result<T, CallError> {
+    pub(super) async fn call_anonymous<T>(&self, call: &Call<T>, token: Option<&SecretString>) -> Result<T, CallError> {
         loop {
             self.pass_breaker(call.operation().group()).await?;
             let limits = Limits::cached(&self.process.store, self.context_id()).await?;

@@ -1,25 +1,36 @@
 //! The only path to KSeF. Every call passes the circuit breaker, carries a fresh token and takes a permit.
 
+use sluza_domain::CredentialId;
+
+use self::login::AccessToken;
+use crate::Credential;
+
 mod breaker;
 mod error;
+mod former;
 mod limits;
 mod login;
+mod login_status;
 mod pauses;
 mod permits;
 mod quota;
+mod token_expiry;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) use breaker::Breaker;
 pub(crate) use error::{CallError, Halt};
+pub(crate) use former::MAX_FORMER;
 pub use limits::Limits;
 pub(crate) use limits::{MAX_PERMIT_WAIT, REFRESH_THROTTLE};
+pub(crate) use login_status::Rev2;
 pub(crate) use pauses::Pauses;
 pub(crate) use permits::Permit;
 pub use quota::{GroupUsage, Quota, WindowUsage, quota_report};
 use sluza_domain::{CallFailure, ContextId, Wait};
 use sluza_ksef::{Call, Failure, Operation};
+pub(crate) use token_expiry::TokenExpiry;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -27,14 +38,19 @@ use crate::Context;
 use crate::process::Process;
 use crate::waits::Waits;
 
-/// Give up after two 401s: a third login would fail too.
-const MAX_UNAUTHORIZED: u32 = 2;
+/// Give up after two refused access tokens: a third would be refused too.
+const MAX_REFUSED_TOKENS: u32 = 2;
 
 /// One context's client. It outlives leases, so that a login is reused.
 pub(crate) struct ContextClient {
     pub(crate) process: Arc<Process>,
     pub(crate) context: Context,
     id: ContextId,
+    pub(crate) credential_id: CredentialId,
+    /// A client for each former credential.
+    former: Vec<ContextClient>,
+    pub(crate) token_expiry: Mutex<TokenExpiry>,
+    failures: Mutex<breaker::Failures>,
     pub(crate) waits: Waits,
     /// How long online sending was last delayed after KSeF refused a session.
     pub(crate) send_delay: Mutex<Duration>,
@@ -48,14 +64,27 @@ pub(crate) struct ContextClient {
 
 impl ContextClient {
     pub(crate) fn new(process: Arc<Process>, context: Context) -> Self {
+        let stopping = process.stopping.child_token();
+        Self::until(stopping, process, context)
+    }
+
+    fn until(stopping: CancellationToken, process: Arc<Process>, context: Context) -> Self {
+        let former = |credential: &Credential| {
+            let context = Context { id: context.id.clone(), credential: credential.clone(), former: Vec::new() };
+            Self::until(stopping.clone(), process.clone(), context)
+        };
         Self {
-            new_work: Notify::new(),
-            stopping: process.stopping.child_token(),
+            former: context.former.iter().map(former).collect(),
             id: (&context.id).into(),
+            credential_id: context.credential.id(),
+            token_expiry: TokenExpiry::stated_in(&context.credential).into(),
+            new_work: Notify::new(),
+            stopping,
             process,
             context,
             waits: Waits::default(),
             send_delay: Mutex::default(),
+            failures: Mutex::default(),
             login: login::Login::default(),
             limits: limits::Refresher::default(),
         }
@@ -65,16 +94,21 @@ impl ContextClient {
         &self.id
     }
 
-    /// Makes a call, and makes it again after a 429 or a 401, which KSeF gives before it acts.
+    /// Makes a call, and makes it again after a 429 or a refused access token, which KSeF answers before it acts.
     pub(crate) async fn call<T>(&self, call: &Call<T>) -> Result<T, CallError> {
-        let mut unauthorized = 0;
+        let mut refused_tokens = 0;
         loop {
-            let Some(result) = self.admit(call.operation()).await?.spend(call).await else { continue };
-            match result.as_ref().err().and_then(CallFailure::reply) {
-                Some(Failure::Throttled { .. }) => {}
-                Some(Failure::Unauthorized) if unauthorized < MAX_UNAUTHORIZED => unauthorized += 1,
-                _ => return Ok(result?),
+            let failure = match self.admit(call.operation()).await?.spend(call).await {
+                None | Some(Err(CallFailure::Reply { failure: Failure::Throttled { .. }, .. })) => continue,
+                Some(Ok(value)) => return Ok(value),
+                Some(Err(failure)) => failure,
+            };
+            let is_about_the_token = matches!(failure, CallFailure::OldToken(_))
+                || matches!(failure.reply(), Some(Failure::Unauthorized | Failure::AddressChanged));
+            if !is_about_the_token || refused_tokens == MAX_REFUSED_TOKENS {
+                return Err(failure.into());
             }
+            refused_tokens += 1;
         }
     }
 
@@ -85,10 +119,10 @@ impl ContextClient {
             self.pass_breaker(operation.group()).await?;
             let began = self.process.store.now();
             let limits = self.current_limits().await?;
-            let token = self.access_token().await?;
+            let AccessToken { token, issued_at } = self.access_token().await?;
             match self.try_permit(operation, &limits, Some(token)).await? {
                 Ok(permit) if self.are_outdated(&limits, began).await? => permit.refund().await,
-                Ok(permit) => return Ok(permit),
+                Ok(permit) => return Ok(permit.with_old_token(issued_at < began)),
                 Err(wait) => self.wait(wait).await?,
             }
         }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use secrecy::SecretString;
-use sluza_domain::{CallFailure, CallMessage, Measure, Recovery, Wait, WaitCause};
-use sluza_ksef::{CALL_TIMEOUT, Call, Failure, Group, Operation, Reply};
+use sluza_domain::{CallFailure, CallMessage, Incident, Measure, Recovery, Wait, WaitCause};
+use sluza_ksef::{CALL_TIMEOUT, Call, Failure, ForbiddenReason, Group, Operation, Reply};
 use sluza_limiter::{Ageing, Decision, Moment, Refusal, Store as _};
 use sluza_store::StoreError;
 
@@ -31,6 +31,8 @@ pub(crate) struct Permit<'a> {
     permit: sluza_limiter::Permit,
     deadline: Moment,
     token: Option<SecretString>,
+    /// The access token was issued before the call was asked for, so it may lack a new grant.
+    has_old_token: bool,
 }
 
 impl ContextClient {
@@ -58,9 +60,14 @@ impl ContextClient {
             process.meter.add(Measure::HeldBackCalls, self.context_id(), &labels);
         }
         Ok(match decision {
-            Decision::Granted(permit) => {
-                Ok(Permit { client: self, quotas, deadline: permit.stamp - CALL_TIMEOUT, permit, token })
-            }
+            Decision::Granted(permit) => Ok(Permit {
+                client: self,
+                quotas,
+                deadline: permit.stamp - CALL_TIMEOUT,
+                permit,
+                token,
+                has_old_token: false,
+            }),
             Decision::Refused(refusal) if refusal.paused => {
                 Err(Wait { cause: WaitCause::Pause(quotas[0].group), until: process.store.now() + refusal.retry_after })
             }
@@ -93,6 +100,10 @@ impl ContextClient {
 }
 
 impl Permit<'_> {
+    pub(super) fn with_old_token(self, has_old_token: bool) -> Self {
+        Self { has_old_token, ..self }
+    }
+
     /// Makes the call. `None` means that the permit went stale and nothing was sent.
     pub(crate) async fn spend<T>(self, call: &Call<T>) -> Option<Result<T, CallFailure>> {
         let ContextClient { process, .. } = self.client;
@@ -114,10 +125,18 @@ impl Permit<'_> {
         }
         for warning in notices.warnings {
             tracing::warn!(%context, %operation, warning, "KSeF sent a notice");
-            process.meter.add_notice(context, &warning);
+            process.meter.add_warning(context, &warning);
         }
-        self.account_for(result.as_ref().err()).await;
-        Some(result.map_err(|failure| CallFailure::Reply { failure, trace_id }))
+        if notices.is_gone {
+            tracing::warn!(%context, %operation, "KSeF answered 410, so the route may be withdrawn; upgrade Sluza");
+            process.meter.add_gone(context, operation);
+        }
+        let has_old_token = self.has_old_token;
+        self.account_for(operation, result.as_ref().err()).await;
+        Some(result.map_err(|failure| match failure {
+            failure if has_old_token && depends_on_grants(&failure) => CallFailure::OldToken(failure),
+            failure => CallFailure::Reply { failure, trace_id },
+        }))
     }
 
     pub(crate) async fn refund(self) {
@@ -125,7 +144,7 @@ impl Permit<'_> {
         tolerate(self.client.process.store.refund(&claims, self.permit).await);
     }
 
-    async fn account_for(self, failure: Option<&Failure>) {
+    async fn account_for(self, operation: Operation, failure: Option<&Failure>) {
         let ContextClient { process, .. } = self.client;
         let (context, egress_ip) = (self.client.context_id(), self.client.login.egress_ip());
         process.meter.add_call(Called {
@@ -136,25 +155,27 @@ impl Permit<'_> {
             failure,
         });
         // Reading can fail at KSeF while filing works, and must not hold filing up.
-        let is_reading =
-            matches!(self.quotas[0].group, Group::InvoiceExport | Group::InvoiceExportStatus | Group::InvoiceMetadata);
+        let is_reading = matches!(
+            self.quotas[0].group,
+            Group::InvoiceExport | Group::InvoiceExportStatus | Group::InvoiceMetadata | Group::InvoiceDownload
+        ) || operation == Operation::TokenStatus;
         if !is_reading {
             self.client.waits.note_failure(
                 failure
                     .filter(|failure| !matches!(failure, Failure::Throttled { .. }))
                     .map(|failure| CallMessage::from(failure).into()),
             );
-        }
-        if !is_reading && process.breaker.record(failure.is_some_and(Failure::suggests_outage), process.store.now()) {
-            tracing::warn!(
-                last_failure = failure.map(ToString::to_string),
-                "KSeF keeps failing; calls wait until a probe gets through"
-            );
-            process.count(context, Recovery::BreakerOpened);
+            self.client.record_in_breakers(operation, failure);
         }
         match failure {
             Some(Failure::NotSent(_)) => return self.refund().await,
             Some(Failure::Unauthorized) => self.client.login.forget(self.token.as_ref()),
+            Some(Failure::AddressChanged) => self.client.login.end(self.token.as_ref()),
+            Some(failure) if depends_on_grants(failure) => self.client.login.forget(self.token.as_ref()),
+            Some(Failure::SecurityBlock { incident_id: Some(id) }) => {
+                tracing::warn!(%context, %operation, incident_id = id, "KSeF's security service blocked a call");
+                process.meter.add_incident(context, Incident { id: id.clone(), at: process.store.wall() });
+            }
             Some(Failure::Throttled { retry_after }) => {
                 process.pauses.begin(&self.quotas[0].key, *retry_after, process.timing());
                 process.count(context, Recovery::Paused);
@@ -166,6 +187,13 @@ impl Permit<'_> {
         let claims = self.quotas.each_ref().map(Quota::claim);
         tolerate(process.store.settle(&claims, self.permit).await);
     }
+}
+
+/// An access token keeps the permissions that it was issued with, so a new one may pass.
+fn depends_on_grants(failure: &Failure) -> bool {
+    [ForbiddenReason::MissingPermissions, ForbiddenReason::InsufficientResourceAccess]
+        .into_iter()
+        .any(|reason| failure.is_forbidden(reason))
 }
 
 /// The reply must not be lost because the limiter cannot be updated. A permit that is left alone ages from its timeout,

@@ -49,6 +49,9 @@ impl Filing<'_> {
 
     async fn open_and_upload(self, session: &mut Session) -> Result<(), CallError> {
         let members = self.store.batch_members(session.id).await?;
+        if session.opened_by.as_ref().is_some_and(|opener| !self.client.has_credential(opener)) {
+            return Err(CallFailure::BatchUnusable(CallMessage::BatchOfAnotherCredential).into());
+        }
         if session.phase == Phase::Open {
             return self.upload_again(session, members).await;
         }
@@ -68,13 +71,20 @@ impl Filing<'_> {
         let hash = Hash(package.digest().0);
         if !self
             .store
-            .open_batch(self.lease, session.id, opened.reference_number.clone(), hash, uploads.clone())
+            .open_batch(
+                self.lease,
+                session.id,
+                (opened.reference_number.clone(), self.client.credential_id.clone()),
+                hash,
+                uploads.clone(),
+            )
             .await?
         {
             return Err(CallFailure::BatchUnusable(CallMessage::BatchIssuedOffline).into());
         }
         session.phase = Phase::Open;
         session.reference = opened.reference_number;
+        session.opened_by = Some(self.client.credential_id.clone());
         session.package_hash = Some(hash);
         session.uploads = Some(uploads);
         self.upload(&package, opened.part_upload_requests).await
@@ -82,7 +92,7 @@ impl Filing<'_> {
 
     /// Closes a batch whose intent to close is recorded. However that goes, its status is read next.
     pub(super) async fn close_batch(self, session: &Session) -> Result<(), Halt> {
-        let Err(error) = self.client.call(&sessions::close_batch(&session.reference)).await else {
+        let Err(error) = self.call_about(session, &sessions::close_batch(&session.reference)).await else {
             return self
                 .save_session(session, Phase::Closed, batch::first_poll(session, self.timing()), Vec::new())
                 .await;
@@ -103,7 +113,7 @@ impl Filing<'_> {
 
     async fn pack(self, session: &Session, members: Vec<InvoiceKey>) -> Result<Package, Halt> {
         let process = &self.client.process;
-        let mut builder = PackageBuilder::default();
+        let mut builder = PackageBuilder::new(session.format);
         for chunk in members.chunks(READ_CHUNK) {
             let documents = self.store.documents(chunk.to_vec()).await?;
             let add = move || {

@@ -38,7 +38,7 @@ impl Filing<'_> {
         named: &SessionRef,
         attempts: Vec<OpenAttempt>,
     ) -> Result<Vec<OpenAttempt>, Halt> {
-        let holders = match self.list(named, Listing::All).await {
+        let holders = match self.list_by_reference(named, None, Listing::All).await {
             Ok(rows) => DuplicateHolder::all_in(&rows, named),
             Err(error) if error.is_refusal() => return Ok(attempts),
             Err(error) => {

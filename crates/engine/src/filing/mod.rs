@@ -3,9 +3,15 @@
 //! The loop reads the pending work, starts the jobs that are due, and sleeps. A job makes a few calls and
 //! writes what it learned. Nothing is remembered between jobs, so a successor needs only the store.
 
+use sluza_domain::Session;
+use sluza_ksef::Call;
+
+use crate::client::CallError;
+
 mod batch;
 mod budgets;
 mod duplicates;
+mod foreign;
 mod online;
 mod polls;
 mod results;
@@ -111,7 +117,7 @@ impl Filing<'_> {
             Job::Advance { session, open } => self.advance(&session, &open).await,
             Job::Poll(session) => self.poll(&session).await,
             Job::CompareDuplicates(session) => self.compare_duplicates(session).await,
-            Job::FetchUpos(session) => self.fetch_upos(session).await,
+            Job::FetchUpos(session) => self.fetch_upos(&session).await,
             Job::StopAwaiting => Ok(self.store.stop_awaiting(self.lease).await?),
             Job::ReviewCorrections => Ok(self.store.review_corrections(self.lease).await?),
         }
@@ -123,6 +129,10 @@ impl Filing<'_> {
 
     fn count(self, recovery: Recovery) {
         self.client.process.count(self.lease.context(), recovery);
+    }
+
+    async fn call_about<T>(self, session: &Session, call: &Call<T>) -> Result<T, CallError> {
+        self.client.call_about(session.opened_by.as_ref(), call).await
     }
 
     async fn record(self, updates: Vec<AttemptUpdate>) -> Result<(), Halt> {
@@ -186,7 +196,7 @@ impl Limits {
     }
 }
 
-fn form_code(form: Form) -> FormCode {
+pub fn form_code(form: Form) -> FormCode {
     let spec = form.spec();
     FormCode { system_code: spec.system_code, schema_version: spec.schema_version, value: spec.value }
 }

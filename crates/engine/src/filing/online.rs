@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sluza_domain::planning::QueueHead;
-use sluza_domain::session::{online, outcomes};
+use sluza_domain::session::{foreign, online, outcomes};
 use sluza_domain::{Phase, Session, Wait, WaitCause};
 use sluza_invoice::Form;
 use sluza_ksef::sessions::{self, Issuance};
@@ -16,6 +16,9 @@ use crate::process::lock;
 
 impl Filing<'_> {
     pub(super) async fn send(self, form: Form, invoice: QueueHead) -> Result<(), Halt> {
+        if let Some(change) = outcomes::cannot_be_filed(form) {
+            return Ok(self.store.change_queued(self.lease, invoice.key, change).await?);
+        }
         let Err(error) = self.try_send(form, &invoice).await else { return Ok(()) };
         let failure = error.unless_halt()?;
         let change = outcomes::not_delivered(&failure, invoice.waited, 0, self.timing());
@@ -40,7 +43,8 @@ impl Filing<'_> {
             return self.open_online(form).await;
         };
         let max_invoices = self.client.current_limits().await?.sizes.online;
-        let is_spent = online::is_full_or_expired(&session, max_invoices, self.store.now());
+        let is_spent = online::is_full_or_expired(&session, max_invoices, self.store.now())
+            || foreign::is_of_another_credential(&session, &self.client.credential_id);
         // One hash must mean one attempt in a session's listing.
         if is_spent || self.store.has_used(invoice.key, session.id).await? {
             return Ok(self.stop_sending(&session).await?);
@@ -79,7 +83,8 @@ impl Filing<'_> {
         let key = SessionKey::generate();
         let opened = self.client.call_with_key(&key, |wrapped| sessions::open_online(form_code(form), wrapped)).await?;
         let expires_at = online::expiry(self.store.now(), self.client.moment_of(opened.valid_until));
-        Ok(self.store.add_online_session(self.lease, form, opened.reference_number, key.0, expires_at).await?)
+        let opened = (opened.reference_number, self.client.credential_id.clone());
+        Ok(self.store.add_online_session(self.lease, form, opened, key.0, expires_at).await?)
     }
 
     /// Ends sending to the session. Its invoices go on being followed.

@@ -21,7 +21,7 @@ impl Filing<'_> {
     pub(super) async fn poll(self, session: &Session) -> Result<(), Halt> {
         let mut due = self.store.due_attempts(session.id, Outcome::Pending, MAX_AT_ONCE).await?;
         if due.len() >= LISTING_FROM {
-            match self.list(&session.reference, Listing::All).await {
+            match self.list(session, Listing::All).await {
                 Ok(rows) => {
                     let (updates, absent) = SessionListing::from(rows).updates(due, &session.reference, self.timing());
                     self.record(updates).await?;
@@ -37,7 +37,7 @@ impl Filing<'_> {
 
     async fn poll_one(self, session: &Session, attempt: OpenAttempt) -> Result<(), Halt> {
         let call = sessions::invoice_status(&session.reference, &attempt.reference.clone().unwrap_or_default());
-        match self.client.call(&call).await {
+        match self.call_about(session, &call).await {
             Ok(row) => self.take_status(session, attempt, row).await,
             Err(error) => {
                 self.record(vec![online::after_failed_poll(attempt, &error.unless_halt()?, self.timing())]).await

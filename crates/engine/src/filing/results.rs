@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use sluza_domain::session::results::{FinalSession, Settlement};
-use sluza_domain::{Outcome, Phase, Recovery, Session};
+use sluza_domain::{Outcome, Phase, Recovery, Session, SessionKind};
 use sluza_ksef::SessionStatus;
 use sluza_ksef::sessions::{Listing, SessionReport};
 
@@ -33,6 +33,9 @@ impl Filing<'_> {
             }
         }
         if results.is_finished(&settlement) {
+            if session.kind == SessionKind::Batch {
+                self.store.note_package(self.lease, session.format, report.status).await?;
+            }
             return Ok(self.finish(session, settlement.updates).await?);
         }
         self.record(settlement.updates).await?;
@@ -40,15 +43,16 @@ impl Filing<'_> {
     }
 
     async fn settle_by_listing(self, results: &FinalSession<'_>) -> Result<Settlement, CallError> {
-        let Session { id, reference, .. } = results.session;
-        let attempts = self.store.open_attempts(*id, &[Outcome::Packed, Outcome::Unknown, Outcome::Pending]).await?;
+        let session = results.session;
+        let attempts =
+            self.store.open_attempts(session.id, &[Outcome::Packed, Outcome::Unknown, Outcome::Pending]).await?;
         let Some(mut kind) = results.first_listing(&attempts) else {
             return Ok(Settlement { updates: Vec::new(), settles_all: attempts.is_empty() });
         };
-        let mut listing = self.list(reference, kind).await?.into();
+        let mut listing = self.list(session, kind).await?.into();
         if results.needs_full_listing(&attempts, kind, &listing) {
             kind = Listing::All;
-            listing = self.list(reference, kind).await?.into();
+            listing = self.list(session, kind).await?.into();
         }
         Ok(results.settle(attempts, kind, &listing, self.timing()))
     }

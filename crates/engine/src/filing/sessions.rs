@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use sluza_domain::session::machine::{AfterStatus, SessionAction};
 use sluza_domain::session::{SessionListing, machine, outcomes};
-use sluza_domain::{AttemptUpdate, CallFailure, Outcome, Phase, Recovery, Schedule, Session, SessionKind};
+use sluza_domain::{
+    AttemptUpdate, CallFailure, CredentialId, Outcome, Phase, Recovery, Schedule, Session, SessionKind,
+};
 use sluza_ksef::SessionRef;
 use sluza_ksef::sessions::{self, Listing, SessionInvoice};
 
@@ -33,7 +35,7 @@ impl Filing<'_> {
 
     async fn find_unknown_sends(self, session: &Session) -> Result<(), CallError> {
         let attempts = self.store.open_attempts(session.id, &[Outcome::Unknown]).await?;
-        let rows = match self.list(&session.reference, Listing::All).await {
+        let rows = match self.list(session, Listing::All).await {
             Err(error) if error.is_refusal() => SessionListing::default(),
             listed => SessionListing::from(listed?),
         };
@@ -46,7 +48,7 @@ impl Filing<'_> {
     }
 
     async fn close_online(self, session: &Session) -> Result<(), CallError> {
-        match self.client.call(&sessions::close_online(&session.reference)).await {
+        match self.call_about(session, &sessions::close_online(&session.reference)).await {
             Ok(()) => {}
             Err(CallError::Failed(failure)) if machine::is_closed_despite(&failure) => {}
             Err(error) => return Err(error),
@@ -56,7 +58,7 @@ impl Filing<'_> {
 
     async fn close_unused(self, session: &Session) -> Result<(), Halt> {
         if session.expires_at.is_none_or(|at| self.store.now() < at)
-            && let Err(error) = self.client.call(&sessions::close_online(&session.reference)).await
+            && let Err(error) = self.call_about(session, &sessions::close_online(&session.reference)).await
         {
             error.unless_halt()?;
         }
@@ -64,7 +66,10 @@ impl Filing<'_> {
     }
 
     async fn read_status(self, session: &Session) -> Result<(), CallError> {
-        let report = self.client.call(&sessions::status(&session.reference)).await?;
+        let report = match self.call_about(session, &sessions::status(&session.reference)).await {
+            Err(error) if error.is_foreign_session() => return Ok(self.settle_by_metadata(session).await?),
+            report => report?,
+        };
         match machine::after_status(report.status) {
             AfterStatus::ReadResults => self.read_results(session, &report).await,
             AfterStatus::KeepPolling => Ok(self.poll_later(session, Phase::Closed, None).await?),
@@ -78,11 +83,21 @@ impl Filing<'_> {
         }
     }
 
+    pub(super) async fn list(self, session: &Session, listing: Listing) -> Result<Vec<SessionInvoice>, CallError> {
+        self.list_by_reference(&session.reference, session.opened_by.as_ref(), listing).await
+    }
+
     /// Every page of a listing.
-    pub(super) async fn list(self, session: &SessionRef, listing: Listing) -> Result<Vec<SessionInvoice>, CallError> {
+    pub(super) async fn list_by_reference(
+        self,
+        session: &SessionRef,
+        opened_by: Option<&CredentialId>,
+        listing: Listing,
+    ) -> Result<Vec<SessionInvoice>, CallError> {
         let (mut rows, mut continuation) = (Vec::new(), None);
         for _ in 0..MAX_PAGES {
-            let page = self.client.call(&sessions::list(session, listing, continuation.as_deref())).await?;
+            let page =
+                self.client.call_about(opened_by, &sessions::list(session, listing, continuation.as_deref())).await?;
             continuation = page.next();
             rows.extend(page.invoices);
             if continuation.is_none() {

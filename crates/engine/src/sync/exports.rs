@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use sluza_domain::sync::exports::{MAX_ABANDONED, STUCK_AFTER, poll_delay, should_query_first};
-use sluza_domain::sync::{Coverage, RunningExport};
+use sluza_domain::sync::exports::{MAX_ABANDONED, MAY_EXPIRE_AFTER, STUCK_AFTER, poll_delay, should_query_first};
+use sluza_domain::sync::{Coverage, RunningExport, repair};
 use sluza_domain::{Reason, ReasonCode, Recovery, SyncMessage};
 use sluza_ksef::SessionKey;
 use sluza_ksef::exports::{self, ExportStatus};
@@ -44,7 +44,8 @@ impl SyncStep<'_> {
 
     pub(super) async fn follow_export(&mut self, export: RunningExport) -> Result<(), CallError> {
         let (span, age) = ((export.from, export.to), self.store.now().since(export.started_at));
-        let failure = match self.client.call(&exports::status(&export.reference)).await {
+        let status = exports::status(&export.reference).may_be_gone(age >= MAY_EXPIRE_AFTER);
+        let failure = match self.client.call(&status).await {
             Ok(ExportStatus::Running) if age >= STUCK_AFTER => return self.abandon(export.reference).await,
             Ok(ExportStatus::Running) => {
                 self.poll_later(age);
@@ -61,7 +62,10 @@ impl SyncStep<'_> {
                     false => Coverage::Whole(package.permanent_storage_hwm_date),
                 };
                 match self.import(&export, package).await? {
-                    Ok(()) => {
+                    Ok(damaged) if repair::is_worth_another_export(damaged, &self.cursor) => {
+                        SyncMessage::DataMissing { invoices: damaged }.into()
+                    }
+                    Ok(_) => {
                         self.policy().advance(span, coverage);
                         return Ok(());
                     }
@@ -83,7 +87,7 @@ impl SyncStep<'_> {
         let (context, mut ended) = (self.client.context_id(), Vec::new());
         let abandoned = self.store.abandoned_exports(context).await?;
         for other in &abandoned {
-            match self.client.call(&exports::status(other)).await {
+            match self.client.call(&exports::status(other).may_be_gone(true)).await {
                 Ok(ExportStatus::Running) => {}
                 Err(error) if !error.is_refusal() => return Err(error),
                 _ => ended.push(other.clone()),

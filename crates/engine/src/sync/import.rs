@@ -21,29 +21,32 @@ fn temporary_file_error(error: io::Error) -> CallError {
 }
 
 impl SyncStep<'_> {
-    /// Leaves the last chunk in `imports`. The inner error says why this package is of no use.
+    /// Leaves the last chunk in `imports`, and says how many invoices need repair. The inner error says why this
+    /// package is of no use.
     pub(super) async fn import(
         &mut self,
         export: &RunningExport,
         package: Export,
-    ) -> Result<Result<(), SyncMessage>, CallError> {
+    ) -> Result<Result<usize, SyncMessage>, CallError> {
         let (process, count) = (&self.client.process, package.invoice_count);
         if count == 0 {
-            return Ok(Ok(()));
+            return Ok(Ok(0));
         }
         let _slot = process.import_slots.acquire().await;
         let Some(file) = self.download(export, package).await? else {
             return Ok(Err(SyncMessage::PartDamaged));
         };
         let mut read = process.compute(move || read_chunk(ExportReader::open(file, count)?)).await;
+        let mut damaged = 0;
         loop {
             let (reader, chunk) = match read {
                 Ok(read) => read,
                 Err(error) => return Ok(Err(SyncMessage::PackageUnreadable { cause: error.to_string() })),
             };
+            damaged += chunk.iter().filter(|(new, _)| new.needs_repair).count();
             if reader.is_finished() {
                 self.imports = chunk;
-                return Ok(Ok(()));
+                return Ok(Ok(damaged));
             }
             let stored;
             (stored, read) =

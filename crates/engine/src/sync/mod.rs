@@ -5,6 +5,7 @@
 mod exports;
 mod import;
 mod queries;
+mod repair;
 mod shares;
 
 use std::collections::BTreeSet;
@@ -129,6 +130,11 @@ impl SyncStep<'_> {
     }
 
     async fn take(&mut self) -> Result<(), CallError> {
+        self.advance_cycle().await?;
+        if self.cursor.wanted_at.is_none() { self.repair().await } else { Ok(()) }
+    }
+
+    async fn advance_cycle(&mut self) -> Result<(), CallError> {
         self.policy().begin();
         if let Some(export) = self.cursor.export.clone() {
             return self.follow_export(export).await;

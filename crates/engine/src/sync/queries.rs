@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use sluza_domain::sync::Coverage;
 use sluza_domain::{CallFailure, Recovery};
-use sluza_ksef::ErrorCode;
 use sluza_ksef::metadata::{self, Span};
+use sluza_ksef::{ErrorCode, Group};
 
 use super::SyncStep;
 use crate::client::CallError;
@@ -13,7 +13,7 @@ use crate::client::CallError;
 impl SyncStep<'_> {
     /// How far the span is known to be empty, if it is.
     pub(super) async fn find_empty(&self, span: Span) -> Result<Option<Coverage>, CallError> {
-        if !self.may_query().await? {
+        if !self.has_spare(Group::InvoiceMetadata).await? {
             return Ok(None);
         }
         match self.client.call(&metadata::oldest(span)).await {
@@ -33,7 +33,7 @@ impl SyncStep<'_> {
         self.cursor.rescan_from =
             self.cursor.rescan_from.map(|from| from.max(self.cursor.since)).filter(|from| *from < mark);
         let Some(from) = self.cursor.rescan_from else { return Ok(false) };
-        if !self.may_query().await? {
+        if !self.has_spare(Group::InvoiceMetadata).await? {
             return Ok(false);
         }
         let span = self.policy().span(from, Some(mark));

@@ -11,6 +11,9 @@ use sluza_store::StoreError;
 use super::SyncStep;
 use crate::{Limits, Quota};
 
+/// A full window of one second is waited for.
+const SHORT_WAIT: Duration = Duration::from_secs(1);
+
 impl SyncStep<'_> {
     fn quota(&self, group: Group, limits: &Limits) -> Quota {
         Quota::of_group(&self.client.process.pacing, self.client.context_id(), group, limits)
@@ -44,11 +47,10 @@ impl SyncStep<'_> {
         self.store.acquire(&[share], Ageing::FromAdmission).await.map(drop)
     }
 
-    /// Filing settles duplicates by metadata queries, so half of each window is left to it.
-    pub(super) async fn may_query(&self) -> Result<bool, StoreError> {
-        let mut quota =
-            self.quota(Group::InvoiceMetadata, &Limits::cached(self.store, self.client.context_id()).await?);
+    /// Filing settles duplicates by metadata queries, so sync leaves half of each window of such a group to it.
+    pub(super) async fn has_spare(&self, group: Group) -> Result<bool, StoreError> {
+        let mut quota = self.quota(group, &Limits::cached(self.store, self.client.context_id()).await?);
         quota.windows.iter_mut().for_each(|window| window.limit /= 2);
-        Ok(self.store.usage(quota.claim()).await?.retry_after.is_zero())
+        Ok(self.store.usage(quota.claim()).await?.retry_after <= SHORT_WAIT)
     }
 }

@@ -11,7 +11,8 @@ use crate::db::values::stored_reason;
 use crate::error::Result;
 use crate::{Lease, Store, StoreError};
 
-const COLUMNS: &str = "context, role, since, mark, wanted_at, synced_at, rescan_from, rescanned_on, due_at, waited,
+const COLUMNS: &str = "context, role, since, mark, wanted_at, synced_at, rescan_from, repair_from, rescanned_on,
+    due_at, waited,
     trouble_code, trouble, epoch, export, export_secret, export_from, export_to, export_started_at, export_is_ready";
 
 fn read(row: &Row<'_>) -> Result<Cursor> {
@@ -23,6 +24,7 @@ fn read(row: &Row<'_>) -> Result<Cursor> {
         wanted_at: row.get("wanted_at")?,
         synced_at: row.get("synced_at")?,
         rescan_from: row.get("rescan_from")?,
+        repair_from: row.get("repair_from")?,
         rescanned_on: row.get("rescanned_on")?,
         schedule: row.schedule()?,
         error: row.reason("trouble_code", "trouble")?,
@@ -132,7 +134,7 @@ impl Store {
                 "UPDATE cursors SET mark = ?4, wanted_at = ?5, synced_at = ?6, rescan_from = ?7, rescanned_on = ?8,
                      due_at = ?9, waited = ?10, trouble_code = ?11, trouble = ?12, export = ?13, export_secret = ?14,
                      export_from = ?15, export_to = ?16, export_started_at = ?17, export_is_ready = ?18,
-                     lease_until = 0, epoch = epoch + 1
+                     repair_from = ?19, lease_until = 0, epoch = epoch + 1
                  WHERE context = ?1 AND role = ?2 AND epoch = ?3",
                 &[
                     &cursor.context,
@@ -153,6 +155,7 @@ impl Store {
                     &export.map(|export| export.to),
                     &export.map(|export| export.started_at),
                     &export.map(|export| export.is_ready),
+                    &cursor.repair_from,
                 ],
             )?;
             if saved == 1 { add(db, now, &cursor.context, cursor.role, &imports) } else { Err(StoreError::LeaseLost) }

@@ -1,6 +1,9 @@
 //! The archive: the local copy of the invoices that KSeF holds.
 
+use crate::db::sql::Params;
+
 mod cursors;
+mod repair;
 mod search;
 
 use std::collections::BTreeMap;
@@ -19,7 +22,7 @@ use crate::store::Now;
 
 const COLUMNS: &str =
     "a.seq, a.context, roles, synced_at, ksef_number, number, kind, issued_on, accepted_at, seller_id,
-    seller_name, buyer_id, buyer_name, currency, net, vat, gross, hash, flaw";
+    seller_name, buyer_id, buyer_name, currency, net, vat, gross, hash, flaw, needs_repair";
 
 fn read(row: &Row<'_>) -> Result<Archived> {
     let bits: i64 = row.get("roles")?;
@@ -42,48 +45,80 @@ fn read(row: &Row<'_>) -> Result<Archived> {
             gross: row.get("gross")?,
             hash: row.get("hash")?,
             flaw: row.get("flaw")?,
+            needs_repair: row.get("needs_repair")?,
         },
     })
 }
 
-/// Adds what is not there yet. An invoice that a context has in two roles is one row.
+/// The counterparties' names and ids as a search compares them, and the key of their row in `parties`.
+fn party_of(context: &ContextId, invoice: &InvoiceMetadata) -> (i64, String) {
+    let words = invoice.counterparties(context).into_iter().flat_map(|party| party.id.iter().chain(&party.name));
+    let words: String = words.map(|word| search::fold(word) + "\n").collect();
+    let digest = Hash::of(format!("{context}\n{words}").as_bytes()).0;
+    (i64::from_le_bytes(std::array::from_fn(|index| digest[index])), words)
+}
+
+fn add_party(db: &Db<'_>, context: &ContextId, party: i64, words: &String) -> Result<()> {
+    db.queue(
+        "INSERT INTO parties (party, context, words) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING",
+        &[&party, context, words],
+    )
+}
+
+/// The columns that KSeF's metadata fills, in the order of the parameters from ?3 on that [`queue_described`] binds.
+const DESCRIBED: &str = "number, kind, issued_on, accepted_at, seller_id, seller_name, buyer_id, buyer_name, currency,
+    net, vat, gross, hash, flaw, party, number_key, needs_repair";
+const DESCRIBED_VALUES: &str = "?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19";
+
+/// ?1 is the KSeF number, ?2 the context, and `more` start at ?20.
+fn queue_described(
+    db: &Db<'_>,
+    sql: &str,
+    (context, party): (&ContextId, i64),
+    new: &InvoiceMetadata,
+    more: Params<'_>,
+) -> Result<()> {
+    let number_key = new.number.as_deref().map(search::fold);
+    let described: Params<'_> = &[
+        &new.ksef_number,
+        context,
+        &new.number,
+        &new.kind,
+        &new.issued_on,
+        &new.accepted_at,
+        &new.seller.id,
+        &new.seller.name,
+        &new.buyer.id,
+        &new.buyer.name,
+        &new.currency,
+        &new.net,
+        &new.vat,
+        &new.gross,
+        &new.hash,
+        &new.flaw,
+        &party,
+        &number_key,
+        &new.needs_repair,
+    ];
+    db.queue(sql, &[described, more].concat())
+}
+
+/// Adds what is not there yet, and repairs what was damaged. An invoice that a context has in two roles is one row.
 fn add(db: &Db<'_>, now: Now, context: &ContextId, role: Role, imports: &[Import]) -> Result<()> {
+    if !imports.is_empty() && repair::has_damaged(db, context)? {
+        let mut intact = imports.iter().filter(|(new, _)| !new.needs_repair);
+        intact.try_for_each(|import| repair::replace(db, context, import))?;
+    }
+    let sql = format!(
+        "INSERT INTO archive (ksef_number, context, {DESCRIBED}, roles, synced_at)
+         VALUES (?1, ?2, {DESCRIBED_VALUES}, ?20, ?21)
+         ON CONFLICT (ksef_number, context) DO UPDATE SET roles = archive.roles | ?20 WHERE (archive.roles & ?20) = 0"
+    );
     let mut parties = BTreeMap::new();
     let mut insert = |new: &InvoiceMetadata| {
-        let words = new.counterparties(context).into_iter().flat_map(|party| party.id.iter().chain(&party.name));
-        let words: String = words.map(|word| search::fold(word) + "\n").collect();
-        let digest = Hash::of(format!("{context}\n{words}").as_bytes()).0;
-        let party = i64::from_le_bytes(std::array::from_fn(|index| digest[index]));
+        let (party, words) = party_of(context, new);
         parties.insert(party, words);
-        db.queue(
-            "INSERT INTO archive (context, roles, synced_at, ksef_number, number, kind, issued_on, accepted_at,
-                 seller_id, seller_name, buyer_id, buyer_name, currency, net, vat, gross, hash, flaw, party, number_key)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20)
-             ON CONFLICT (ksef_number, context) DO UPDATE SET roles = archive.roles | ?2
-             WHERE (archive.roles & ?2) = 0",
-            &[
-                &context,
-                &(role as i64),
-                &now.wall,
-                &new.ksef_number,
-                &new.number,
-                &new.kind,
-                &new.issued_on,
-                &new.accepted_at,
-                &new.seller.id,
-                &new.seller.name,
-                &new.buyer.id,
-                &new.buyer.name,
-                &new.currency,
-                &new.net,
-                &new.vat,
-                &new.gross,
-                &new.hash,
-                &new.flaw,
-                &party,
-                &new.number.as_deref().map(search::fold),
-            ],
-        )
+        queue_described(db, &sql, (context, party), new, &[&(role as i64), &now.wall])
     };
     let changed = db.counting(|| imports.iter().try_for_each(|(new, _)| insert(new)))?;
     for ((new, xml), _) in imports.iter().zip(changed).filter(|(_, changed)| *changed == 1) {
@@ -95,8 +130,7 @@ fn add(db: &Db<'_>, now: Now, context: &ContextId, role: Role, imports: &[Import
             db.queue(&sql, &[&new.ksef_number, &context])?;
         }
     }
-    let sql = "INSERT INTO parties (party, context, words) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
-    parties.iter().try_for_each(|(party, words)| db.queue(sql, &[party, &context, words]))
+    parties.iter().try_for_each(|(party, words)| add_party(db, context, *party, words))
 }
 
 impl Store {

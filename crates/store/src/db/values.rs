@@ -7,10 +7,11 @@ use jiff::civil::Date;
 use sluza_domain::alerts::{AlertKind, Stage};
 use sluza_domain::sync::Role;
 use sluza_domain::{
-    ChangeKind, ContextId, InvoiceId, InvoiceKey, InvoiceRef, KsefNumber, Measure, Message, Outcome, Phase, Reason,
-    ReasonCode, Schedule, SessionId, SessionKind, SessionRef, State, WaitCause,
+    ChangeKind, ContextId, CredentialId, InvoiceId, InvoiceKey, InvoiceRef, KsefNumber, Measure, Message, Outcome,
+    Phase, Reason, ReasonCode, Schedule, SessionId, SessionKind, SessionRef, State, WaitCause,
 };
 use sluza_invoice::{Amount, Form, Hash, OutageKind};
+use sluza_ksef::PackageFormat;
 use sluza_limiter::Moment;
 
 use crate::Feed;
@@ -70,7 +71,7 @@ stored_as!(Integer, Amount, |own| own.0, |hundredths| Some(Amount(hundredths)));
 stored_as!(Integer, InvoiceKey, |own| own.0, |seq| Some(InvoiceKey(seq)));
 stored_as!(Integer, SessionId, |own| own.0, |seq| Some(SessionId(seq)));
 stored_as!(Text, ReasonCode, |own| own.name(), |name| name.parse().ok());
-stored_as_text!(ContextId, InvoiceId, InvoiceRef, KsefNumber, SessionRef);
+stored_as_text!(ContextId, CredentialId, InvoiceId, InvoiceRef, KsefNumber, SessionRef);
 stored_by_name!(
     AlertKind,
     ChangeKind,
@@ -79,6 +80,7 @@ stored_by_name!(
     Measure,
     OutageKind,
     Outcome,
+    PackageFormat,
     Phase,
     Role,
     SessionKind,

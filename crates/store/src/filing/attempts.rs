@@ -10,7 +10,8 @@ use crate::{Lease, Store};
 
 const SELECT_OPEN: &str = "SELECT a.invoice, a.number, a.session,
     (SELECT reference FROM sessions WHERE seq = a.session) AS session_reference, a.outcome, a.reference,
-    a.original_number, a.original_session, a.due_at, a.waited, i.id AS invoice_id, i.hash, i.seller, i.is_offline,
+    a.original_number, a.original_session, a.due_at, a.waited, i.id AS invoice_id, i.number AS invoice_number,
+    i.hash, i.seller, i.is_offline,
     (SELECT hash FROM invoices WHERE id = i.replaces) AS corrected_hash, i.state,
     i.last_attempt - a.number AS attempts_left, i.throttled, i.waited AS invoice_waited, i.ksef_number, i.ksef_session
     FROM attempts a JOIN invoices i ON i.seq = a.invoice WHERE a.due_at IS NOT NULL";
@@ -26,6 +27,7 @@ fn read_open(row: &Row<'_>) -> Result<OpenAttempt> {
         original: DuplicateOf { ksef_number: row.get("original_number")?, session: row.get("original_session")? },
         schedule: row.schedule()?,
         invoice_id: row.get("invoice_id")?,
+        invoice_number: row.get("invoice_number")?,
         hash: row.get("hash")?,
         seller: row.get("seller")?,
         is_offline: row.get("is_offline")?,

@@ -2,9 +2,11 @@
 
 use sluza_domain::invoice::corrections;
 use sluza_domain::planning::QueueKey;
+use sluza_domain::session::batch;
 use sluza_domain::{InvoiceChange, InvoiceKey, OpenAttempt, Outcome, Reason, SessionId};
 use sluza_limiter::Moment;
 
+use super::sessions::damaged_packages;
 use crate::db::sql::Db;
 use crate::error::Result;
 use crate::filing::attempts::open_attempt;
@@ -104,10 +106,11 @@ impl Store {
             if ready.is_empty() {
                 return Ok(());
             }
+            let format = batch::package_format(damaged_packages(db, context)?);
             let session = db.insert(
-                "INSERT INTO sessions (context, kind, form, phase, secret, opened_at, due_at, is_offline)
-                 VALUES (?1, 'batch', ?2, 'packing', ?3, ?4, ?4, ?5)",
-                &[&context, &queue_key.form, secret, &now.steady, &queue_key.is_offline],
+                "INSERT INTO sessions (context, kind, form, phase, secret, opened_at, due_at, is_offline, format)
+                 VALUES (?1, 'batch', ?2, 'packing', ?3, ?4, ?4, ?5, ?6)",
+                &[&context, &queue_key.form, secret, &now.steady, &queue_key.is_offline, &format],
             )?;
             let mut bytes = 0;
             let has_room = |(_, size): &(InvoiceKey, usize)| {

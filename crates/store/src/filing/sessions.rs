@@ -1,9 +1,11 @@
 //! KSeF sessions, and how far each has come.
 
+use sluza_domain::session::batch;
 use sluza_domain::{
-    AttemptUpdate, ContextId, InvoiceKey, Phase, Schedule, Session, SessionId, SessionKind, SessionRef,
+    AttemptUpdate, ContextId, CredentialId, InvoiceKey, Phase, Schedule, Session, SessionId, SessionKind, SessionRef,
 };
 use sluza_invoice::{Form, Hash};
+use sluza_ksef::{PackageFormat, SessionStatus};
 use sluza_limiter::Moment;
 
 use crate::db::sql::{Db, Row};
@@ -12,7 +14,8 @@ use crate::filing::attempts::apply;
 use crate::{Lease, Store};
 
 pub(crate) fn unfinished(db: &Db<'_>, context: &ContextId) -> Result<Vec<Session>> {
-    let sql = "SELECT seq, kind, form, is_offline, phase, reference, secret, package_hash, uploads, sent, opened_at,
+    let sql = "SELECT seq, kind, form, is_offline, phase, reference, opened_by, secret, format, package_hash,
+        uploads, sent, opened_at,
             expires_at, due_at, waited
         FROM sessions WHERE context = ?1 AND phase <> 'done' ORDER BY seq";
     db.all(sql, &[&context], |row: &Row<'_>| {
@@ -23,7 +26,9 @@ pub(crate) fn unfinished(db: &Db<'_>, context: &ContextId) -> Result<Vec<Session
             is_offline: row.get("is_offline")?,
             phase: row.get("phase")?,
             reference: row.get::<Option<SessionRef>>("reference")?.unwrap_or_default(),
+            opened_by: row.get("opened_by")?,
             secret: row.get("secret")?,
+            format: row.get("format")?,
             package_hash: row.get("package_hash")?,
             uploads: row.get("uploads")?,
             sent: row.get("sent")?,
@@ -32,6 +37,10 @@ pub(crate) fn unfinished(db: &Db<'_>, context: &ContextId) -> Result<Vec<Session
             schedule: row.schedule()?,
         })
     })
+}
+
+pub(crate) fn damaged_packages(db: &Db<'_>, context: &ContextId) -> Result<u32> {
+    db.scalar("SELECT damaged_packages FROM contexts WHERE id = ?1", &[context])
 }
 
 impl Store {
@@ -56,15 +65,16 @@ impl Store {
         &self,
         lease: &Lease,
         form: Form,
-        reference: SessionRef,
+        (reference, opened_by): (SessionRef, CredentialId),
         secret: [u8; 48],
         expires_at: Moment,
     ) -> Result<()> {
         self.write_under(lease, move |db, now, context| {
             db.execute(
-                "INSERT INTO sessions (context, kind, form, phase, reference, secret, opened_at, expires_at, due_at)
-                 VALUES (?1, 'online', ?2, 'open', ?3, ?4, ?5, ?6, ?5)",
-                &[&context, &form, &reference, &secret, &now.steady, &expires_at],
+                "INSERT INTO sessions (context, kind, form, phase, reference, secret, opened_at, expires_at, due_at,
+                    opened_by)
+                 VALUES (?1, 'online', ?2, 'open', ?3, ?4, ?5, ?6, ?5, ?7)",
+                &[&context, &form, &reference, &secret, &now.steady, &expires_at, &opened_by],
             )
             .map(drop)
         })
@@ -76,19 +86,31 @@ impl Store {
         &self,
         lease: &Lease,
         session: SessionId,
-        reference: SessionRef,
+        (reference, opened_by): (SessionRef, CredentialId),
         package_hash: Hash,
         uploads: String,
     ) -> Result<bool> {
         self.write_under(lease, move |db, now, _| {
             db.execute(
                 "UPDATE sessions SET phase = 'open', reference = ?2, package_hash = ?3, uploads = ?4, opened_at = ?5,
-                     due_at = ?5, waited = 0 WHERE seq = ?1 AND phase = 'packing'",
-                &[&session, &reference, &package_hash, &uploads, &now.steady],
+                     due_at = ?5, waited = 0, opened_by = ?6 WHERE seq = ?1 AND phase = 'packing'",
+                &[&session, &reference, &package_hash, &uploads, &now.steady, &opened_by],
             )
             .map(|changed| changed == 1)
         })
         .await
+    }
+
+    /// Counts a batch's last status towards the choice of the next package's format.
+    pub async fn note_package(&self, lease: &Lease, format: PackageFormat, status: SessionStatus) -> Result<()> {
+        let context = lease.context().clone();
+        let before = self.read(move |db, _| damaged_packages(db, &context)).await?;
+        let after = batch::count_damaged(before, format, status);
+        if after == before {
+            return Ok(());
+        }
+        let sql = "UPDATE contexts SET damaged_packages = ?2 WHERE id = ?1";
+        self.write_under(lease, move |db, _, context| db.queue(sql, &[context, &after])).await
     }
 
     /// Moves a session on to `phase`, unless it is already further, together with its attempts' updates.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use sluza_domain::{ChangeKind, ContextId, Counts, Measure, Series, Total};
 
+use super::incidents;
 use crate::Store;
 use crate::db::locks::Lock;
 use crate::db::sql::Db;
@@ -49,6 +50,7 @@ impl Store {
     pub async fn add_counts(&self, counts: Counts) -> Result<()> {
         self.write([Lock::HOUSEKEEPING], move |db, now| {
             add_totals(db, &counts.totals)?;
+            incidents::add(db, now, &counts.incidents)?;
             traffic::add(db, now, &counts.minutes, &counts.notices)
         })
         .await

@@ -3,4 +3,5 @@
 mod alerts;
 mod backlog;
 mod counters;
+mod incidents;
 pub(crate) mod traffic;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use sluza_domain::{ContextId, MinuteTraffic, Traffic, minute_of};
+use sluza_domain::{ContextId, MinuteTraffic, Notice, Traffic, minute_of};
 
 use crate::Store;
 use crate::db::sql::Db;
@@ -19,7 +19,7 @@ pub(crate) fn add(
     db: &Db<'_>,
     now: Now,
     minutes: &BTreeMap<(i64, ContextId, String), MinuteTraffic>,
-    notices: &BTreeSet<(ContextId, String)>,
+    notices: &BTreeSet<(ContextId, Notice)>,
 ) -> Result<()> {
     for ((minute, context, group), MinuteTraffic { calls, throttled, long_pauses }) in minutes {
         db.queue(
@@ -35,7 +35,7 @@ pub(crate) fn add(
         db.queue(
             "INSERT INTO notices (context, notice, seen_at) VALUES (?1, ?2, ?3)
              ON CONFLICT (context, notice) DO UPDATE SET seen_at = ?3",
-            &[context, notice, &now.steady],
+            &[context, &notice.to_stored(), &now.steady],
         )?;
         db.queue(
             "DELETE FROM notices WHERE context = ?1
@@ -87,10 +87,12 @@ impl Store {
     }
 
     /// Each context that KSeF is warning, with the warning.
-    pub async fn notices(&self) -> Result<Vec<(ContextId, String)>> {
+    pub async fn notices(&self) -> Result<Vec<(ContextId, Notice)>> {
         let sql = "SELECT context, notice FROM notices WHERE seen_at > ?1";
         self.read(move |db, now| {
-            db.all(sql, &[&(now.steady - NOTICE_LIFE)], |row| Ok((row.get("context")?, row.get("notice")?)))
+            db.all(sql, &[&(now.steady - NOTICE_LIFE)], |row| {
+                Ok((row.get("context")?, Notice::from_stored(&row.get::<String>("notice")?)))
+            })
         })
         .await
     }

@@ -5,3 +5,4 @@ pub(crate) mod limits;
 mod logins;
 pub(crate) mod paced;
 mod quotas;
+mod token_expiries;

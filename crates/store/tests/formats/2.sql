@@ -23,7 +23,7 @@ CREATE TABLE contexts (
     limits        TEXT,                         -- JSON, as KSeF last reported them
     limits_at     INTEGER,                      -- steady
     egress_ip     TEXT
-);
+, damaged_packages INTEGER NOT NULL DEFAULT 0);
 CREATE INDEX contexts_with_work ON contexts (id) WHERE has_work = 1;
 CREATE TABLE invoices (
     seq           INTEGER PRIMARY KEY,
@@ -149,7 +149,7 @@ CREATE TABLE sessions (
     expires_at   INTEGER,                       -- steady
     due_at       INTEGER NOT NULL,              -- steady
     waited       INTEGER NOT NULL DEFAULT 0
-);
+, opened_by TEXT, format TEXT NOT NULL DEFAULT 'TarGz');
 CREATE INDEX sessions_unfinished ON sessions (context) WHERE phase <> 'done';
 CREATE TABLE attempts (
     invoice          INTEGER NOT NULL,
@@ -271,7 +271,7 @@ CREATE TABLE cursors (
     export_from       INTEGER,
     export_to         INTEGER,
     export_started_at INTEGER,                      -- steady
-    export_is_ready   INTEGER,
+    export_is_ready   INTEGER, repair_from INTEGER,
     PRIMARY KEY (context, role)
 );
 CREATE INDEX cursors_due ON cursors (due_at);
@@ -303,7 +303,7 @@ CREATE TABLE archive (
     gross       INTEGER,
     hash        BLOB NOT NULL,
     flaw        TEXT
-);
+, needs_repair INTEGER NOT NULL DEFAULT 0);
 CREATE UNIQUE INDEX archive_by_ksef_number ON archive (ksef_number, context);
 CREATE INDEX archive_by_date ON archive (issued_on, seq, roles, context, party, gross, number_key) WHERE roles > 0;
 CREATE INDEX archive_by_number ON archive (number_key) WHERE synced_at > 0;
@@ -341,11 +341,22 @@ CREATE TABLE paced_callers (
     seen_at     INTEGER NOT NULL                    -- steady
 );
 CREATE INDEX paced_callers_by_time ON paced_callers (seen_at);
+CREATE TABLE token_expiries (
+    credential TEXT PRIMARY KEY,
+    expires_at INTEGER NOT NULL
+);
+CREATE TABLE incidents (
+    context  TEXT NOT NULL,
+    at       INTEGER NOT NULL,
+    incident TEXT NOT NULL,
+    PRIMARY KEY (context, at, incident)
+);
+CREATE INDEX archive_to_repair ON archive (context) WHERE needs_repair = 1;
 INSERT INTO migrations VALUES (1);
 INSERT INTO migrations VALUES (2);
 INSERT INTO installation VALUES (1, 'test', 'first', 0, 0);
 INSERT INTO quotas VALUES ('test/5265877635/main/invoiceSend', X'40E6A2D60000000040E6A2D60000000040420F0000000000');
-INSERT INTO contexts VALUES ('5265877635', 10, 1, 2, 0, 0, NULL, NULL, NULL, '{"rates":{"invoiceSend":{"perSecond":10,"perMinute":30,"perHour":180}},"sizes":{"online":9,"batch":9}}', 0, NULL);
+INSERT INTO contexts VALUES ('5265877635', 10, 1, 2, 0, 0, NULL, NULL, NULL, '{"rates":{"invoiceSend":{"perSecond":10,"perMinute":30,"perHour":180}},"sizes":{"online":9,"batch":9}}', 0, NULL, 0);
 INSERT INTO invoices VALUES (1, 'packed', '5265877635', NULL, NULL, X'1BBCB710F2FE703CB9551F61ACB6FA19C0494550F06811188BE90C3C0F7FEE6B', 1349, 'fa3', '5265877635', '5265877635', 'VAT', 'packed', 0, 20260202, 0, 0, 0, 0, 1000000, 'link', 0, NULL, 20260203, NULL, 'submitting', 1000000, 0, 5, 0, 0, NULL, NULL, NULL, NULL, NULL, NULL, 0, 0);
 INSERT INTO invoices VALUES (2, 'accepted', '5265877635', NULL, NULL, X'304F7A3AD7AC6A2BE202F233A34E9BC3D689B877BD1B3B253C9D3C0B4F3E52A2', 1351, 'fa3', '5265877635', '5265877635', 'VAT', 'accepted', 0, 20260202, 0, 0, 0, 0, 1000000, 'link', 0, NULL, 20260203, NULL, 'accepted', 1000000, 1, 5, 0, 0, NULL, NULL, 'KSEF-1', 'SO-1', 1000000, 0, 1, 0);
 INSERT INTO invoices VALUES (3, 'rejected', '5265877635', NULL, NULL, X'5E6B3CA6C9BC0B71870B0F82995FCB4F3D3E225FE4EDD847C834AC0F4250FA68', 1351, 'fa3', '5265877635', '5265877635', 'VAT', 'rejected', 3, 20260202, 0, 0, 0, 0, 1000000, 'link', 1, 'code II', 20260203, NULL, 'rejected', 1000000, 1, 5, 0, 0, 'invalid_invoice', '{"text":"Zażółć ''gęślą''"}', NULL, NULL, NULL, NULL, 0, 0);
@@ -382,8 +393,8 @@ INSERT INTO changes VALUES (5, 2, '5265877635', 'upo_stored', 1000000, NULL, NUL
 INSERT INTO changes VALUES (6, 8, '5265877635', 'cancelled', 1000000, 'anna', NULL, NULL);
 INSERT INTO changes VALUES (7, 9, '5265877635', 'issued_offline', 1000000, NULL, NULL, NULL);
 INSERT INTO changes VALUES (8, 12, '5265877635', 'skipped', 1000000, NULL, 'consumer', '{"stripe":"consumer"}');
-INSERT INTO sessions VALUES (1, '5265877635', 'batch', 'fa3', 0, 'open', 'SB-1', X'010101010101010101010101010101010101010101010101010101010101010101010101010101010101010101010101', X'1BBCB710F2FE703CB9551F61ACB6FA19C0494550F06811188BE90C3C0F7FEE6B', '[]', 0, 1000000, NULL, 1000000, 0);
-INSERT INTO sessions VALUES (2, '5265877635', 'online', 'fa3', 0, 'open', 'SO-1', X'020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202', NULL, NULL, 6, 1000000, 3600000000, 1000000, 0);
+INSERT INTO sessions VALUES (1, '5265877635', 'batch', 'fa3', 0, 'open', 'SB-1', X'010101010101010101010101010101010101010101010101010101010101010101010101010101010101010101010101', X'1BBCB710F2FE703CB9551F61ACB6FA19C0494550F06811188BE90C3C0F7FEE6B', '[]', 0, 1000000, NULL, 1000000, 0, 'credential', 'TarGz');
+INSERT INTO sessions VALUES (2, '5265877635', 'online', 'fa3', 0, 'open', 'SO-1', X'020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202020202', NULL, NULL, 6, 1000000, 3600000000, 1000000, 0, 'credential', 'TarGz');
 INSERT INTO attempts VALUES (1, 1, 1, 'packed', NULL, NULL, NULL, NULL, 0, NULL, NULL, 1000000, 1000000, 1000000, 0);
 INSERT INTO attempts VALUES (2, 1, 2, 'accepted', 'EE-accepted', NULL, NULL, NULL, 0, NULL, NULL, 1000000, 1000000, NULL, 0);
 INSERT INTO attempts VALUES (3, 1, 2, 'rejected', 'EE-rejected', NULL, NULL, NULL, 0, NULL, NULL, 1000000, 1000000, NULL, 0);
@@ -403,9 +414,9 @@ INSERT INTO notices VALUES ('5265877635', 'Sunset: soon', 1000000);
 INSERT INTO alerts VALUES ('alert', 'invoice_blocked', 'why', '5265877635 1 1970-01-01T00:00:01Z
 ', 1000000, 1000000, NULL);
 INSERT INTO alert_events VALUES (1, 'alert', 0);
-INSERT INTO cursors VALUES ('5265877635', 'buyer', 0, 3600000000, NULL, NULL, NULL, NULL, 1000000, 0, NULL, NULL, 2, 0, 'EH-2', X'030303030303030303030303030303030303030303030303030303030303030303030303030303030303030303030303', 3600000000, 7200000000, 0, 0);
+INSERT INTO cursors VALUES ('5265877635', 'buyer', 0, 3600000000, NULL, NULL, NULL, NULL, 1000000, 0, NULL, NULL, 2, 0, 'EH-2', X'030303030303030303030303030303030303030303030303030303030303030303030303030303030303030303030303', 3600000000, 7200000000, 0, 0, NULL);
 INSERT INTO abandoned_exports VALUES ('5265877635', 'EH-1');
-INSERT INTO archive VALUES (1, '5265877635', 2, 1000000, 'KSEF-2', 'Z/1', 'z/1', 'Vat', 20260203, 1000000, '7010002139', 'Młyn', '5265877635', NULL, 8086936682545289290, 'PLN', 100, 23, 123, X'560DF5A0D11F9659422E419595CEDB89A97F613903B505AF48E979285D44AB56', 'malformed_xml');
+INSERT INTO archive VALUES (1, '5265877635', 2, 1000000, 'KSEF-2', 'Z/1', 'z/1', 'Vat', 20260203, 1000000, '7010002139', 'Młyn', '5265877635', NULL, 8086936682545289290, 'PLN', 100, 23, 123, X'560DF5A0D11F9659422E419595CEDB89A97F613903B505AF48E979285D44AB56', 'malformed_xml', 0);
 INSERT INTO archive_documents VALUES (1, X'3C637574');
 INSERT INTO parties VALUES (8086936682545289290, '5265877635', '7010002139
 mlyn
@@ -413,3 +424,5 @@ mlyn
 INSERT INTO purchases VALUES (1, 1, '5265877635');
 INSERT INTO paced_tokens VALUES (X'E3316E2BAFEBB6103A3418E8778C0ADC960D40213A03A7E7F4FCD3426ED807BF', '5265877635', 3600000000);
 INSERT INTO paced_callers VALUES ('1', 'customer:1', 500, 450, 3600000000, 1000000);
+INSERT INTO token_expiries VALUES ('credential', 1000000);
+INSERT INTO incidents VALUES ('5265877635', 1000000, 'incident');

@@ -12,6 +12,7 @@ use crate::database::{CONTEXT, Database, OTHER_CONTEXT};
 fn import(serial: i64) -> Import {
     let seller = if serial == 7 { "Żegluga 100%" } else { "Młyn" };
     let metadata = InvoiceMetadata {
+        needs_repair: false,
         ksef_number: KsefNumber(format!("K-{serial}")),
         number: Some(format!("FV/{serial}")),
         kind: None,

@@ -55,9 +55,11 @@ async fn fill_filing(store: &Store) -> Result<(), StoreError> {
         )
         .await?;
     let batch = store.pending_work(&CONTEXT.into(), 9).await?.sessions[0].session.id;
-    store.open_batch(&lease, batch, "SB-1".into(), packed.hash, "[]".into()).await?;
+    store.open_batch(&lease, batch, ("SB-1".into(), "credential".into()), packed.hash, "[]".into()).await?;
 
-    store.add_online_session(&lease, Form::Fa3, "SO-1".into(), [2; 48], Moment(0) + HOUR).await?;
+    store
+        .add_online_session(&lease, Form::Fa3, ("SO-1".into(), "credential".into()), [2; 48], Moment(0) + HOUR)
+        .await?;
     let session = store.online_session(&CONTEXT.into(), Form::Fa3).await?.unwrap().id;
     let (reason, later) = (
         Reason::new(ReasonCode::InvalidInvoice, Message::Text("Zażółć 'gęślą'".into())),
@@ -163,6 +165,7 @@ async fn fill_archive(store: &Store) -> Result<(), StoreError> {
         gross: Some(Amount(123)),
         hash: Hash::of(b"<cut"),
         flaw: Some("malformed_xml".into()),
+        needs_repair: false,
     };
     store.save_cursor(cursor, vec![(metadata, b"<cut".into())]).await?;
     store.abandon_export(&CONTEXT.into(), "EH-1".into(), Vec::new()).await
@@ -200,7 +203,9 @@ async fn fill_housekeeping(store: &Store) -> Result<(), StoreError> {
         "invoiceSend",
         MinuteTraffic { calls: 6, ..MinuteTraffic::default() },
     );
-    counts.add_notice(&CONTEXT.into(), "Sunset: soon".into());
+    counts.add_notice(&CONTEXT.into(), sluza_domain::Notice::Warning("Sunset: soon".into()));
+    counts.incidents.push((CONTEXT.into(), sluza_domain::Incident { id: "incident".into(), at: now }));
+    store.save_token_expiry(&"credential".into(), now).await?;
     store.add_counts(counts).await?;
     let subjects = vec![AlertSubject { context: CONTEXT.into(), count: 1, at: Some(now) }];
     store
@@ -375,5 +380,16 @@ async fn each_released_format_opens_whole_on_postgres_with_the_schema_of_a_new_s
         connect(&url).await.batch_execute(&respelled).await.unwrap();
         check(&open(Place::Url(url.clone())).await).await.unwrap();
         assert_eq!(postgres_schema(&url).await, postgres_schema(&new).await);
+    }
+}
+
+#[tokio::test]
+async fn what_format_1_archived_without_its_metadata_is_marked_for_repair() {
+    for (flaw, expected) in [("no_metadata", true), ("hash_mismatch", true), ("malformed_xml", false)] {
+        let folder = tempfile::tempdir().unwrap();
+        let sql = format!("BEGIN; {} UPDATE archive SET flaw = '{flaw}'; COMMIT;", FIXTURES[0]);
+        rusqlite::Connection::open(folder.path().join(Store::FILE_NAME)).unwrap().execute_batch(&sql).unwrap();
+        let store = open(Place::Folder(folder.path().into())).await;
+        assert_eq!(store.archived("KSEF-2").await.unwrap()[0].metadata.needs_repair, expected, "{flaw}");
     }
 }

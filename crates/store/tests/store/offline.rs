@@ -22,7 +22,9 @@ pub(crate) async fn a_batch_that_is_not_open_is_dissolved_to_issue_offline(datab
         store.claim_batch(&lease, claim).await.unwrap();
         store.pending_work(&CONTEXT.into(), 10).await.unwrap().sessions[0].session.id
     };
-    let open = async |batch| store.open_batch(&lease, batch, "ref".into(), Hash([0; 32]), "[]".into()).await.unwrap();
+    let open = async |batch| {
+        store.open_batch(&lease, batch, ("ref".into(), "credential".into()), Hash([0; 32]), "[]".into()).await.unwrap()
+    };
     let dissolved = pack().await;
     assert_eq!(store.offline_candidates(&CONTEXT.into(), 10).await.unwrap().len(), 2);
     store.issue_offline(&lease, vec![(invoices[0].key, "link".into())]).await.unwrap();
@@ -51,7 +53,10 @@ pub(crate) async fn a_rejected_one_keeps_its_deadline_until_it_is_replaced_or_ca
     };
     let original = offline("original", None).await;
     let lease = store.claim(&CONTEXT.into()).await.unwrap().unwrap();
-    store.add_online_session(&lease, Form::Fa3, "ref".into(), [0; 48], Moment(i64::MAX)).await.unwrap();
+    store
+        .add_online_session(&lease, Form::Fa3, ("ref".into(), "credential".into()), [0; 48], Moment(i64::MAX))
+        .await
+        .unwrap();
     let session = store.online_session(&original.context, Form::Fa3).await.unwrap().unwrap().id;
     let attempt = store.mark_in_flight(&lease, original.key, session).await.unwrap().unwrap();
     let reject = InvoiceChange::Reject(Reason::new(ReasonCode::InvalidInvoice, Message::default()));

@@ -19,7 +19,10 @@ pub(crate) async fn a_new_holder_inherits_an_unknown_outcome_and_the_old_one_can
     let (first, second) = (database.open().await, database.open().await);
     let invoice = queue(&first, CONTEXT, "1").await.key;
     let lease = first.claim(&CONTEXT.into()).await.unwrap().unwrap();
-    first.add_online_session(&lease, Form::Fa3, "ref".into(), [0; 48], Moment(i64::MAX)).await.unwrap();
+    first
+        .add_online_session(&lease, Form::Fa3, ("ref".into(), "credential".into()), [0; 48], Moment(i64::MAX))
+        .await
+        .unwrap();
     let session = first.online_session(&CONTEXT.into(), Form::Fa3).await.unwrap().unwrap().id;
     let attempt = first.mark_in_flight(&lease, invoice, session).await.unwrap().unwrap();
     assert_eq!(first.mark_in_flight(&lease, invoice, session).await.unwrap(), None);

@@ -100,5 +100,5 @@ fn generated_invoices_pass_the_ministrys_xsd() {
     let folder = PathBuf::from(std::env::var_os("SLUZA_REFERENCE_DIR").expect("SLUZA_REFERENCE_DIR is set"));
     let schemas = Schemas::load(&folder.join("ksef/schemas")).unwrap();
     assert!(schemas.covers(Form::Fa3));
-    check_generated(&Checker { strict: true, checks_nips: true, schemas });
+    check_generated(&Checker { strict: true, checks_nips: true, schemas, ..Checker::default() });
 }

@@ -99,8 +99,7 @@ pub(super) async fn read(
     let app = &service.app;
     let wait = params::wait(options.wait.as_deref())?;
     let invoice = app.wait_for_result(&caller, app.invoice(&caller, &id).await?, wait).await;
-    let attempts = app.attempts(&caller, &invoice).await?;
-    Ok(Json(report(invoice).with_attempts(attempts, Channel::Api)))
+    Ok(Json(Report::with_history(app.history(&caller, &invoice.id).await?, Channel::Api)))
 }
 
 /// A browser runs scripts that it finds in XML, unless it is told not to.

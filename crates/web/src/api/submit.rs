@@ -1,7 +1,7 @@
 //! `POST /v1/invoices`
 
 use axum::Json;
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::response::{IntoResponse, Response};
 use futures_util::future::join_all;
 use http::header::{CONTENT_TYPE, LOCATION};
@@ -11,7 +11,7 @@ use sluza_app::reports::Report;
 use sluza_app::{SubmitRequest, SubmitResult, Submitter};
 use sluza_domain::InvoiceId;
 use sluza_http::read_body;
-use sluza_invoice::MAX_BYTES_WITH_ATTACHMENT;
+use sluza_invoice::{HIGHEST_SIZE_LIMIT, MAX_BYTES_WITH_ATTACHMENT};
 use utoipa::{IntoParams, ToSchema};
 
 use super::params;
@@ -87,10 +87,19 @@ pub(super) async fn submit(
         replaces: params::label("replaces", options.replaces)?.as_deref().map(InvoiceId::from),
         wait: params::wait(options.wait.as_deref())?,
     };
+    let context = request.context.clone();
     let submitter = service.app.submitter(&caller, request)?;
     let media_type = header(CONTENT_TYPE.as_str()).unwrap_or_default().to_ascii_lowercase();
     match media_type.split(';').next().unwrap_or_default().trim() {
-        "application/xml" | "text/xml" => submit_one(submitter, body).await,
+        "application/xml" | "text/xml" => {
+            let limit = match body.size_hint().exact() {
+                Some(size) if size > MAX_BYTES_WITH_ATTACHMENT as u64 => {
+                    service.app.largest_invoice(&caller, context.as_deref()).await?
+                }
+                _ => HIGHEST_SIZE_LIMIT,
+            };
+            submit_one(submitter, read_body(body, limit).await?.into()).await
+        }
         "application/zip" | "application/x-zip-compressed" => submit_zip(&service, submitter, body).await,
         _ => Err(Problem::new(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
@@ -104,8 +113,8 @@ fn status(has_new: bool) -> StatusCode {
     if has_new { StatusCode::ACCEPTED } else { StatusCode::OK }
 }
 
-async fn submit_one(mut submitter: Submitter<'_>, body: Body) -> Result<Response, Problem> {
-    let result = submitter.submit_file(read_body(body, MAX_BYTES_WITH_ATTACHMENT).await?.into()).await?;
+async fn submit_one(mut submitter: Submitter<'_>, bytes: Vec<u8>) -> Result<Response, Problem> {
+    let result = submitter.submit_file(bytes).await?;
     let status = status(result.is_new());
     let report = submitter.report(result).await;
     let Some(id) = report.id.clone() else { return Err(Problem::refused(report)) };

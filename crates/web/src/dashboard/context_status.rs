@@ -51,6 +51,13 @@ fn wait(status: &ContextStatus, visit: &Visit) -> Markup {
             (visit.say("A call failed; the next try is in", "Wywołanie się nie udało; kolejna próba za"), None)
         }
         WaitCause::BatchSpacing => (visit.say("The next batch leaves in", "Następna paczka wyjdzie za"), None),
+        WaitCause::Login => (
+            visit.say(
+                "KSeF is checking the certificate; the next look is in",
+                "KSeF sprawdza certyfikat; kolejne pytanie za",
+            ),
+            None,
+        ),
         WaitCause::Quota(group) => {
             (visit.say("The budget is used up; it has room in", "Budżet wyczerpany; zwolni się za"), Some(group))
         }

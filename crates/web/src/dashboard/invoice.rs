@@ -2,7 +2,6 @@
 
 use axum::response::Redirect;
 use maud::{Markup, html};
-use sluza_app::History;
 use sluza_domain::invoice::QrCode;
 use sluza_domain::{Progress, State};
 use sluza_invoice::in_warsaw;
@@ -14,7 +13,8 @@ use crate::problem::Problem;
 use crate::service::{Identified, Shared};
 
 pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id(id): Id) -> Result<Markup, Problem> {
-    let History { invoice, attempts, changes, correction } = service.app.history(&caller, &id).await?;
+    let history = service.app.history(&caller, &id).await?;
+    let invoice = &history.invoice;
     let deadline = invoice.deadline(in_warsaw(service.app.now()).date());
     let path = format!("/invoices/{}", invoice.id);
     let facts = [
@@ -34,10 +34,10 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id
     ];
     let content = html! {
         div.heading {
-            h1 { (invoice.number) " " (layout::state(&visit, &invoice)) }
+            h1 { (invoice.number) " " (layout::state(&visit, invoice)) }
             div.actions {
                 @if !invoice.is_draft { a.button href={ (path) "/xml" } download={ (invoice.id) ".xml" } { "XML" } }
-                @if QrCode::Invoice.link(&invoice).is_some() {
+                @if QrCode::Invoice.link(invoice).is_some() {
                     a.button href={ (path) "/print" } { (visit.say("Printable invoice", "Faktura do druku")) }
                 }
                 @if let Some(number) = &invoice.ksef_number {
@@ -68,7 +68,7 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id
         div.columns {
             section.card {
                 h2 { (visit.say("Timeline", "Historia")) }
-                (timeline::list(&visit, &invoice, correction.as_ref(), &attempts, &changes))
+                (timeline::list(&visit, &history))
             }
             section.card { h2 { (visit.say("Details", "Szczegóły")) } dl {
                 dt { (visit.say("Context", "Kontekst")) }

@@ -2,7 +2,8 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use sluza_domain::{AttemptRecord, ChangeKind, ChangeRecord, InvoiceRecord, Outcome, SessionKind};
+use sluza_app::History;
+use sluza_domain::{AttemptRecord, ChangeKind, ChangeRecord, Incident, Outcome, SessionKind};
 
 use super::layout;
 use super::visit::Visit;
@@ -13,13 +14,7 @@ struct Entry {
     content: Markup,
 }
 
-pub(super) fn list(
-    visit: &Visit,
-    invoice: &InvoiceRecord,
-    correction: Option<&InvoiceRecord>,
-    attempts: &[AttemptRecord],
-    changes: &[ChangeRecord],
-) -> Markup {
+pub(super) fn list(visit: &Visit, History { invoice, attempts, changes, incidents, correction }: &History) -> Markup {
     let link = |id: &str, words: &str| html! { a href={ "/invoices/" (id) } { (words) } };
     let content = html! {
         strong { (visit.say("Submitted to Sluza, and stored", "Przekazana do Sluzy i zapisana")) }
@@ -35,7 +30,8 @@ pub(super) fn list(
     let mut entries = vec![Entry { at: invoice.created_at, tone: "quiet", content }];
     entries.extend(attempts.iter().map(|record| attempt(visit, record)));
     entries.extend(changes.iter().map(|record| change(visit, record)));
-    entries.extend(correction.map(|correction| {
+    entries.extend(incidents.iter().map(|record| incident(visit, record)));
+    entries.extend(correction.as_ref().map(|correction| {
         let words = visit.say("Replaced by a technical correction", "Zastąpiona korektą techniczną");
         Entry { at: correction.created_at, tone: "busy", content: html! { strong { (link(&correction.id, words)) } } }
     }));
@@ -108,6 +104,17 @@ fn attempt(visit: &Visit, record: &AttemptRecord) -> Entry {
         }
     };
     Entry { at: record.started_at, tone, content }
+}
+
+fn incident(visit: &Visit, Incident { id, at }: &Incident) -> Entry {
+    let headline =
+        visit.say("KSeF's security service blocked a call", "Mechanizm bezpieczeństwa KSeF zablokował wywołanie");
+    let content = html! {
+        strong { (headline) }
+        p { (visit.say("Sluza tries again by itself.", "Sluza sama ponawia próby.")) }
+        dl.references { dt { (visit.say("Incident id", "Id incydentu")) } dd { (id) } }
+    };
+    Entry { at: *at, tone: "warning", content }
 }
 
 fn change(visit: &Visit, record: &ChangeRecord) -> Entry {
