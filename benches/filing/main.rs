@@ -1,6 +1,7 @@
-//! Filing at the contract's ceiling: `cargo bench --bench filing [-- backlog online arrivals files check]`.
+//! Filing at the contract's ceiling: `cargo bench --bench filing [-- backlog online arrivals contexts files check]`.
 //!
-//! The first three run in virtual time, beside a plain client on the same seeds. The others run the
+//! The first three run in virtual time, beside a plain client on the same seeds, and `contexts` beside the limit.
+//! The others run the
 //! real binary, beside the ksef2 SDK and libxml2. Filing is judged by the sandbox's ledger.
 
 #![allow(clippy::unwrap_used)]
@@ -9,6 +10,8 @@ use sluza_domain::ChangeKind;
 
 mod checking;
 mod files;
+#[path = "../../tests/simulation/many_contexts.rs"]
+mod many_contexts;
 mod plain;
 #[path = "../../tests/end_to_end/sandbox_process.rs"]
 mod sandbox_process;
@@ -190,6 +193,30 @@ impl Outcome {
     }
 }
 
+fn contexts() {
+    use many_contexts::{CALLS_A_SECOND, start_together, sync_rounds};
+    println!("\nContexts that start together with one invoice each");
+    for count in [500, 10_000] {
+        let start = in_virtual_time(start_together(count));
+        let [first, middle, last] = [0, count / 2, count - 1].map(|index| start.filed_after[index]);
+        let share = 100.0 * start.calls_a_second / CALLS_A_SECOND;
+        println!(
+            "  {count:>6}: the first after {first:.1} s, half after {middle:.0} s, all after {last:.0} s; {share:.0}% \
+             of the limit"
+        );
+    }
+    println!("\nRounds of sync for sales and purchases");
+    for (count, rounds) in [(1_000, 1), (10_000, 2)] {
+        for (round, number) in in_virtual_time(sync_rounds(count, rounds)).into_iter().zip(1..) {
+            let (minutes, calls) = (round.seconds / 60.0, round.calls_for_a_context);
+            let share = 100.0 * calls * count as f64 / round.seconds / CALLS_A_SECOND;
+            println!(
+                "  {count:>6}, round {number}: {minutes:.1} min, {calls:.1} calls for each; {share:.0}% of the limit"
+            );
+        }
+    }
+}
+
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wants = |name: &str| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name);
@@ -220,6 +247,9 @@ fn main() {
                 },
             );
         }
+    }
+    if wants("contexts") {
+        contexts();
     }
     if wants("files") {
         files::run();

@@ -1,7 +1,11 @@
-//! `sluza serve` and its store: `cargo bench --bench service [-- submissions idle scale scale-postgres]`.
+//! `sluza serve` and its store: `cargo bench --bench service [-- submissions contexts neighbours memory scale
+//! scale-postgres]`.
 
 #![allow(clippy::unwrap_used)]
 
+mod client;
+mod contexts;
+mod neighbours;
 #[path = "../../crates/store/tests/store/postgres_server.rs"]
 mod postgres_server;
 #[path = "../gateway/process_cost.rs"]
@@ -13,14 +17,14 @@ mod scale;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use sluza_invoice::sample::Sample;
 use tempfile::TempDir;
 
 use crate::postgres_server::Postgres;
-use crate::process_cost::{cpu_seconds, peak_megabytes};
-use crate::sandbox_process::{Running, SLUZA, ledger, sandbox_process};
+use crate::sandbox_process::Running;
+use crate::sandbox_process::SLUZA;
+use crate::sandbox_process::sandbox_process;
 
 const ROUNDS: usize = 3;
 
@@ -97,38 +101,16 @@ fn submissions() {
     }
 }
 
-fn idle() {
-    const WATCHED: Duration = Duration::from_secs(30);
-    println!("\nIdle for {} s, after each context has filed an invoice", WATCHED.as_secs());
-    for contexts in [1, 1_000] {
-        let (_sandbox, ksef) = sandbox_process(&[]);
-        let folder = office(&ksef, "", contexts);
-        std::fs::create_dir(folder.path().join("in")).unwrap();
-        for serial in 0..contexts {
-            std::fs::write(folder.path().join(format!("in/{serial}.xml")), sample(&nip(serial), "1")).unwrap();
-        }
-        printed(sluza(folder.path(), &["send", "--no-wait", "in"]));
-        let (began, (server, _)) = (std::time::Instant::now(), serve(folder.path()));
-        while printed(sluza(folder.path(), &["status", "--json"])).matches("\"upo_stored\":true").count() < contexts {
-            std::thread::sleep(Duration::from_secs(2));
-        }
-        let (took, ledger) = (began.elapsed().as_secs(), ledger(&ksef));
-        assert_eq!((&ledger["filed"], &ledger["throttled"]), (&contexts.into(), &0.into()));
-        std::thread::sleep(Duration::from_secs(5));
-        let before = cpu_seconds(&server.0);
-        std::thread::sleep(WATCHED);
-        let percent = (cpu_seconds(&server.0) - before) / WATCHED.as_secs_f64() * 100.0;
-        let megabytes = peak_megabytes(&server.0);
-        println!(
-            "  {contexts:>5} contexts: {percent:.2}% of a core, {megabytes:.0} MB at the peak; filing took {took} s"
-        );
-    }
-}
-
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: [(&str, fn()); 4] =
-        [("submissions", submissions), ("idle", idle), ("scale", scale::sqlite), ("scale-postgres", scale::postgres)];
+    let parts: [(&str, fn()); 6] = [
+        ("submissions", submissions),
+        ("contexts", contexts::run),
+        ("neighbours", neighbours::latency),
+        ("memory", neighbours::memory),
+        ("scale", scale::sqlite),
+        ("scale-postgres", scale::postgres),
+    ];
     for (name, run) in parts {
         if chosen.is_empty() || chosen.iter().any(|chosen| chosen == name) {
             run();

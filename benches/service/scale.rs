@@ -21,7 +21,7 @@ const BATCH: usize = 1_000;
 const SIZES: [usize; 2] = [10_000, 1_000_000];
 const REPEATS: usize = 101;
 
-struct Filled {
+pub(crate) struct Filled {
     store: Store,
     count: usize,
 }
@@ -86,7 +86,7 @@ impl Filled {
         self.store.release(&lease, None).await.unwrap();
     }
 
-    async fn fill(store: Store, count: usize) -> Self {
+    pub(crate) async fn fill(store: Store, count: usize) -> Self {
         let mut filled = Self { store, count: 0 };
         for batch in 0..count / BATCH {
             let lease = filled.queue(&nip(batch % CONTEXTS), BATCH).await;

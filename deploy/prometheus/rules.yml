@@ -12,6 +12,26 @@ groups:
         labels: { severity: warning }
         annotations: { summary: A legal deadline is near, runbook: "docs/runbook.md#deadline_near" }
 
+      - alert: SluzaDiskFull
+        expr: max by (environment) (sluza_alerts{kind="disk_full"}) > 0
+        labels: { severity: critical }
+        annotations: { summary: A disk is full, runbook: "docs/runbook.md#disk_full" }
+
+      - alert: SluzaDiskLow
+        expr: max by (environment) (sluza_alerts{kind="disk_low"}) > 0
+        labels: { severity: warning }
+        annotations: { summary: A disk is nearly full, runbook: "docs/runbook.md#disk_low" }
+
+      - alert: SluzaStoreFailing
+        expr: max by (environment) (sluza_alerts{kind="store_failing"}) > 0
+        labels: { severity: critical }
+        annotations: { summary: The database takes no writes, runbook: "docs/runbook.md#store_failing" }
+
+      - alert: SluzaInboxFailing
+        expr: max by (environment) (sluza_alerts{kind="inbox_failing"}) > 0
+        labels: { severity: critical }
+        annotations: { summary: The inbox cannot take files, runbook: "docs/runbook.md#inbox_failing" }
+
       - alert: SluzaInvoiceBlocked
         expr: max by (environment) (sum without (context) (sluza_blocked_invoices)) > 0
         labels: { severity: critical }

@@ -93,6 +93,10 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     };
     let place = settings.database()?.map_or(settings.data_dir().display().to_string(), |_| "PostgreSQL".into());
     findings.add(CheckResult::Ok, "store", None, format!("{place} can be read and written"))?;
+    if let Some(space) = app.disk_space().filter(|space| space.is_low()) {
+        let verdict = if space.is_full() { CheckResult::Failed } else { CheckResult::Warning };
+        findings.add(verdict, "store", None, format!("its disk has only {} MB free", space.available / 1_000_000))?;
+    }
     let filter = Filter { state: Some(State::Blocked), ..Filter::default() };
     if !app.list_invoices(&caller, &InvoiceQuery { filter, size: 1, ..InvoiceQuery::default() }).await?.items.is_empty()
     {

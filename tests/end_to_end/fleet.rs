@@ -1,5 +1,7 @@
 //! Real nodes on a real PostgreSQL, with one killed, one frozen, and the database restarted.
 
+use crate::office::sample_of;
+use sluza_sandbox::Config;
 use std::collections::BTreeSet;
 
 use sluza_sandbox::{Operation, Rate};
@@ -82,4 +84,55 @@ fn a_fleet_loses_nothing_and_files_nothing_twice() {
             assert_eq!(visitor.get(path).status, 200, "{path}");
         }
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn many_contexts_on_postgres_survive_lost_replies_killed_nodes_and_a_crashed_database() {
+    const CONTEXTS: usize = 8;
+    const ROUNDS: usize = 4;
+    let faults = [
+        "lose_reply,rate=0.04",
+        "bad_gateway_after,on=send,rate=0.2",
+        "lose_request,on=send,rate=0.1",
+        "server_error_after,on=close_batch,rate=0.4",
+        "lose_part,rate=0.2",
+        "invoice_failure,rate=0.05",
+        "throttle,rate=0.02,seconds=1",
+    ];
+    let (database, ksef) = (Postgres::start("", &[]), Ksef::with(Config { seed: 18, ..Config::default() }, &faults));
+    let office = Office::at(&ksef.url);
+    office.edit_settings("[ksef]", &format!("database_url = '{}'\n[ksef]", database.new_database()));
+    let nip = |serial: usize| (5_265_000_000 + serial).to_string();
+    (0..CONTEXTS).for_each(|serial| {
+        office.add_settings(&format!("[[contexts]]\nnip = '{}'\ntoken_env = 'KSEF_TOKEN'", nip(serial)))
+    });
+    let key = office.key("erp");
+    let mut nodes = [office.serve(), office.serve()];
+    for round in 0..ROUNDS {
+        for serial in 0..CONTEXTS * 2 {
+            let (xml, mode) =
+                (sample_of(&nip(serial / 2), &format!("{round}/{serial}")), ["mode=online", "mode=batch"][serial % 2]);
+            wait_until("a node takes it", || nodes[serial / 2 % 2].submit(&key, mode, &*xml).status < 300);
+        }
+        wait_until("some have arrived", || ksef.sandbox.ledger().invoices.len() > round * 4);
+        if round == 1 {
+            database.crash();
+            database.resume();
+        } else {
+            nodes[round % 2] = office.serve();
+        }
+    }
+    ksef.sandbox.clear_faults();
+
+    let listed = || nodes[0].get(&key, "/v1/invoices").is(200)["invoices"].as_array().unwrap().clone();
+    wait_until("KSeF has all", || ksef.counts().0 == CONTEXTS * 2 * ROUNDS);
+    wait_until("each has its number", || listed().iter().all(|row| row["state"] == "accepted"));
+    for row in listed() {
+        let [context, number, ksef_number] =
+            ["context", "number", "ksef_number"].map(|field| row[field].as_str().unwrap().to_owned());
+        assert_eq!(ksef.sandbox.document(&ksef_number).unwrap(), sample_of(&context, &number));
+    }
+    let ledger = ksef.sandbox.ledger();
+    assert_eq!((ledger.duplicates, ledger.throttled), (0, ledger.throttled_by_fault));
 }

@@ -27,4 +27,5 @@ mod sdk;
 mod selftest;
 mod send;
 mod service;
+mod stalls;
 mod stripe;

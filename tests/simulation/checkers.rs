@@ -49,7 +49,8 @@ fn nothing_is_lost(history: &History) -> Vec<String> {
         });
         let has_ended_well = match destiny {
             _ if is_held && crate::run::follows_its_original(record) => return None,
-            Destiny::Filed => record.state == State::Accepted && record.has_upo,
+            Destiny::MaybeCancelled if record.state == State::Cancelled => true,
+            Destiny::Filed | Destiny::MaybeCancelled => record.state == State::Accepted && record.has_upo,
             Destiny::Adopted => record.state == State::Accepted,
             Destiny::Rejected(code) => {
                 record.state == State::Rejected

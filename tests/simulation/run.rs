@@ -1,5 +1,6 @@
 //! Playing a scenario: the storm, then a calm phase that has to finish the work.
 
+use sluza_store::Store;
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
@@ -58,6 +59,11 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
         tokio::spawn(keep_running(world.clone(), log.clone(), scenario.syncs));
     }
 
+    if scenario.has_unable_worker {
+        let unable = world.engine("").await;
+        unable.set_contexts(crate::scenario::contexts_without_credential());
+        tokio::spawn(async move { unable.run().await });
+    }
     let (began, mut acknowledged, mut lowered) = (Instant::now(), Vec::new(), Vec::new());
     let (store, mut snapshots) = (front_desk.store(), Vec::new());
     for (at, happening) in scenario.timeline {
@@ -79,6 +85,7 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
                 log.credential_changes += 1;
                 log.reloads = reloads;
             }
+            Happening::Cancel => cancel_one(store, &mut acknowledged).await,
             Happening::RotateKeys => world.sandbox.rotate_keys(),
             Happening::LowerLimit(context, group, rate) => {
                 world.sandbox.set_rate(context, group, rate);
@@ -128,6 +135,17 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
         steps_until_done,
         resumed_by_operator,
         length,
+    }
+}
+
+async fn cancel_one(store: &Store, acknowledged: &mut [(NewInvoice, Destiny)]) {
+    for record in world::records(store).await.iter().filter(|record| !record.state.is_settled()) {
+        let own = acknowledged.iter_mut().find(|(new, _)| new.invoice.hash == record.hash);
+        if let Some((_, destiny @ Destiny::Filed)) = own {
+            *destiny = Destiny::MaybeCancelled;
+            store.cancel(record, "operator").await.unwrap();
+            return;
+        }
     }
 }
 

@@ -3,6 +3,8 @@
 //! Each seed switches on only some kinds of fault. That reaches rare states which a storm of all of
 //! them at once would drown.
 
+use sluza_domain::CredentialMessage;
+use sluza_engine::{Context, Credential};
 use std::ops::Range;
 use std::time::Duration;
 
@@ -18,7 +20,7 @@ use crate::faults::{FaultRates, Outage, ProcessFault};
 use crate::world::{self, CONTEXTS};
 
 /// `{s}` becomes a number of seconds. The first rows strike any call; the rest are what KSeF's users have met.
-const FAULTS: [&str; 56] = [
+const FAULTS: [&str; 58] = [
     "lose_request,rate=0.05",
     "lose_reply,rate=0.05",
     "late_request,rate=0.05,seconds={s}",
@@ -72,6 +74,8 @@ const FAULTS: [&str; 56] = [
     "slow_login,rate=0.3,seconds={s}",
     "slow_login,times=1,seconds=400",
     "tar_gz_failure",
+    "wrong_count,rate=0.5",
+    "wrong_count,code=0",
     "damaged_metadata,rate=0.4",
     "damaged_invoice,rate=0.3",
     "throttle,rate=0.01,times=1,seconds=3037",
@@ -85,12 +89,16 @@ pub(crate) enum Destiny {
     Filed,
     /// Another program filed the same bytes first.
     Adopted,
+    /// An operator asked to cancel it. It is filed only if it could no longer be stopped.
+    MaybeCancelled,
     Rejected(&'static str),
 }
 
 pub(crate) enum Happening {
     Submit(Vec<(NewInvoice, Destiny)>),
     RotateKeys,
+    /// An operator cancels the first invoice that is not settled.
+    Cancel,
     /// A new subject takes over. A process that is reloaded keeps the old credential, and one that is restarted does
     /// not.
     ChangeCredential {
@@ -110,6 +118,8 @@ pub(crate) struct Scenario {
     pub(crate) workers: usize,
     /// Whether the workers also keep the archive.
     pub(crate) syncs: bool,
+    /// One more worker runs, which has no credential.
+    pub(crate) has_unable_worker: bool,
     pub(crate) auto_offline: bool,
     pub(crate) rates: FaultRates,
     pub(crate) faults: Vec<Fault>,
@@ -134,6 +144,7 @@ impl Scenario {
             latency: Duration::from_millis(20)..Duration::from_millis(60),
             workers: 2,
             syncs: false,
+            has_unable_worker: false,
             auto_offline: false,
             rates: FaultRates { scripted, ..FaultRates::default() },
             faults: Vec::new(),
@@ -165,6 +176,7 @@ impl Scenario {
             workers: rng.random_range(1..=3),
             syncs: rng.random_bool(0.25),
             auto_offline: seed % 2 == 1,
+            has_unable_worker: seed % 5 == 4,
             rates: FaultRates {
                 crash: *[0.0, 0.01, 0.04].choose(rng).unwrap(),
                 stall: *[0.0, 0.01, 0.04].choose(rng).unwrap(),
@@ -232,10 +244,10 @@ impl Scenario {
     }
 
     fn add_upsets(&mut self, rng: &mut StdRng, contexts: &[&'static str], storm: Duration) {
-        for _ in 0..rng.random_range(0..5) {
+        for _ in 0..rng.random_range(0..7) {
             let (at, context, group) =
                 (storm.mul_f64(rng.random()), *contexts.choose(rng).unwrap(), *GROUPS.choose(rng).unwrap());
-            let happening = match rng.random_range(0..9) {
+            let happening = match rng.random_range(0..12) {
                 0 => Happening::RotateKeys,
                 1 | 2 => {
                     let rate = Rate {
@@ -248,6 +260,7 @@ impl Scenario {
                 3 => Happening::LowerSessionSize(context, rng.random_range(3..10)),
                 4 => Happening::UseQuota(context, group, Rate::default_for(group).unwrap().per_minute as usize),
                 7 | 8 => Happening::ChangeCredential { reloads: rng.random() },
+                9..=11 => Happening::Cancel,
                 5 => Happening::SetClock(rng.random_range(-100_000..100_000)),
                 _ => {
                     let length = seconds(if rng.random_bool(0.1) {
@@ -268,4 +281,12 @@ impl Scenario {
 pub(crate) fn from_the_future(new: NewInvoice) -> NewInvoice {
     let xml = String::from_utf8(new.invoice.bytes).unwrap().replace("<P_1>2026", "<P_1>2036");
     NewInvoice { invoice: sample::read(xml), ..new }
+}
+
+pub(crate) fn contexts_without_credential() -> Vec<Context> {
+    let unusable = |context: Context| Context {
+        credential: Credential::Unusable(CredentialMessage::NotConfigured.into()),
+        ..context
+    };
+    world::contexts("").into_iter().map(unusable).collect()
 }

@@ -1,5 +1,8 @@
 //! What all use cases share: the engine, the store, and the settings that a reload can replace.
 
+use crate::alerts::UnstoredAlerts;
+use crate::inbox::InboxHealth;
+use sluza_domain::alerts::DiskSpace;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,6 +35,8 @@ pub struct App {
     pub(crate) stripe: ArcSwap<Stripe>,
     pub(crate) keys: KeyCache,
     pub(crate) waiters: Waiters,
+    pub(crate) unstored_alerts: UnstoredAlerts,
+    pub(crate) inbox_health: ArcSwap<InboxHealth>,
     pub(crate) stopping: CancellationToken,
 }
 
@@ -49,6 +54,8 @@ impl App {
             stripe: ArcSwap::default(),
             keys: KeyCache::default(),
             waiters: Waiters::default(),
+            unstored_alerts: UnstoredAlerts::default(),
+            inbox_health: ArcSwap::default(),
             stopping: CancellationToken::new(),
         }
     }
@@ -82,10 +89,24 @@ impl App {
         moment.since(self.store.now())
     }
 
-    /// Whether the database answers, and has a format that this version reads.
-    pub async fn ping(&self) -> Result<()> {
+    /// Whether the database answers, takes writes, and has a format that this version reads.
+    pub async fn check_is_ready(&self) -> Result<()> {
         const TIMEOUT: Duration = Duration::from_secs(2);
-        Ok(self.store.with_timeout(TIMEOUT).ping().await?)
+        self.store.with_timeout(TIMEOUT).ping().await?;
+        Ok(self.engine.write_obstacle().map_or(Ok(()), Err)?)
+    }
+
+    /// The free space in the data folder, if the store is in one.
+    pub fn disk_space(&self) -> Option<DiskSpace> {
+        self.store.disk_space()
+    }
+
+    /// Keeps the index for searches up to date. Never returns.
+    pub(crate) async fn index_numbers(&self) {
+        loop {
+            let has_more = self.store.index_numbers().await.unwrap_or(false);
+            tokio::time::sleep(Duration::from_millis(if has_more { 10 } else { 2_000 })).await;
+        }
     }
 
     /// Answers the callers who are waiting, and stops the engine and the workers.

@@ -9,7 +9,7 @@ use crate::messages::Channel;
 pub struct Caller {
     /// What timelines and the feed of changes call them.
     name: String,
-    /// `None` for an operator, who sees every context.
+    /// In ascending order. `None` for an operator, who sees every context.
     contexts: Option<Vec<ContextId>>,
     is_read_only: bool,
     channel: Channel,
@@ -60,7 +60,7 @@ impl Caller {
     }
 
     pub(crate) fn sees(&self, context: &ContextId) -> bool {
-        self.contexts().is_none_or(|own| own.contains(context))
+        self.contexts().is_none_or(|own| own.binary_search(context).is_ok())
     }
 
     pub(crate) fn check_may_write(&self) -> Result<()> {

@@ -46,6 +46,7 @@ pub use paging::{FeedPage, FeedQuery, ListPage};
 pub use schemas::{SchemaFetchError, fetch_schemas, schema_host};
 pub use secrets::{read_secret, read_variable};
 pub use selftest::{SelfTest, SelfTestRow, check_selftest_url};
+pub use sluza_store::StoreError;
 pub use stripe::{Account, Stripe, Unconverted};
 pub use webhooks::{WebhookSettings, check_webhooks};
 pub use workers::{WorkerSettings, Workers};

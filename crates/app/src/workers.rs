@@ -47,7 +47,10 @@ impl Workers {
             tokio::join!(
                 app.answer_waiters(),
                 app.watch_for_alerts(*thresholds),
+                app.watch_the_store(),
                 app.watch_tokens(),
+                app.index_numbers(),
+                join_all(endpoints.iter().map(|endpoint| endpoint.deliver_unstored_alerts(app))),
                 app.convert_drafts(),
                 app.write_numbers_back(),
                 OptionFuture::from(inbox.as_ref().map(|inbox| inbox.run(app))),

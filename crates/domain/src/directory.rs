@@ -37,10 +37,10 @@ impl Directory {
         self.names.get(id)?.as_deref()
     }
 
-    /// The same directory with only these contexts.
+    /// The same directory with only these contexts, which are in ascending order.
     pub fn only(&self, contexts: &[ContextId]) -> Self {
         let mut narrowed = Self::default();
-        for id in self.listed.iter().filter(|id| contexts.contains(id)) {
+        for id in self.listed.iter().filter(|id| contexts.binary_search(id).is_ok()) {
             narrowed.add(id.clone(), self.name(id)).expect("they were distinct before");
         }
         narrowed

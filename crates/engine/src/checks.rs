@@ -81,6 +81,18 @@ impl Engine {
         with_token.map(|client| (client.context_id().clone(), lock(&client.token_expiry).at)).collect()
     }
 
+    /// One context for each token whose expiry is not known.
+    pub fn contexts_with_unknown_token_expiry(&self) -> Vec<ContextId> {
+        let mut seen = BTreeSet::new();
+        let mut clients = self.worker.clients();
+        clients.retain(|client| {
+            let is_unknown =
+                matches!(client.context.credential, Credential::Token(_)) && lock(&client.token_expiry).at.is_none();
+            is_unknown && seen.insert(client.credential_id.clone())
+        });
+        clients.iter().map(|client| client.context_id().clone()).collect()
+    }
+
     /// Takes over what KSeF has told any process about the contexts' tokens.
     pub async fn load_token_expiries(&self) -> Result<(), StoreError> {
         let stored = self.store().token_expiries().await?;

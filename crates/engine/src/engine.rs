@@ -1,5 +1,6 @@
 //! The engine as its callers see it.
 
+use crate::process::lock;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -81,6 +82,17 @@ impl Engine {
         self.worker.clients().into_iter().filter(is_unusable).map(|client| client.context_id().clone()).collect()
     }
 
+    /// The contexts that this process leaves to others, because KSeF denies its credential for them.
+    pub async fn contexts_denied_here(&self) -> Result<Vec<ContextId>, StoreError> {
+        let mut denied = self.worker.clients();
+        denied.retain(|client| client.was_last_login_denied() && !client.may_log_in());
+        // Without other processes the invoices are blocked, which has an alert of its own.
+        if denied.is_empty() || !self.store().other_nodes(&self.process.node_id).await?.exist {
+            return Ok(Vec::new());
+        }
+        Ok(denied.iter().map(|client| client.context_id().clone()).collect())
+    }
+
     /// Each certificate, for logging in or for issuing offline, with its context.
     pub fn certificates(&self) -> Vec<(ContextId, Arc<Certificate>)> {
         let certificate = |client: Arc<ContextClient>| match &client.context.credential {
@@ -141,6 +153,14 @@ impl Engine {
     /// The database's last error, if it has kept failing.
     pub fn persistent_store_error(&self) -> Option<StoreError> {
         self.worker.persistent_store_error()
+    }
+
+    /// Why the database takes no writes, if it did not take this process's last regular one or its disk is full.
+    pub fn write_obstacle(&self) -> Option<StoreError> {
+        self.store()
+            .is_disk_full()
+            .then_some(StoreError::DiskFull)
+            .or_else(|| lock(&self.worker.node.write_error).clone())
     }
 
     /// Whether this process is holding its calls back until KSeF answers a probe.

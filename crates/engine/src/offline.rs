@@ -128,7 +128,7 @@ impl ContextClient {
         }
     }
 
-    async fn issue_some(&self, lease: &Lease) -> Result<usize, StoreError> {
+    pub(crate) async fn issue_some(&self, lease: &Lease) -> Result<usize, StoreError> {
         let Some(signer) = self.automatic_signer() else { return Ok(0) };
         let waiting = self.process.store.offline_candidates(lease.context(), SIGNED_AT_ONCE).await?;
         let count = waiting.len();

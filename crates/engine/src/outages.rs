@@ -29,7 +29,7 @@ impl Engine {
                 Ok(events) => {
                     let seen_at = Some(store.wall());
                     let record = |(id, Announcement { category, start, end }): (String, Announcement)| OutageRecord {
-                        id: format!("announced-{id}"),
+                        id: format!("announced-{id:.200}"),
                         kind: match category {
                             Category::Maintenance => OutageKind::Maintenance,
                             Category::Failure => OutageKind::Failure,

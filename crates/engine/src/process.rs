@@ -1,8 +1,11 @@
 //! What all contexts of one process share.
 
+use crate::client::PermitQueue;
+use crate::memory::MemoryBudget;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+use tokio::sync::Notify;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -16,8 +19,6 @@ use crate::client::{Breaker, Pauses, Rev2};
 use crate::meter::Meter;
 use crate::{Execution, OfflineIssuer, Pacing};
 
-/// How many calls ask for a permit at once.
-const PERMIT_REQUESTS_AT_ONCE: usize = 16;
 const IMPORTS_AT_ONCE: usize = 2;
 
 pub(crate) struct Process {
@@ -28,8 +29,12 @@ pub(crate) struct Process {
     pub(crate) rev2: Mutex<Rev2>,
     pub(crate) pauses: Pauses,
     pub(crate) meter: Meter,
-    /// Calls reach the limiter in the order of their arrival.
-    pub(crate) permit_queue: Semaphore,
+    pub(crate) permit_queue: PermitQueue,
+    pub(crate) memory: MemoryBudget,
+    /// Woken while contexts wait for a lease that this process cannot take, because it holds too many.
+    pub(crate) crowded: Notify,
+    /// Tells this process from the others that share the store.
+    pub(crate) node_id: String,
     /// Bounds the memory that packages take.
     pub(crate) import_slots: Semaphore,
     pub(crate) public_keys: tokio::sync::Mutex<Option<PublicKeys>>,
@@ -48,7 +53,7 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Process {
     pub(crate) fn new(store: Store, ksef: Client, pacing: Pacing, execution: Execution) -> Self {
-        let rng = match execution {
+        let mut rng = match execution {
             Execution::Real => StdRng::from_rng(&mut rand::rng()),
             Execution::Simulated { seed } => StdRng::seed_from_u64(seed),
         };
@@ -60,7 +65,10 @@ impl Process {
             rev2: Mutex::default(),
             pauses: Pauses::default(),
             meter: Meter::default(),
-            permit_queue: Semaphore::new(PERMIT_REQUESTS_AT_ONCE),
+            permit_queue: PermitQueue::default(),
+            memory: MemoryBudget::default(),
+            crowded: Notify::new(),
+            node_id: format!("{:016x}", rng.random::<u64>()),
             import_slots: Semaphore::new(IMPORTS_AT_ONCE),
             public_keys: tokio::sync::Mutex::default(),
             issuers: Mutex::default(),
@@ -87,6 +95,11 @@ impl Process {
             Execution::Real => Duration::from_millis(200),
             Execution::Simulated { .. } => Duration::from_secs(1),
         }
+    }
+
+    /// How often a process tells the others that it is alive.
+    pub(crate) fn report_interval(&self) -> Duration {
+        15 * self.tick()
     }
 
     /// Runs work that would otherwise hold up heartbeats and other contexts.

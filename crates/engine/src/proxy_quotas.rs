@@ -73,7 +73,7 @@ impl ProxyQuotas {
                 let fetched_at = Some(store.now());
                 match self.fetch(context, &RateLimits::fetch(), &known.limits, token).await? {
                     Ok(rates) => {
-                        let mut limits = Limits { rates, fetched_at, ..known.limits.clone() };
+                        let mut limits = Limits { rates, fetched_at, has_old_sizes: false, ..known.limits.clone() };
                         limits.sizes =
                             self.fetch(context, &SessionSizes::fetch(), &limits, token).await?.unwrap_or(limits.sizes);
                         (known.limits, known.is_outdated) = (limits.share(store, context).await?, false);

@@ -33,6 +33,10 @@ impl Waits {
         *lock(&self.last_failure) = failure;
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        lock(&self.current).is_empty()
+    }
+
     pub(crate) fn most_important(&self) -> Option<WaitStatus> {
         let wait = *lock(&self.current).iter().max()?;
         Some(WaitStatus::new(wait, lock(&self.last_failure).clone()))

@@ -1,5 +1,7 @@
-//! Finding contexts that have work, and holding each one's lease while it is worked.
+//! Finding the contexts that have work, and taking as many of them as this process can work.
 
+use crate::node::Node;
+use sluza_store::ContextWork;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -9,22 +11,34 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use sluza_domain::ContextId;
 use sluza_limiter::Moment;
-use sluza_store::{Lease, StoreError};
+use sluza_store::StoreError;
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use crate::client::{ContextClient, Halt, MAX_FORMER};
-use crate::filing::Filing;
+use crate::client::ContextClient;
+use crate::client::MAX_FORMER;
 use crate::process::{Process, lock};
 use crate::{Context, Credential};
 
-const HEARTBEAT: Duration = Duration::from_secs(3);
+/// Enough to use the address's whole limit. More would only make each of them slower, and leave none to other nodes.
+const MAX_ACTIVE: usize = 32;
+/// With those that only wait. Each costs a write every few seconds.
+const MAX_LEASES: usize = 256;
+/// A delay in proportion keeps a long list of contexts from being read all the time.
+pub(crate) const DELAY_PER_LISTED_ROW: Duration = Duration::from_micros(50);
 /// This many database errors within a minute count as a lasting failure.
 const PERSISTENT_ERROR_COUNT: usize = 5;
 const PERSISTENT_ERROR_WINDOW: Duration = Duration::from_secs(60);
 
+struct Held {
+    client: Arc<ContextClient>,
+    /// The revision that it was last told of.
+    revision: i64,
+}
+
 pub(crate) struct Worker {
-    process: Arc<Process>,
+    pub(crate) process: Arc<Process>,
+    pub(crate) node: Node,
     clients: Mutex<BTreeMap<ContextId, Arc<ContextClient>>>,
     /// How often the contexts have been set.
     generation: AtomicU64,
@@ -36,6 +50,7 @@ impl Worker {
     pub(crate) fn new(process: Arc<Process>) -> Self {
         Self {
             process,
+            node: Node::default(),
             clients: Mutex::default(),
             generation: AtomicU64::new(0),
             wake: Notify::new(),
@@ -87,84 +102,93 @@ impl Worker {
     }
 
     pub(crate) async fn run(&self) {
-        let Process { store, stopping, pauses, meter, .. } = &*self.process;
+        tokio::select! {
+            biased;
+            () = self.report_regularly() => {}
+            () = self.take_leases() => {}
+        }
+        self.report_leaving().await;
+    }
+
+    async fn take_leases(&self) {
+        let Process { store, stopping, pauses, meter, crowded, .. } = &*self.process;
         let mut working = FuturesUnordered::new();
-        // The contexts in `working`, each with the revision that it was last told of.
-        let mut revisions: BTreeMap<ContextId, i64> = BTreeMap::new();
+        let mut held: BTreeMap<ContextId, Held> = BTreeMap::new();
+        let mut left_since = BTreeMap::new();
         while !stopping.is_cancelled() {
-            let found = store.contexts_with_work().await.inspect_err(|error| self.note(error));
-            for work in found.unwrap_or_default() {
-                let Some(client) = self.client(&work.context) else { continue };
-                match revisions.get_mut(&work.context) {
-                    Some(told) if *told != work.revision => {
-                        *told = work.revision;
-                        client.new_work.notify_one();
-                    }
-                    None if work.is_free => {
-                        revisions.insert(work.context, work.revision);
-                        working.push(self.work(client));
-                    }
-                    _ => {}
-                }
-            }
+            let found = store.contexts_with_work().await.inspect_err(|error| self.note(error)).unwrap_or_default();
+            let delay =
+                if found.len() > MAX_ACTIVE { DELAY_PER_LISTED_ROW * found.len() as u32 } else { Duration::ZERO };
+            let (mut waiting, unable): (VecDeque<Held>, VecDeque<Held>) =
+                self.unclaimed(found, &mut held).into_iter().partition(|free| free.client.may_log_in());
+            waiting.extend(self.left_by_all(unable, &mut left_since).await);
+
             let next_check = async {
                 // A pause that could not be stored must reach the others even if this worker falls idle.
                 pauses.save(store).await.unwrap_or_else(|error| self.note(&error));
                 meter.save_if_due(store).await;
+                if !delay.is_zero() {
+                    sleep(delay).await;
+                }
                 timeout(self.process.tick(), stopping.run_until_cancelled(self.wake.notified())).await
             };
             let mut next_check = std::pin::pin!(next_check);
             loop {
+                let active = held.values().filter(|one| one.client.waits.is_empty()).count();
+                let room = MAX_ACTIVE.saturating_sub(active).min(MAX_LEASES - held.len()).min(waiting.len());
+                for next in waiting.drain(..room) {
+                    working.push(self.work(next.client.clone()));
+                    held.insert(next.client.context_id().clone(), next);
+                }
                 tokio::select! {
                     biased;
-                    Some(client) = working.next() => drop(revisions.remove(client.context_id())),
+                    Some(client) = working.next() => drop(held.remove(client.context_id())),
                     _ = &mut next_check => break,
                 }
+            }
+            self.node.set_full(!waiting.is_empty());
+            if !waiting.is_empty() && held.len() == MAX_LEASES {
+                crowded.notify_waiters();
             }
         }
         working.count().await;
     }
 
-    /// Works one context until it is idle or must be let go.
-    async fn work(&self, client: Arc<ContextClient>) -> Arc<ContextClient> {
-        if let Err(error) = self.work_under_lease(&client).await {
-            self.note(&error);
+    /// Tells the held contexts of their new work, and returns the free ones that this process knows.
+    fn unclaimed(&self, found: Vec<ContextWork>, held: &mut BTreeMap<ContextId, Held>) -> Vec<Held> {
+        let mut free = Vec::new();
+        for ContextWork { context, revision, is_free } in found {
+            match held.get_mut(&context) {
+                Some(own) if own.revision != revision => {
+                    own.revision = revision;
+                    own.client.new_work.notify_one();
+                }
+                None if is_free => free.extend(self.client(&context).map(|client| Held { client, revision })),
+                _ => {}
+            }
         }
-        client
+        free
     }
 
-    async fn work_under_lease(&self, client: &ContextClient) -> Result<(), StoreError> {
-        let store = &self.process.store;
-        let Some(lease) = store.claim(client.context_id()).await? else { return Ok(()) };
-        let filing = Filing { client, store, lease: &lease };
-        // A failed write ends the lease like a crash would, so there is one way to recover, not two.
-        let ended = tokio::select! {
-            biased;
-            error = self.keep(&lease, client) => Err(error.into()),
-            error = client.issue_while_down(&lease) => Err(error.into()),
-            ended = filing.run() => ended,
+    /// Of the contexts that this process cannot log in to, those that no other process is going to take.
+    async fn left_by_all(&self, unable: VecDeque<Held>, left_since: &mut BTreeMap<ContextId, Moment>) -> Vec<Held> {
+        let Process { store, node_id, .. } = &*self.process;
+        let seen_before = std::mem::take(left_since);
+        if unable.is_empty() {
+            return Vec::new();
+        }
+        let others = match store.other_nodes(node_id).await {
+            Ok(others) if !others.are_busy => others,
+            _ => return Vec::new(),
         };
-        // A job that was dropped here may have just read a 429.
-        self.process.pauses.save(store).await?;
-        let released = store.release(&lease, ended.as_ref().ok().copied()).await;
-        match ended {
-            Ok(_) => released.map(|()| self.wake()),
-            Err(Halt::Stopping) => released,
-            Err(Halt::Store(error)) => Err(error),
-        }
-    }
-
-    /// Renews the lease until that fails.
-    async fn keep(&self, lease: &Lease, client: &ContextClient) -> StoreError {
-        loop {
-            if timeout(HEARTBEAT, client.waits.changed.notified()).await.is_ok() {
-                // Waits change in bursts; one write shows where they ended up.
-                sleep(Duration::from_millis(250)).await;
-            }
-            if let Err(error) = self.process.store.heartbeat(lease, client.waits.most_important()).await {
-                return error;
-            }
-        }
+        let grace = if others.exist { self.process.report_interval() } else { Duration::ZERO };
+        let is_left = |free: &Held| {
+            let context = free.client.context_id();
+            let since = seen_before.get(context).copied().unwrap_or(store.now());
+            left_since.insert(context.clone(), since);
+            store.now().since(since) >= grace
+        };
+        unable.into_iter().filter(is_left).collect()
     }
 
     pub(crate) fn note(&self, error: &StoreError) {

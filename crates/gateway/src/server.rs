@@ -125,6 +125,7 @@ fn warn_if_observing(settings: &Settings) {
 
 impl Site for Guard {
     type Body = Either<Incoming, Full<Bytes>>;
+    const MAKES_ROOM: bool = false;
 
     fn tls(&self) -> Option<TlsAcceptor> {
         self.policy.load().tls.clone()

@@ -1,5 +1,6 @@
 //! One caller's connection: TLS, HTTP/1.1 or HTTP/2, and closing it when nothing moves any more.
 
+use crate::Connection;
 use std::convert::Infallible;
 use std::error::Error;
 use std::net::SocketAddr;
@@ -30,15 +31,19 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long an idle connection has to take its leave.
 const FAREWELL: Duration = Duration::from_secs(1);
 
-/// One end of a connection, as the backend should hear of it.
+/// The other end of a connection.
 pub struct Peer {
     pub address: HeaderValue,
     pub scheme: HeaderValue,
+    pub connection: Arc<Connection>,
 }
 
 /// What answers at an address: the gateway, or one of Sluza's own servers.
 pub trait Site: Send + Sync + 'static {
     type Body: Body<Data = Bytes, Error: Into<Box<dyn Error + Send + Sync>>> + Send + Unpin + 'static;
+
+    /// Whether a new connection may take the place of an old one when all are taken. Otherwise it waits.
+    const MAKES_ROOM: bool;
 
     fn tls(&self) -> Option<TlsAcceptor>;
     /// A connection on which nothing moves for this long is closed, unless a call is waiting for its answer.
@@ -63,7 +68,7 @@ pub struct Progress {
 }
 
 impl Progress {
-    fn start() -> Arc<Self> {
+    pub(crate) fn start() -> Arc<Self> {
         Arc::new(Self { began: Instant::now(), last: AtomicU64::new(0), waiting: AtomicUsize::new(0) })
     }
 
@@ -140,10 +145,16 @@ impl<B: Body + Unpin> Body for Watched<B> {
     }
 }
 
-pub(crate) async fn serve(site: Arc<impl Site>, stream: TcpStream, address: SocketAddr, stopping: CancellationToken) {
+pub(crate) async fn serve(
+    site: Arc<impl Site>,
+    stream: TcpStream,
+    address: SocketAddr,
+    connection: Arc<Connection>,
+    stopping: CancellationToken,
+) {
     let _ = stream.set_nodelay(true);
     let address = address.ip().to_canonical().to_string().parse().expect("an IP address is a header value");
-    let peer = |scheme: &'static str| Peer { address, scheme: HeaderValue::from_static(scheme) };
+    let peer = |scheme: &'static str| Peer { address, scheme: HeaderValue::from_static(scheme), connection };
     let Some(acceptor) = site.tls() else {
         return speak_http(site, stream, peer("http"), stopping).await;
     };
@@ -162,7 +173,7 @@ async fn speak_http(
     peer: Peer,
     stopping: CancellationToken,
 ) {
-    let (progress, idle_timeout) = (Progress::start(), site.idle_timeout());
+    let (progress, idle_timeout) = (peer.connection.progress.clone(), site.idle_timeout());
     let service = hyper::service::service_fn(|request: Request<Incoming>| {
         let waiting = Waiting::begin(&progress);
         let request = request.map(|body| Watched {

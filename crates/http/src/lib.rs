@@ -3,6 +3,7 @@
 mod body;
 mod call_limit;
 mod connection;
+mod crowd;
 mod customer;
 mod duration;
 pub mod headers;
@@ -10,13 +11,16 @@ mod listener;
 pub mod path;
 mod problem;
 mod settings_error;
+mod shares;
 pub mod tls;
 
 pub use body::read_body;
 pub use call_limit::{CallLimit, CallVerdict};
 pub use connection::{Peer, Progress, Site, Watched};
+pub use crowd::{Connection, Protection};
 pub use customer::{Conflict, CustomerFinder};
 pub use duration::{TypedDuration, parse_duration};
 pub use listener::{accept, serve_site};
 pub use problem::{HttpError, OnceAMinute, problem_response};
 pub use settings_error::SettingsError;
+pub use shares::{ByteBudget, ByteShare, Slots};

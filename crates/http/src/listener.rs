@@ -1,5 +1,9 @@
 //! Taking connections, up to a bound, and letting them finish at shutdown.
 
+use crate::Connection;
+use crate::OnceAMinute;
+use crate::crowd::Crowd;
+use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,33 +16,55 @@ use tokio_util::sync::CancellationToken;
 use crate::{Site, connection};
 
 /// Accepting fails when file descriptors run out, and works again once some connections end.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(5);
 
 pub async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
+    accept_or(listener, || {}).await
+}
+
+async fn accept_or(listener: &TcpListener, make_room: impl Fn()) -> (TcpStream, SocketAddr) {
+    static LOGGED: OnceAMinute = OnceAMinute::new();
     loop {
         match listener.accept().await {
             Ok(accepted) => return accepted,
-            Err(error) => tracing::warn!(%error, "cannot accept a connection"),
+            Err(error) if error.kind() == ErrorKind::ConnectionAborted => continue,
+            Err(error) if LOGGED.is_due() => tracing::warn!(%error, "cannot accept a connection"),
+            Err(_) => {}
         }
+        make_room();
         sleep(ACCEPT_PAUSE).await;
     }
 }
 
 /// Serves until `stop`. Then it takes no more connections, and lets calls finish within the site's grace.
-pub async fn serve_site(
-    site: Arc<impl Site>,
+pub async fn serve_site<S: Site>(
+    site: Arc<S>,
     listener: TcpListener,
     max_connections: u32,
     stop: impl Future<Output = ()>,
 ) {
     let (slots, stopping) = (Arc::new(Semaphore::new(max_connections as usize)), CancellationToken::new());
-    // With every slot taken, further callers wait in the kernel's backlog.
+    let crowd = Crowd::default();
     let accepting = async {
-        while let Ok(slot) = slots.clone().acquire_owned().await {
-            let ((stream, address), site, stopping) = (accept(&listener).await, site.clone(), stopping.child_token());
+        loop {
+            if !S::MAKES_ROOM {
+                // With every slot taken, further callers wait in the kernel's backlog.
+                drop(slots.acquire().await);
+            }
+            let (stream, address) = accept_or(&listener, || crowd.evict_one()).await;
+            if slots.available_permits() == 0 {
+                crowd.evict_one();
+            }
+            let Ok(slot) = slots.clone().acquire_owned().await else { return };
+            let (site, stopping, open) = (site.clone(), stopping.child_token(), Connection::new());
+            if S::MAKES_ROOM {
+                crowd.add(&open);
+            }
             tokio::spawn(async move {
                 site.count_connections(1);
-                connection::serve(site.clone(), stream, address, stopping).await;
+                open.evicted
+                    .run_until_cancelled(connection::serve(site.clone(), stream, address, open.clone(), stopping))
+                    .await;
                 site.count_connections(-1);
                 drop(slot);
             });

@@ -38,11 +38,26 @@ impl HttpError {
 
     /// The cause is logged, and is not shown to the caller.
     pub fn database_unavailable(error: impl Display) -> Self {
-        static LOGGED: OnceAMinute = OnceAMinute::new();
-        if LOGGED.is_due() {
-            tracing::error!(%error, "requests fail because the database cannot be used");
-        }
+        log_database_error(error);
         Self::unavailable("database_unavailable", "the database is not available; it is safe to repeat this call")
+    }
+
+    /// It keeps the code that programs know for a database which cannot be used.
+    pub fn disk_full(error: impl Display) -> Self {
+        log_database_error(error);
+        Self::unavailable(
+            "database_unavailable",
+            "cannot write to the database: the disk is full; it is safe to repeat this call",
+        )
+    }
+
+    pub fn database_refused(error: impl Display) -> Self {
+        log_database_error(error);
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "database_refused",
+            "the database refused this call's data, and a repeat would not help",
+        )
     }
 
     pub fn into_response(self) -> Response<Full<Bytes>> {
@@ -54,6 +69,13 @@ impl HttpError {
             "reason_code": self.code,
         });
         problem_response(self.status, &problem)
+    }
+}
+
+fn log_database_error(error: impl Display) {
+    static LOGGED: OnceAMinute = OnceAMinute::new();
+    if LOGGED.is_due() {
+        tracing::error!(%error, "requests fail because the database cannot be used");
     }
 }
 

@@ -7,6 +7,10 @@ use crate::finding::{ExpectedValue, FileProblem, quote};
 use crate::form::{Issuer, Path};
 use crate::{Finding, Form, Hash, Nip, xml};
 
+/// The schemas' own limit. It holds without them too, since the store indexes numbers.
+pub const MAX_NUMBER_CHARS: usize = 256;
+const MAX_KIND_BYTES: usize = 32;
+
 /// An invoice that is fit to be queued. It has no `Debug`, so that its content cannot reach a log.
 #[derive(Clone)]
 pub struct Invoice {
@@ -30,7 +34,9 @@ impl Invoice {
     pub(crate) fn from_document(document: &Document<'_>, form: Form) -> Result<Self, Finding> {
         let (root, spec, bytes) = (document.root_element(), form.spec(), document.input_text().as_bytes());
         let nip = |path: Path| value(root, path, ExpectedValue::Nip, |text| Nip::from_typed(text).ok());
-        let text = |path: Path, expected: ExpectedValue| value(root, path, expected, |text| Some(text.to_owned()));
+        let bounded = |text: &str| (text.chars().count() <= MAX_NUMBER_CHARS).then(|| text.to_owned());
+        let corrected =
+            xml::all(root, spec.corrected_number).into_iter().filter(|number| !xml::token(*number).is_empty());
         let seller = nip(spec.seller)?;
         let issuer = match spec.issuer {
             Issuer::Buyer => nip(spec.buyer)?,
@@ -45,13 +51,17 @@ impl Invoice {
             form,
             issuer,
             seller,
-            kind: text(spec.kind, ExpectedValue::InvoiceType)?,
-            number: text(spec.number, ExpectedValue::InvoiceNumber)?,
+            kind: value(root, spec.kind, ExpectedValue::InvoiceType, |text| {
+                (text.len() <= MAX_KIND_BYTES).then(|| text.to_owned())
+            })?,
+            number: value(root, spec.number, ExpectedValue::InvoiceNumber, bounded)?,
             issued_on: value(root, spec.issued_on, ExpectedValue::Date, |text| {
                 text.parse().ok().filter(|_| text.len() == 10)
             })?,
             has_attachment: xml::first(root, spec.attachment).is_some(),
-            corrects: xml::all(root, spec.corrected_number).into_iter().map(xml::token).collect(),
+            corrects: corrected
+                .map(|number| value(number, &[], ExpectedValue::InvoiceNumber, bounded))
+                .collect::<Result<_, _>>()?,
             bytes: bytes.to_vec(),
         })
     }

@@ -27,7 +27,7 @@ pub use deadline::{Outage, OutageKind, deadline};
 pub use finding::{ExpectedValue, FileProblem, Finding, FindingCode, OtherFormat, Repairable};
 pub use form::{Form, FormSpec};
 pub use hash::Hash;
-pub use invoice::{Invoice, differs_only_in_creation_time};
+pub use invoice::{Invoice, MAX_NUMBER_CHARS, differs_only_in_creation_time};
 pub use nip::{InvalidNip, Nip};
 pub use rules::{HIGHEST_SIZE_LIMIT, MAX_BYTES_WITH_ATTACHMENT, is_discouraged};
 pub use schemas::{SchemaFile, Schemas, SchemasError};

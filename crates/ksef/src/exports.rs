@@ -15,6 +15,8 @@ use crate::sessions::Link;
 use crate::status::StatusInfo;
 use crate::{Call, Digest, KsefNumber, Operation, SessionKey, WrappedKey};
 
+/// A KSeF number has 35 or 36 characters.
+const MAX_NAME_BYTES: usize = 100;
 const INDEX: &str = "_metadata.json";
 /// Far above the largest invoice that KSeF takes, and above the index of a full package.
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -122,7 +124,11 @@ impl ExportReader {
             let path = String::from_utf8_lossy(zip.by_index_raw(place)?.name_raw()).into_owned();
             match path.rsplit('/').next().unwrap_or_default() {
                 INDEX => index = serde_json::from_slice::<Index>(&read_bounded(zip.by_index(place)?)?).ok(),
-                name => files.extend(name.strip_suffix(".xml").map(|number| (number.to_owned(), place))),
+                name => files.extend(
+                    name.strip_suffix(".xml")
+                        .filter(|number| number.len() <= MAX_NAME_BYTES)
+                        .map(|number| (number.to_owned(), place)),
+                ),
             }
         }
         if files.len() < invoice_count {

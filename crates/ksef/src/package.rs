@@ -1,14 +1,17 @@
 //! A batch: invoices in a tar.gz or a ZIP, cut into parts that are each encrypted alone.
 //!
 //! The same invoices and key always give the same bytes, so a part can be rebuilt and uploaded
-//! again by another process.
+//! again by another process. A large package is kept in a temporary file, and only one part at a time in memory.
 
-use std::io::{self, Cursor, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::sync::{Mutex, PoisonError};
 
+use aws_lc_rs::digest::{Context, SHA256};
 use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
+use tempfile::SpooledTempFile;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
@@ -17,6 +20,9 @@ use crate::{Digest, SessionKey};
 /// KSeF takes parts of up to 100 MB. Smaller ones upload in parallel and are cheaper to repeat.
 const PART_BYTES: usize = 8_000_000;
 const MAX_PARTS: usize = 50;
+const MAX_BYTES_IN_MEMORY: usize = 250_000;
+/// Room for the cipher's padding.
+const PADDING_BYTES: usize = 16;
 /// Invoices resemble each other so much that a higher level costs more time than it saves.
 const COMPRESSION_LEVEL: u32 = 2;
 
@@ -28,8 +34,8 @@ pub enum PackageFormat {
 }
 
 enum Archive {
-    TarGz(Box<tar::Builder<GzEncoder<Vec<u8>>>>),
-    Zip(Box<ZipWriter<Cursor<Vec<u8>>>>),
+    TarGz(Box<tar::Builder<GzEncoder<SpooledTempFile>>>),
+    Zip(Box<ZipWriter<SpooledTempFile>>),
 }
 
 pub struct PackageBuilder {
@@ -41,24 +47,28 @@ pub struct Package {
     format: PackageFormat,
     size: usize,
     digest: Digest,
-    parts: Vec<Bytes>,
+    file: Mutex<SpooledTempFile>,
+    key: SessionKey,
+    /// The size and the hash of each encrypted part.
+    parts: Vec<(usize, Digest)>,
 }
 
 impl PackageBuilder {
     pub fn new(format: PackageFormat) -> Self {
+        let file = SpooledTempFile::new(MAX_BYTES_IN_MEMORY);
         let archive = match format {
-            PackageFormat::TarGz => Archive::TarGz(
-                tar::Builder::new(GzEncoder::new(Vec::new(), Compression::new(COMPRESSION_LEVEL))).into(),
-            ),
-            PackageFormat::Zip => Archive::Zip(ZipWriter::new(Cursor::new(Vec::new())).into()),
+            PackageFormat::TarGz => {
+                Archive::TarGz(tar::Builder::new(GzEncoder::new(file, Compression::new(COMPRESSION_LEVEL))).into())
+            }
+            PackageFormat::Zip => Archive::Zip(ZipWriter::new(file).into()),
         };
         Self { archive, count: 0 }
     }
 
-    pub fn add(&mut self, invoice: &[u8]) {
+    pub fn add(&mut self, invoice: &[u8]) -> io::Result<()> {
         self.count += 1;
         let name = format!("{:05}.xml", self.count);
-        let written = match &mut self.archive {
+        match &mut self.archive {
             Archive::TarGz(tar) => {
                 let mut header = tar::Header::new_ustar();
                 header.set_entry_type(tar::EntryType::Regular);
@@ -72,26 +82,42 @@ impl PackageBuilder {
                 let options = SimpleFileOptions::default()
                     .compression_level(Some(COMPRESSION_LEVEL.into()))
                     .last_modified_time(zip::DateTime::default());
-                zip.start_file(name, options).map_err(io::Error::from).and_then(|_| zip.write_all(invoice))
+                zip.start_file(name, options)?;
+                zip.write_all(invoice)
             }
-        };
-        written.expect("writing to memory cannot fail");
-    }
-
-    pub fn seal(self, key: &SessionKey) -> Package {
-        let (format, archive) = match self.archive {
-            Archive::TarGz(tar) => (PackageFormat::TarGz, tar.into_inner().and_then(GzEncoder::finish)),
-            Archive::Zip(zip) => (PackageFormat::Zip, zip.finish().map(Cursor::into_inner).map_err(io::Error::from)),
-        };
-        let archive = archive.expect("writing to memory cannot fail");
-        let part_bytes = PART_BYTES.max(archive.len().div_ceil(MAX_PARTS));
-        Package {
-            format,
-            size: archive.len(),
-            digest: Digest::of(&archive),
-            parts: archive.chunks(part_bytes).map(|part| key.encrypt(part.to_vec()).into()).collect(),
         }
     }
+
+    pub fn seal(self, key: SessionKey) -> io::Result<Package> {
+        let (format, mut file) = match self.archive {
+            Archive::TarGz(tar) => (PackageFormat::TarGz, tar.into_inner()?.finish()?),
+            Archive::Zip(zip) => (PackageFormat::Zip, zip.finish()?),
+        };
+        let size = file.seek(SeekFrom::End(0))? as usize;
+        let mut whole = Context::new(&SHA256);
+        let mut parts = Vec::new();
+        for index in 0..size.div_ceil(part_bytes(size)) {
+            let plain = read_part(&mut file, size, index)?;
+            whole.update(&plain);
+            let encrypted = key.encrypt(plain);
+            parts.push((encrypted.len(), Digest::of(&encrypted)));
+        }
+        let digest = Digest(whole.finish().as_ref().try_into().expect("SHA-256 has 32 bytes"));
+        Ok(Package { format, size, digest, file: Mutex::new(file), key, parts })
+    }
+}
+
+fn part_bytes(size: usize) -> usize {
+    PART_BYTES.max(size.div_ceil(MAX_PARTS))
+}
+
+fn read_part(file: &mut SpooledTempFile, size: usize, index: usize) -> io::Result<Vec<u8>> {
+    let start = index * part_bytes(size);
+    let length = part_bytes(size).min(size - start);
+    let mut part = Vec::with_capacity(length + PADDING_BYTES);
+    part.resize(length, 0);
+    file.seek(SeekFrom::Start(start as u64))?;
+    file.read_exact(&mut part).map(|()| part)
 }
 
 impl Package {
@@ -100,14 +126,20 @@ impl Package {
         self.digest
     }
 
-    /// The encrypted part with this ordinal, counted from 1.
-    pub fn part(&self, ordinal: usize) -> Option<Bytes> {
-        self.parts.get(ordinal.checked_sub(1)?).cloned()
+    /// The size of the part with this ordinal, counted from 1, if there is one.
+    pub fn part_size(&self, ordinal: usize) -> Option<usize> {
+        self.parts.get(ordinal.checked_sub(1)?).map(|(size, _)| *size)
+    }
+
+    /// The encrypted part with an ordinal that [`Self::part_size`] knows.
+    pub fn part(&self, ordinal: usize) -> io::Result<Bytes> {
+        let plain = read_part(&mut self.file.lock().unwrap_or_else(PoisonError::into_inner), self.size, ordinal - 1)?;
+        Ok(self.key.encrypt(plain).into())
     }
 
     pub(crate) fn declaration(&self) -> Value {
-        let describe = |(part, ordinal): (&Bytes, usize)| -> Value {
-            json!({ "ordinalNumber": ordinal, "fileSize": part.len(), "fileHash": Digest::of(part) })
+        let describe = |((size, digest), ordinal): (&(usize, Digest), usize)| -> Value {
+            json!({ "ordinalNumber": ordinal, "fileSize": size, "fileHash": digest })
         };
         json!({
             "fileSize": self.size,

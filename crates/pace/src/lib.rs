@@ -3,12 +3,15 @@
 //! A call is read whole before it waits, so that a caller who hangs up is noticed, and its call dropped.
 //! Once it has a permit it goes on in a task of its own, so that its reply is always accounted for.
 
+use http::HeaderValue;
 use http::Response;
+use http::header::AUTHORIZATION;
 use http_body_util::Full;
-use hyper::body::Body as _;
 use sluza_domain::{ContextId, Counts, Directory, Measure};
 use sluza_engine::Engine;
+use sluza_http::{ByteBudget, Connection};
 use sluza_http::{HttpError, Peer, SettingsError, Site, Watched, read_body, serve_site};
+use sluza_invoice::Hash;
 use sluza_ksef::TransportError;
 use sluza_store::Store;
 
@@ -26,7 +29,6 @@ use bytes::Bytes;
 use http::{Request, StatusCode};
 use hyper::body::Incoming;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 use tokio::time::Instant;
 use url::Url;
 
@@ -46,7 +48,7 @@ pub struct Proxy {
     profile: Profile,
     max_wait: Duration,
     queues: PermitQueues,
-    held_bytes: Semaphore,
+    held_bytes: ByteBudget,
     counts: Mutex<Counts>,
 }
 
@@ -94,7 +96,7 @@ impl Proxy {
             profile,
             max_wait: settings.max_wait.0,
             queues: PermitQueues::default(),
-            held_bytes: Semaphore::new(MAX_HELD_BYTES),
+            held_bytes: ByteBudget::new(MAX_HELD_BYTES),
             counts: Mutex::default(),
         }
     }
@@ -115,6 +117,7 @@ impl Proxy {
     }
 
     async fn flush(&self) {
+        let _ = self.store.check_clock().await;
         let counts = std::mem::take(&mut *self.counts.lock().unwrap_or_else(PoisonError::into_inner));
         if !counts.is_empty() {
             let _ = self.store.add_counts(counts).await;
@@ -136,14 +139,18 @@ impl Proxy {
         );
     }
 
-    async fn pace(self: Arc<Self>, request: Request<Watched<Incoming>>) -> Result<Response<Full<Bytes>>, HttpError> {
+    async fn pace(
+        self: Arc<Self>,
+        request: Request<Watched<Incoming>>,
+        connection: Arc<Connection>,
+    ) -> Result<Response<Full<Bytes>>, HttpError> {
         let (head, body) = request.into_parts();
-        let size = body.size_hint().upper().map_or(MAX_BODY_BYTES, |size| (size as usize).min(MAX_BODY_BYTES));
-        let _room = self.held_bytes.try_acquire_many(size as u32);
-        let _room = _room.map_err(|_| {
-            HttpError::unavailable("too_much_held", "the proxy holds too many calls; this one was not sent")
-        })?;
-        let (path, body) = (self.upstream.resolve(head.uri.path()), read_body(body, MAX_BODY_BYTES).await?);
+        // The proxy has no keys, so a caller is known by its token.
+        let owner = Hash::of(head.headers.get(AUTHORIZATION).map_or(&[], HeaderValue::as_bytes)).to_string();
+        connection.set_owner(&owner);
+        let body = read_body(body, MAX_BODY_BYTES, Some(self.held_bytes.share_of(&owner))).await?;
+        let _protection = connection.protect();
+        let path = self.upstream.resolve(head.uri.path());
         let call = HeldCall { request: Request::from_parts(head, body), path, arrived_at: Instant::now() };
         let forwarded = match &self.profile {
             Profile::Ksef(ksef) => ksef.clone().pace(self.clone(), call).await?,
@@ -179,6 +186,7 @@ fn log_if_failed(result: Result<(), sluza_store::StoreError>) {
 
 impl Site for Proxy {
     type Body = Full<Bytes>;
+    const MAKES_ROOM: bool = true;
 
     fn tls(&self) -> Option<tokio_rustls::TlsAcceptor> {
         None
@@ -195,8 +203,9 @@ impl Site for Proxy {
     fn answer(
         self: Arc<Self>,
         request: Request<Watched<Incoming>>,
-        _: &Peer,
+        peer: &Peer,
     ) -> impl Future<Output = Result<Response<Self::Body>, Infallible>> + Send + 'static + use<> {
-        async move { Ok(self.pace(request).await.unwrap_or_else(HttpError::into_response)) }
+        let connection = peer.connection.clone();
+        async move { Ok(self.pace(request, connection).await.unwrap_or_else(HttpError::into_response)) }
     }
 }

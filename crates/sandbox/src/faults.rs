@@ -42,6 +42,7 @@ pub enum Effect {
     Maintenance,
     SessionFailure,
     TarGzFailure,
+    WrongCount,
     LateUpo,
     SlowProcessing,
     InvoiceFailure,
@@ -90,6 +91,7 @@ impl Effect {
             Self::LateUpo => "the session's UPOs appear `seconds` late",
             Self::SlowProcessing => "the invoice or batch stays at status 150 for `seconds`",
             Self::InvoiceFailure => "the invoice ends with status `code`",
+            Self::WrongCount => "a session's invoiceCount is one too high; with `code=0`, it is missing",
             Self::WrongOriginal => "status 440 names the wrong session",
             Self::StuckExport => "the export stays at status 100 for `seconds`",
             Self::ExportFailure => "the export ends with status `code`",
@@ -119,6 +121,7 @@ impl Effect {
             Self::ExpireToken | Self::NewAddress | Self::WrongAuthMethod | Self::WrongContextType => {
                 operation.needs_access_token()
             }
+            Self::WrongCount => operation == Operation::SessionStatus,
             Self::LosePart => operation == UploadPart,
             Self::SessionNotFound | Self::SessionFailure | Self::LateUpo => matches!(operation, OpenOnline | OpenBatch),
             Self::Maintenance => operation == Send,

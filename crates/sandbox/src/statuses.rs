@@ -1,5 +1,6 @@
 //! The statuses and listings of sessions and their invoices.
 
+use crate::faults::Effect;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -26,6 +27,10 @@ impl World {
         let session = &self.sessions[self.find_session(call, login, None)?];
         // KSeF has been seen to write a count of zero as null.
         let [all, accepted, failed] = self.counts(session).map(|count| (count > 0).then_some(count));
+        let all = match call.fault(Effect::WrongCount) {
+            Some(fault) => (fault.code != Some(0)).then(|| all.unwrap_or(0) + 1),
+            None => all,
+        };
         let mut body = session_summary(session);
         (body["invoiceCount"], body["successfulInvoiceCount"], body["failedInvoiceCount"]) =
             (json!(all), json!(accepted), json!(failed));

@@ -1,6 +1,7 @@
 //! Why the store could not do what was asked.
 
 use sluza_domain::State;
+use std::io::ErrorKind;
 
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;
 
@@ -12,6 +13,11 @@ pub enum StoreError {
     /// Like [`StoreError::Database`], it does not say whether a write was committed.
     #[error("the database did not answer in time")]
     Unanswered,
+    #[error("cannot write to the database: the disk is full")]
+    DiskFull,
+    /// The database will never take these values, so a repeat cannot help. Nothing was committed.
+    #[error("the database refused the data: {0}")]
+    Refused(String),
     #[error("another process has taken over this context")]
     LeaseLost,
     #[error(
@@ -29,12 +35,20 @@ pub enum StoreError {
 
 impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
-        Self::Database(error.to_string())
+        use rusqlite::ErrorCode;
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DiskFull) => Self::DiskFull,
+            Some(ErrorCode::TooBig) => Self::Refused(error.to_string()),
+            _ => Self::Database(error.to_string()),
+        }
     }
 }
 
 impl From<std::io::Error> for StoreError {
     fn from(error: std::io::Error) -> Self {
-        Self::Database(error.to_string())
+        match error.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Self::DiskFull,
+            _ => Self::Database(error.to_string()),
+        }
     }
 }

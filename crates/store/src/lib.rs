@@ -5,6 +5,7 @@
 
 mod archive;
 mod db;
+mod disk;
 mod error;
 mod filing;
 mod outbox;
@@ -13,11 +14,13 @@ mod telemetry;
 mod tenants;
 
 pub use db::clock::{HostClock, SystemClock};
-pub use db::executor::InlineDatabase;
+pub use db::executor::{InlineDatabase, lower_thread_priority};
 pub use db::postgres::DatabaseUrl;
+pub use disk::disk_space;
 pub use error::StoreError;
 pub use filing::drafts::{DraftResult, DraftSource, NewDraft};
 pub use filing::leases::{ContextWork, Lease};
+pub use filing::nodes::OtherNodes;
 pub use filing::queue::BatchClaim;
 pub use outbox::changes::Change;
 pub use outbox::deliveries::{Delivery, Feed};

@@ -1,5 +1,7 @@
 //! Opening a store, and running transactions on it.
 
+use crate::db::executor::Lane;
+use crate::disk::Disk;
 use std::collections::BTreeSet;
 use std::fs::{DirBuilder, File};
 use std::path::Path;
@@ -22,8 +24,9 @@ use crate::{DatabaseUrl, HostClock, InlineDatabase, Lease, StoreError};
 #[derive(Clone)]
 pub struct Store {
     executor: Arc<Executor>,
-    clock: Arc<SteadyClock>,
-    pub(crate) admitted_at_once: usize,
+    pub(crate) clock: Arc<SteadyClock>,
+    pub(crate) disk: Arc<Disk>,
+    lane: Lane,
     time_limit: Option<Duration>,
 }
 
@@ -48,15 +51,15 @@ impl Store {
         opening.lock()?;
         let executor = Executor::sqlite(&folder.join(Self::FILE_NAME))?;
         drop(opening);
-        Self::prepare(executor, SteadyClock::new(clock), environment).await?.on_boot_clock().await
+        let store = Self::prepare(executor, SteadyClock::new(clock), environment).await?.on_boot_clock().await?;
+        Ok(Self { disk: Arc::new(Disk { folder: Some(folder.into()), ..Disk::default() }), ..store })
     }
 
     /// Opens the store in a PostgreSQL database, creating its tables if necessary.
     pub async fn connect(url: &DatabaseUrl, environment: &str, clock: Arc<dyn HostClock>) -> Result<Self> {
         let clock = SteadyClock::new(clock);
         let store = Self::prepare(Executor::postgres(url, &clock)?, clock, environment).await?;
-        // Each invoice costs round trips here, during which its taxpayer's lease cannot be renewed.
-        Ok(Self { admitted_at_once: 200, ..store })
+        store.check_clock().await.map(|()| store)
     }
 
     /// Opens one simulated process's view of `database`. An error from `before_commit` fails that write.
@@ -76,7 +79,8 @@ impl Store {
     }
 
     async fn prepare(executor: Executor, clock: Arc<SteadyClock>, environment: &str) -> Result<Self> {
-        let store = Self { executor: Arc::new(executor), clock, admitted_at_once: usize::MAX, time_limit: None };
+        let store =
+            Self { executor: Arc::new(executor), clock, disk: Arc::default(), lane: Lane::Engine, time_limit: None };
         let wanted = environment.to_owned();
         let prepared = store.run(Access::Write([Lock::HOUSEKEEPING].into()), move |db, _| {
             migrations::migrate(db)?;
@@ -102,17 +106,25 @@ impl Store {
         let host = self.clock.host.clone();
         let origin = self.write([Lock::HOUSEKEEPING], move |db, now| {
             let origin = Moment(now.wall.as_microsecond()) - host.uptime();
-            let sql = "UPDATE installation SET boot_id = ?1, boot_origin = ?2 WHERE boot_id <> ?1";
+            let sql =
+                "UPDATE installation SET boot_id = ?1, boot_origin = ?2, clock_correction = 0 WHERE boot_id <> ?1";
             db.execute(sql, &[&host.boot_id(), &origin])?;
             db.scalar("SELECT boot_origin FROM installation", &[])
         });
         self.clock.set_origin(origin.await?);
-        Ok(self)
+        self.check_clock().await.map(|()| self)
+    }
+
+    /// Keeps steady time from going back. A process that runs for long calls it every few seconds.
+    pub async fn check_clock(&self) -> Result<()> {
+        let clock = self.clock.clone();
+        self.write([Lock::QUOTAS], move |db, _| clock.keep_from_going_back(db)).await
     }
 
     /// A handle for callers who cannot wait: after `time_limit` a transaction is given up, though it may yet commit.
+    /// Its reads never wait in front of the engine's.
     pub fn with_timeout(&self, time_limit: Duration) -> Self {
-        Self { time_limit: Some(time_limit), ..self.clone() }
+        Self { time_limit: Some(time_limit), lane: Lane::Callers, ..self.clone() }
     }
 
     /// Steady time, as every process that shares the store sees it.
@@ -143,7 +155,15 @@ impl Store {
         &self,
         work: impl FnOnce(&Db<'_>, Now) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.run(Access::Read, work).await
+        self.run(Access::Read(self.lane), work).await
+    }
+
+    /// A read whose cost grows with the stored data.
+    pub(crate) async fn scan<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Db<'_>, Now) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.run(Access::Read(Lane::Scans), work).await
     }
 
     pub(crate) async fn write<T: Send + 'static>(
@@ -185,9 +205,13 @@ impl Store {
         let clock = self.clock.clone();
         let running =
             self.executor.run(access, move |db| work(db, Now { steady: clock.now(), wall: clock.host.wall() }));
-        match self.time_limit {
+        let result = match self.time_limit {
             Some(time_limit) => tokio::time::timeout(time_limit, running).await.unwrap_or(Err(StoreError::Unanswered)),
             None => running.await,
+        };
+        if matches!(result, Err(StoreError::DiskFull)) {
+            self.disk.note_full();
         }
+        result
     }
 }

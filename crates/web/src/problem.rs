@@ -3,6 +3,7 @@
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use serde::Serialize;
+use sluza_app::StoreError;
 use sluza_app::reports::{FindingReport, Holder, Report};
 use sluza_app::{AppError, Channel, Wording};
 use sluza_domain::ReasonCode;
@@ -77,6 +78,8 @@ impl From<AppError> for Problem {
         use ReasonCode as Code;
         let reason = match error {
             AppError::Refused(reason) => reason,
+            AppError::Store(error @ StoreError::DiskFull) => return HttpError::disk_full(error).into(),
+            AppError::Store(error @ StoreError::Refused(_)) => return HttpError::database_refused(error).into(),
             AppError::Store(error) => return HttpError::database_unavailable(error).into(),
             AppError::File(error) => return Self::unavailable("no_room", format!("the file cannot be made: {error}")),
         };

@@ -1,5 +1,6 @@
 //! The HTTP server: its routes, its TLS and its shutdown.
 
+use sluza_http::{ByteBudget, Slots};
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
@@ -13,7 +14,6 @@ use hyper::body::Incoming;
 use sluza_app::App;
 use sluza_http::{CallLimit, Peer, SettingsError, Site, Watched, serve_site};
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 use tokio_rustls::TlsAcceptor;
 use tower::ServiceExt;
 
@@ -21,7 +21,8 @@ use crate::service::Service;
 use crate::{api, dashboard};
 
 const MAX_CONNECTIONS: u32 = 2_048;
-const ZIPS_AT_ONCE: usize = 4;
+const UPLOAD_BYTES: usize = 400_000_000;
+const UNSIGNED_BYTES: usize = 60_000_000;
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(20);
 
@@ -48,8 +49,11 @@ impl Server {
         let service = Arc::new(Service {
             app: app.clone(),
             call_limit: CallLimit::per_minute(settings.calls_per_minute.get()),
-            zip_slots: Semaphore::new(ZIPS_AT_ONCE),
-            export_slots: Semaphore::new(1),
+            uploads: ByteBudget::new(UPLOAD_BYTES),
+            unsigned_uploads: ByteBudget::new(UNSIGNED_BYTES),
+            zip_upload_slots: Slots::new(2, MAX_CONNECTIONS as usize),
+            zip_slots: Slots::new(1, 4),
+            export_slots: Slots::new(1, 2),
             has_tls: tls.is_some(),
             metrics_contexts: settings.metrics_contexts,
         });
@@ -69,6 +73,8 @@ impl Server {
 
 impl Site for Server {
     type Body = axum::body::Body;
+    /// Every call is safe to repeat.
+    const MAKES_ROOM: bool = true;
 
     fn tls(&self) -> Option<TlsAcceptor> {
         self.tls.clone()
@@ -84,9 +90,10 @@ impl Site for Server {
 
     fn answer(
         self: Arc<Self>,
-        request: Request<Watched<Incoming>>,
-        _: &Peer,
+        mut request: Request<Watched<Incoming>>,
+        peer: &Peer,
     ) -> impl Future<Output = Result<Response<Self::Body>, Infallible>> + Send + 'static + use<> {
+        request.extensions_mut().insert(peer.connection.clone());
         self.router.clone().oneshot(request)
     }
 }

@@ -71,9 +71,8 @@ impl App {
     /// The earliest high-water mark of sales and purchases in these contexts.
     pub async fn archive_complete_until(&self, caller: &Caller, context: Option<&str>) -> Result<Option<Timestamp>> {
         let contexts = self.contexts(caller, context)?;
-        let cursors = self.store.cursors(None).await?.into_iter();
-        let own =
-            cursors.filter(|cursor| cursor.role <= Role::Buyer && contexts.binary_search(&cursor.context).is_ok());
-        Ok(own.map(|cursor| cursor.high_water_mark).min())
+        let marks = self.store.high_water_marks().await?.into_iter();
+        let own = marks.filter(|(context, role, _)| *role <= Role::Buyer && contexts.binary_search(context).is_ok());
+        Ok(own.map(|(.., mark)| mark).min())
     }
 }

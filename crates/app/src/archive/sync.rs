@@ -1,6 +1,7 @@
 //! Bringing the archive up to date once, for a command.
 
 use std::time::Duration;
+use tokio::time::Instant;
 
 use sluza_domain::sync::{Cursor, Role, SyncPlan};
 use sluza_domain::{ReasonCode, RequestMessage};
@@ -84,6 +85,7 @@ impl App {
 
     async fn follow_sync(&self, plan: &SyncPlan, mut show: impl FnMut(SyncUpdate)) -> Result<()> {
         loop {
+            let began = Instant::now();
             let mut running = self.cursors_of(plan).await?;
             running.retain(|cursor| cursor.wanted_at.is_some() && cursor.error.is_none());
             if running.is_empty() {
@@ -102,7 +104,8 @@ impl App {
             if self.engine.is_breaker_open() {
                 show(SyncUpdate::KsefNotAnswering);
             }
-            sleep(POLL_INTERVAL).await;
+            // Thousands of cursors take a while to read.
+            sleep(POLL_INTERVAL.max(began.elapsed() * 10)).await;
         }
     }
 }

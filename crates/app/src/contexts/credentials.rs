@@ -1,5 +1,7 @@
 //! Giving the engine the contexts' credentials, and knowing which contexts have none that works.
 
+use crate::StoreError;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sluza_domain::{ContextId, CredentialMessage, Message};
@@ -35,16 +37,17 @@ impl App {
         self.give_to_engine(credentials, |one| one.login_error().is_none());
     }
 
-    /// For a server. A credential that cannot be read blocks its own context's invoices, and nothing else.
+    /// For a server. A credential that cannot be read blocks its own context's invoices if no other process can
+    /// file them, and nothing else.
     pub async fn adopt_credentials(&self, credentials: Vec<ContextCredentials>) {
-        let mut usable = Vec::new();
+        let mut usable = BTreeSet::new();
         for one in &credentials {
             let context = one.context.value();
             match one.login_error() {
                 Some(why) => {
                     tracing::error!(context, cause = why.words(Audience::COMMAND_LINE), "the context cannot log in")
                 }
-                None => usable.push(one.id()),
+                None => _ = usable.insert(one.id()),
             }
         }
         self.give_to_engine(credentials, |_| true);
@@ -55,10 +58,15 @@ impl App {
         }
         self.credentials_changed.notify_one();
         // A server is often started or reloaded because a credential has just been fixed.
-        for context in usable {
-            if let Err(error) = self.engine.store().resume_after_login(&context).await {
-                return tracing::warn!(%error, "the invoices that a failed login has blocked could not be resumed");
+        let resume = async {
+            let store = self.engine.store();
+            for (context, _) in store.blocked_by_login().await?.iter().filter(|(context, _)| usable.contains(context)) {
+                store.resume_after_login(context).await?;
             }
+            Ok::<(), StoreError>(())
+        };
+        if let Err(error) = resume.await {
+            tracing::warn!(%error, "the invoices that a failed login has blocked could not be resumed");
         }
     }
 

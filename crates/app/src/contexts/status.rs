@@ -34,8 +34,8 @@ impl App {
         for (context, wait) in self.waits(caller).await? {
             all.entry(context).and_modify(|own| own.waiting = Some((wait.cause, self.time_until(wait.until))));
         }
-        self.store.count_changes().await?;
-        let totals = self.store.totals(Measure::Attempts).await?.into_iter();
+        self.count_changes().await;
+        let totals = self.store.totals(Measure::Attempts, caller.contexts().map(<[_]>::to_vec)).await?.into_iter();
         for (series, total) in totals.filter(|(series, _)| series.labels == <&str>::from(State::Accepted)) {
             all.entry(series.context).and_modify(|own| own.filed += total.count as usize);
         }

@@ -26,7 +26,7 @@ impl App {
         loop {
             // The engine logs database errors.
             let _ = self.engine.load_token_expiries().await;
-            for (context, _) in self.engine.token_expiries().into_iter().filter(|(_, at)| at.is_none()) {
+            for context in self.engine.contexts_with_unknown_token_expiry() {
                 if self.engine.token_expiry(&context).await == Ok(None)
                     && !std::mem::replace(&mut has_given_notice, true)
                 {
@@ -34,6 +34,7 @@ impl App {
                     tracing::warn!(%context, "this context, and perhaps others, logs in with {notice}");
                 }
             }
+            let _ = self.engine.load_token_expiries().await;
             let _ = timeout(RECHECK_AFTER, self.credentials_changed.notified()).await;
         }
     }

@@ -27,6 +27,7 @@ struct SeenFile {
     /// By our clock, since a share's may be wrong.
     since: Instant,
     seems_cut_short: bool,
+    was_not_moved: bool,
 }
 
 impl Arrivals {
@@ -34,12 +35,20 @@ impl Arrivals {
         Self { quiet_time, seen: BTreeMap::new() }
     }
 
+    /// Whether a file has been ready for long and still cannot be taken.
+    pub(super) fn has_stuck_file(&self) -> bool {
+        let is_stuck = |file: &SeenFile| {
+            file.was_not_moved && file.since.elapsed() > self.quiet_time * QUIET_TIMES_FOR_PARTIAL_FILES
+        };
+        self.seen.values().any(is_stuck)
+    }
+
     /// Moves the files that are ready to `working`, and returns their new places.
     pub(super) fn take(&mut self, folders: &Folders) -> io::Result<Vec<PathBuf>> {
         let (listed, mut taken) = (folders.list("")?, Vec::new());
         let mut before = std::mem::take(&mut self.seen);
         for (name, stamp) in listed {
-            let new = || SeenFile { stamp, since: Instant::now(), seems_cut_short: false };
+            let new = || SeenFile { stamp, since: Instant::now(), seems_cut_short: false, was_not_moved: false };
             let mut seen_file = before.remove(&name).filter(|seen_file| seen_file.stamp == stamp).unwrap_or_else(new);
             let (file, quiet_for) = (folders.0.join(&name), seen_file.since.elapsed());
             let is_due = quiet_for >= self.quiet_time && taken.len() < MAX_TAKEN_AT_ONCE;
@@ -54,6 +63,7 @@ impl Arrivals {
                     taken.push(place);
                     continue;
                 }
+                seen_file.was_not_moved = true;
             }
             self.seen.insert(name, seen_file);
         }

@@ -3,8 +3,11 @@
 //! A file moves from the inbox to `working`, and from there to `done` or `failed`.
 
 use sluza_domain::InvoiceKey;
+use sluza_domain::alerts::DiskSpace;
 use sluza_invoice::files::InputFile;
 use sluza_invoice::{FileProblem, Finding, files};
+use sluza_store::{StoreError, disk_space};
+use std::sync::Arc;
 
 use crate::app::App;
 use crate::caller::Caller;
@@ -38,6 +41,12 @@ pub(crate) struct Inbox {
     quiet_time: Duration,
 }
 
+#[derive(Clone, Copy, Default)]
+pub(crate) struct InboxHealth {
+    pub(crate) space: Option<DiskSpace>,
+    pub(crate) is_failing: bool,
+}
+
 /// A share can hang for minutes, which must not stop anything else.
 async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
     tokio::task::spawn_blocking(work).await?
@@ -54,11 +63,21 @@ impl Inbox {
     /// Never returns. After an error it starts again from what is in the folders, as it would after a crash.
     pub(crate) async fn run(&self, app: &App) {
         loop {
-            if let Err(error) = self.work(app).await {
+            let result = self.work(app).await;
+            if let Err(error) = &result {
                 tracing::warn!(%error, "the inbox cannot be processed, and will be tried again");
             }
+            // A full database has an alert of its own.
+            let is_failing = result.is_err_and(|error| !matches!(error, AppError::Store(StoreError::DiskFull)));
+            self.report_health(app, is_failing).await;
             sleep(DELAY_AFTER_ERROR).await;
         }
+    }
+
+    async fn report_health(&self, app: &App, is_failing: bool) {
+        let folder = self.folders.0.clone();
+        let space = off_thread(move || Ok(disk_space(&folder))).await.ok().flatten();
+        app.inbox_health.store(Arc::new(InboxHealth { space, is_failing }));
     }
 
     /// Returns at once if another node has the inbox.
@@ -101,6 +120,7 @@ impl Inbox {
                 }
             }
 
+            self.report_health(app, !stuck.is_empty() || arrivals.has_stuck_file()).await;
             sleep(POLL_INTERVAL).await;
             let folders = self.folders.clone();
             (taken, arrivals) = off_thread(move || Ok((arrivals.take(&folders)?, arrivals))).await?;

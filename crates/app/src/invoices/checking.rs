@@ -1,7 +1,10 @@
 //! Checking files on all cores, a chunk at a time.
 
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use sluza_store::lower_thread_priority;
 use std::ops::ControlFlow;
 use std::panic::resume_unwind;
+use std::sync::LazyLock;
 use std::thread::JoinHandle;
 
 use jiff::Timestamp;
@@ -10,7 +13,6 @@ use sluza_invoice::files::{InputFile, Sink};
 use sluza_invoice::{Checked, Checker, Finding, in_warsaw};
 use tokio::sync::{mpsc, oneshot};
 
-/// A chunk is one synced commit, during which other processes cannot write.
 const CHUNK_FILES: usize = 2_000;
 const CHUNK_BYTES: usize = 16_000_000;
 
@@ -32,7 +34,12 @@ fn check(checker: &Checker, InputFile { name, content }: InputFile) -> CheckedFi
     CheckedFile { name, result: content.map_err(|finding| vec![finding]).and_then(|bytes| checker.check(bytes, today)) }
 }
 
-/// Checks one file on the same threads as all others, since each thread compiles the schemas for itself.
+/// Threads of its own keep a large ZIP from delaying a single invoice, or the filing of what is already stored.
+static BULK_THREADS: LazyLock<ThreadPool> = LazyLock::new(|| {
+    ThreadPoolBuilder::new().start_handler(|_| lower_thread_priority()).build().expect("threads can be started")
+});
+
+/// Checks one file on a few lasting threads, since each thread compiles the schemas for itself.
 pub(super) async fn check_one(checker: Checker, file: InputFile) -> CheckedFile {
     let (sender, checked) = oneshot::channel();
     rayon::spawn(move || drop(sender.send(check(&checker, file))));
@@ -43,8 +50,10 @@ impl Chunks {
     pub fn start(checker: Checker, read: impl FnOnce(Sink<'_>) -> ControlFlow<()> + Send + 'static) -> Self {
         let (sender, chunks) = mpsc::channel(1);
         let reader = std::thread::spawn(move || {
+            lower_thread_priority();
             let deliver = |sources: Vec<InputFile>| {
-                let checked = sources.into_par_iter().map(|source| check(&checker, source)).collect();
+                let checked =
+                    BULK_THREADS.install(|| sources.into_par_iter().map(|source| check(&checker, source)).collect());
                 sender.blocking_send(checked).map_or(ControlFlow::Break(()), ControlFlow::Continue)
             };
             let (mut chunk, mut bytes) = (Vec::new(), 0);

@@ -31,10 +31,11 @@ impl App {
         }
     }
 
-    /// Cancels an invoice that KSeF does not have, and frees its number.
+    /// Cancels an invoice that KSeF does not have, and frees its number. If KSeF may have it, this is an error, and
+    /// the invoice is cancelled later unless its open attempt files it.
     pub async fn cancel(&self, caller: &Caller, id: &str) -> Result<InvoiceRecord> {
         caller.check_may_write()?;
-        let (invoice, refusal) = self.store.cancel(&self.invoice(caller, id).await?, Some(caller.name())).await?;
+        let (invoice, refusal) = self.store.cancel(&self.invoice(caller, id).await?, caller.name()).await?;
         refusal.map_or(Ok(invoice), |reason| Err(reason.into()))
     }
 }

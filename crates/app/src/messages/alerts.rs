@@ -31,6 +31,23 @@ pub fn summary(AlertCondition { kind, cause, subjects }: &AlertCondition, langua
             format!("Not filed by the legal deadline of {day}: {invoices}"),
             format!("Ustawowy termin wysyłki minął {day}: {invoices}"),
         ),
+        AlertKind::DiskFull if cause == "inbox" => {
+            ("The inbox's disk is full".into(), "Dysk folderu wejściowego jest pełny".into())
+        }
+        AlertKind::DiskFull => ("The database's disk is full".into(), "Dysk bazy danych jest pełny".into()),
+        AlertKind::DiskLow if cause == "inbox" => {
+            ("The inbox's disk is nearly full".into(), "Kończy się miejsce na dysku folderu wejściowego".into())
+        }
+        AlertKind::DiskLow => {
+            ("The database's disk is nearly full".into(), "Kończy się miejsce na dysku bazy danych".into())
+        }
+        AlertKind::StoreFailing => ("The database takes no writes".into(), "Baza danych nie przyjmuje zapisów".into()),
+        AlertKind::InboxFailing => {
+            ("The inbox cannot be processed".into(), "Nie można przetworzyć folderu wejściowego".into())
+        }
+        AlertKind::CredentialUnusable if cause == ReasonCode::LoginFailed.name() => {
+            ("KSeF denies one node's credential".into(), "KSeF odrzuca dane logowania jednego z węzłów".into())
+        }
         AlertKind::CredentialUnusable if !cause.is_empty() => {
             ("An offline certificate cannot be used".into(), "Nie można użyć certyfikatu offline".into())
         }
@@ -91,6 +108,18 @@ pub fn summary(AlertCondition { kind, cause, subjects }: &AlertCondition, langua
 
 pub fn action(kind: AlertKind, language: Language) -> &'static str {
     let (english, polish) = match kind {
+        AlertKind::DiskFull => (
+            "Nothing new can be stored. Free some space, and work resumes by itself.",
+            "Nie można zapisać nic nowego. Zwolnij miejsce, a praca wznowi się sama.",
+        ),
+        AlertKind::DiskLow => (
+            "Free some space or enlarge the disk, before filing stops.",
+            "Zwolnij miejsce lub powiększ dysk, zanim wysyłka się zatrzyma.",
+        ),
+        AlertKind::StoreFailing | AlertKind::InboxFailing => (
+            "The log has the cause. Once that is fixed, work resumes by itself.",
+            "Przyczyna jest w logu. Po jej usunięciu praca wznowi się sama.",
+        ),
         AlertKind::InvoiceBlocked => (
             "Read the reason on the invoice, fix the cause, and retry it. Do not issue it again.",
             "Przeczytaj powód przy fakturze, usuń przyczynę i ponów. Nie wystawiaj jej drugi raz.",

@@ -69,10 +69,15 @@ impl Wording for CallMessage {
                 "the batch was abandoned, since it has more invoices than KSeF allows in a session",
                 "paczkę porzucono, bo ma więcej faktur, niż KSeF dopuszcza w sesji"
             ),
-            Self::BatchIssuedOffline => say!(
+            Self::BatchDissolved => say!(
                 to,
-                "the batch was abandoned, since its invoices were issued offline in the meantime",
-                "paczkę porzucono, bo jej faktury wystawiono w międzyczasie offline"
+                "the batch was abandoned, since some of its invoices were cancelled or issued offline meanwhile",
+                "paczkę porzucono, bo część jej faktur w międzyczasie anulowano lub wystawiono offline"
+            ),
+            Self::NoTemporaryFile { cause } => say!(
+                to,
+                "the batch cannot be written to a temporary file: {cause}",
+                "nie można zapisać paczki w pliku tymczasowym: {cause}"
             ),
             Self::BatchOfAnotherCredential => say!(
                 to,

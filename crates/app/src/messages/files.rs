@@ -210,7 +210,9 @@ impl Wording for ExpectedValue {
         match self {
             Self::Nip => say!(to, "a NIP", "NIP"),
             Self::InvoiceType => say!(to, "an invoice type", "rodzaj faktury"),
-            Self::InvoiceNumber => say!(to, "an invoice number", "numer faktury"),
+            Self::InvoiceNumber => {
+                say!(to, "an invoice number of up to 256 characters", "numer faktury o długości do 256 znaków")
+            }
             Self::Date => say!(to, "a date as YYYY-MM-DD", "data w postaci RRRR-MM-DD"),
         }
     }

@@ -75,6 +75,21 @@ impl Wording for FilingMessage {
                 "KSeF od 24 godzin nie podał wyniku. Sluza nadal o niego pyta i do tego czasu nie wyśle faktury \
                  ponownie"
             ),
+            Self::ResultUnproven { counted, listed } => say!(
+                to,
+                "KSeF's finished session shows no acceptance of it, but counts {counted} invoices and lists {listed}, \
+                 so that is no proof. To send it again, {retry}. If KSeF has it after all, Sluza takes its number \
+                 from the status 440",
+                "zakończona sesja KSeF nie wykazuje jej przyjęcia, ale licznik faktur ({counted}) nie zgadza się z \
+                 listą ({listed}), więc nie jest to dowód. Aby wysłać ją ponownie, {retry}. Jeśli KSeF jednak ją ma, \
+                 Sluza odczyta jej numer ze statusu 440",
+                retry = to.retry()
+            ),
+            Self::SentAgainUnproven => say!(
+                to,
+                "its session's count and listing disagreed, and an operator chose to send it again",
+                "licznik i lista faktur w sesji były niezgodne, więc operator zdecydował o ponownej wysyłce"
+            ),
             Self::SenderStopped => {
                 say!(to, "the sending process stopped", "proces, który ją wysyłał, zatrzymał się przed odpowiedzią")
             }

@@ -24,6 +24,10 @@ impl Wording for ReasonCode {
                 "The session of an earlier credential cannot be read",
                 "Brak dostępu do sesji otwartej poprzednimi danymi logowania",
             ),
+            Self::ResultUnproven => {
+                ("KSeF's result for its session does not add up", "Wynik sesji w KSeF jest niespójny")
+            }
+            Self::NotStorable => ("The database cannot hold it", "Baza danych nie może jej zapisać"),
             Self::OriginalBlocked => ("The corrected invoice is blocked", "Faktura korygowana jest zablokowana"),
             Self::NumberConflict => ("Another invoice holds this number", "Ten numer ma już inna faktura"),
             Self::AttachmentNotAllowed => ("Attachments are not allowed", "Załączniki nie są dozwolone"),

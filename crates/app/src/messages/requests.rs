@@ -150,10 +150,22 @@ impl Wording for RequestMessage {
                 "it cannot be cancelled, since it was issued offline, and must be filed",
                 "nie można jej anulować, bo wystawiono ją offline i trzeba ją wysłać"
             ),
-            Self::CannotCancelInFlight => say!(
+            Self::CancellationDeferred => say!(
                 to,
-                "it cannot be cancelled, since KSeF may have it",
-                "nie można jej anulować, bo może już być w KSeF"
+                "it cannot be cancelled now, since KSeF may have it. It will be cancelled if this attempt does not \
+                 file it",
+                "nie można jej teraz anulować, bo może już być w KSeF. Zostanie anulowana, jeśli ta próba się nie \
+                 powiedzie"
+            ),
+            Self::CannotCancelMoved => say!(
+                to,
+                "it has just been moved to another context; cancel it again",
+                "właśnie przeniesiono ją do innego kontekstu; anuluj ją ponownie"
+            ),
+            Self::NotStorable { cause } => say!(
+                to,
+                "the database cannot hold this invoice, and a repeat would not help: {cause}",
+                "baza danych nie może zapisać tej faktury, a ponowienie nie pomoże: {cause}"
             ),
             Self::NotConverted => say!(
                 to,

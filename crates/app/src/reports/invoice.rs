@@ -57,6 +57,10 @@ pub struct Report {
     pub replaces: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaced_by: Option<String>,
+    /// It is cancelled unless the attempt that is under way files it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schema(required = false)]
+    pub cancel_requested: bool,
     /// From `sluza check`: whether its form's schema was there to check it with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub xsd_checked: Option<bool>,
@@ -138,6 +142,7 @@ impl Report {
             invoicing_mode: invoice.filed_offline.map(|is_offline| if is_offline { "offline" } else { "online" }),
             replaces: invoice.replaces.map(|id| id.to_string()),
             replaced_by: invoice.replaced_by.map(|id| id.to_string()),
+            cancel_requested: invoice.is_to_be_cancelled,
             upo_stored: (invoice.state == State::Accepted).then_some(invoice.has_upo),
             ..Self::default()
         }

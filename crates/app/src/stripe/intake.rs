@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use sluza_domain::{ContextId, InvoiceRecord, ReasonCode, RequestMessage, StripeMessage};
+use sluza_invoice::MAX_NUMBER_CHARS;
 use sluza_invoice::in_warsaw;
 use sluza_store::NewDraft;
 use sluza_stripe::{Document, Kind, StripeEvent, is_signed};
@@ -43,12 +44,14 @@ impl App {
 
     /// Stores an object as it is. One that cannot be read is stored too, and blocked when it is converted.
     async fn store_draft(&self, account: &Account, object: &Value) -> Result<InvoiceRecord> {
-        let source_id = object["id"].as_str().ok_or_else(|| AppError::bad_request(StripeMessage::NoId))?;
+        let is_short = |text: &&str| text.chars().count() <= MAX_NUMBER_CHARS;
+        let source_id =
+            object["id"].as_str().filter(is_short).ok_or_else(|| AppError::bad_request(StripeMessage::NoId))?;
         let draft = NewDraft {
             id: self.engine.new_id().as_str().into(),
             context: account.context.clone(),
             source_id: source_id.to_owned(),
-            number: object["number"].as_str().unwrap_or(source_id).to_owned(),
+            number: object["number"].as_str().filter(is_short).unwrap_or(source_id).to_owned(),
             issued_on: Document::read(object).map_or(in_warsaw(self.now()).date(), |document| document.issued_on()),
             json: object.to_string().into_bytes(),
             is_void: object["status"] == "void",

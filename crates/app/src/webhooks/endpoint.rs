@@ -22,6 +22,7 @@ use crate::secrets::read_secret;
 use crate::workers::WorkerSettings;
 
 pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_NAME_BYTES: usize = 1_000;
 const MIN_SECRET_BYTES: usize = 24;
 const DEFAULT_EVENTS: &[&str] = &[
     "invoice.issued_offline",
@@ -94,6 +95,9 @@ impl Endpoint {
         let find = |typed: &String| directory.find(typed).cloned().ok_or(format!("there is no context {typed:?}"));
         let contexts = settings.contexts.as_ref().map(|all| all.iter().map(find).collect::<Result<BTreeSet<_>, _>>());
 
+        if settings.name.as_ref().is_some_and(|name| name.len() > MAX_NAME_BYTES) {
+            return Err(format!("its name is longer than {MAX_NAME_BYTES} bytes"));
+        }
         let digest = Hash::of(url.as_str().as_bytes()).to_string();
         let name =
             settings.name.clone().unwrap_or_else(|| format!("{}#{digest:.8}", url.host_str().unwrap_or_default()));

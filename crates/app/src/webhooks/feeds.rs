@@ -13,7 +13,7 @@ use crate::reports::{AlertReport, ArchiveReport, InvoiceEvent};
 const FEED_PAGE: usize = 500;
 
 /// An event's id and body.
-type Wanted = Option<(String, String)>;
+pub(super) type Wanted = Option<(String, String)>;
 
 impl Endpoint {
     /// The next page of a feed: each entry's cursor, and its event if this endpoint wants it.
@@ -53,8 +53,8 @@ impl Endpoint {
         )
     }
 
-    fn alert_event(&self, alert: Alert) -> Wanted {
-        let alert = narrowed(alert, |context| self.reader.sees(context))?;
+    pub(super) fn alert_event(&self, alert: Alert) -> Wanted {
+        let alert = narrowed(alert, &self.reader, None)?;
         let (what, at) = alert.cleared_at.map_or(("fired", alert.fired_at), |at| ("cleared", at));
         let (id, kind) = (format!("{}_{what}", alert.id), format!("alert.{what}"));
         self.wanted(&id, &kind, &json!({ "id": id, "type": kind, "timestamp": at, "data": AlertReport::from(alert) }))

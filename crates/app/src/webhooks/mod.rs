@@ -2,6 +2,7 @@
 
 use sluza_limiter::Moment;
 use sluza_store::{Delivery, Feed, Store, StoreError};
+use tokio::time::timeout;
 
 use crate::app::App;
 
@@ -46,6 +47,19 @@ impl Endpoint {
                 // The engine logs database errors.
                 Ok(Round::NothingDue) | Err(_) => POLL_INTERVAL,
             };
+        }
+    }
+
+    /// Calls the endpoint straight from memory, until it answers or there is a newer event. Never returns.
+    pub(crate) async fn deliver_unstored_alerts(&self, app: &App) {
+        let mut latest = app.unstored_alerts.subscribe();
+        loop {
+            let event = latest.borrow_and_update().clone().and_then(|alert| self.alert_event(alert));
+            let has_failed = match event {
+                Some((event_id, body)) => self.call(&Delivery { event_id, body, tries: 1 }).await.is_err(),
+                None => false,
+            };
+            let _ = timeout(if has_failed { LONGEST_DELAY } else { Duration::MAX }, latest.changed()).await;
         }
     }
 

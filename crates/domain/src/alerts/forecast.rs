@@ -19,8 +19,17 @@ pub struct Forecast {
 }
 
 impl Forecast {
-    /// A context that has made fewer calls in each group within the hour is not worth a forecast.
-    pub const FEW_CALLS: u32 = 8;
+    /// How much of the group's default hourly limit `calls` are, in thousandths. It is 0 for so few that a forecast
+    /// is not worth its cost, such as those of regular sync.
+    pub fn load(group: Group, calls: u32) -> u32 {
+        let few = match group {
+            Group::InvoiceMetadata | Group::InvoiceExport => 11,
+            Group::InvoiceExportStatus => 100,
+            _ => 8,
+        };
+        let limit = group.default_rate().per_hour.unsigned_abs();
+        if Self::applies_to(group) && calls >= few { calls.saturating_mul(1_000) / limit } else { 0 }
+    }
     /// Whether the group has one hourly counter for each context, so that its traffic predicts its use.
     pub fn applies_to(group: Group) -> bool {
         !matches!(group, Group::Other | Group::Anonymous | Group::Global)

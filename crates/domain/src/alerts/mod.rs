@@ -1,6 +1,7 @@
 //! Alerts: what an operator must be told, and when.
 
 mod backlog;
+mod disk;
 mod evaluator;
 mod forecast;
 mod rules;
@@ -10,6 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 pub use self::backlog::{BacklogCount, ContextStatus, Health, Stage};
+pub use self::disk::DiskSpace;
 pub use self::evaluator::AlertEvaluator;
 pub use self::forecast::Forecast;
 pub use self::rules::{GroupTraffic, Situation, Thresholds, expires_soon};
@@ -24,13 +26,17 @@ pub const CLEARS_AFTER: Duration = Duration::from_secs(10);
 )]
 #[strum(serialize_all = "snake_case")]
 pub enum AlertKind {
+    DiskFull,
+    StoreFailing,
     DeadlineMissed,
     InvoiceBlocked,
+    InboxFailing,
     CredentialUnusable,
     UpgradeNeeded,
     KsefUnreachable,
     FiledInvoiceVoided,
     DeadlineNear,
+    DiskLow,
     OutcomeUnknown,
     QueueAgeing,
     SyncStalled,
@@ -56,7 +62,8 @@ pub struct AlertSubject {
     pub at: Option<Timestamp>,
 }
 
-/// One kind of problem with one cause, and all the contexts that have it.
+/// One kind of problem with one cause, and all the contexts that have it. A problem of the
+/// installation has none.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AlertCondition {
     pub kind: AlertKind,

@@ -1,5 +1,6 @@
 //! The alert rules: from the current situation to the conditions that hold, grouped by cause.
 
+use super::DiskSpace;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -45,8 +46,14 @@ pub struct Situation {
     /// Contexts, each with the id of an invoice that was filed and then voided in Stripe.
     pub voided: Vec<(ContextId, InvoiceId)>,
     pub without_credential: Vec<ContextId>,
+    /// KSeF refuses this node's credential for them, so it leaves their work to other nodes.
+    pub denied_here: Vec<ContextId>,
     pub without_offline_certificate: Vec<ContextId>,
     pub behind_breaker: Vec<ContextId>,
+    /// Of the data folder, if the store is in one.
+    pub store_space: Option<DiskSpace>,
+    pub inbox_space: Option<DiskSpace>,
+    pub is_inbox_failing: bool,
     pub firing: Vec<AlertCondition>,
 }
 
@@ -132,9 +139,21 @@ pub(super) fn conditions(situation: &Situation, thresholds: Thresholds) -> Vec<A
     for (kind, cause, contexts) in [
         (AlertKind::CredentialUnusable, "", &situation.without_credential),
         (AlertKind::CredentialUnusable, "offline_certificate", &situation.without_offline_certificate),
+        (AlertKind::CredentialUnusable, ReasonCode::LoginFailed.name(), &situation.denied_here),
         (AlertKind::KsefUnreachable, "", &situation.behind_breaker),
     ] {
         contexts.iter().for_each(|context| found.add(kind, cause, context, 1, None));
+    }
+    let is_inbox_full = situation.inbox_space.is_some_and(DiskSpace::is_full);
+    for (kind, cause, holds) in [
+        (AlertKind::DiskLow, "store", situation.store_space.is_some_and(DiskSpace::is_low)),
+        (AlertKind::DiskLow, "inbox", situation.inbox_space.is_some_and(DiskSpace::is_low) && !is_inbox_full),
+        (AlertKind::DiskFull, "inbox", is_inbox_full),
+        (AlertKind::InboxFailing, "", situation.is_inbox_failing && !is_inbox_full),
+    ] {
+        if holds {
+            found.0.entry((kind, cause.to_owned())).or_default();
+        }
     }
     let condition = |((kind, cause), subjects): ((AlertKind, String), BTreeMap<ContextId, AlertSubject>)| {
         AlertCondition { kind, cause, subjects: subjects.into_values().collect() }

@@ -11,6 +11,13 @@ pub struct OpenIn {
     pub phase: Phase,
 }
 
+impl OpenIn {
+    /// KSeF processes nothing of a batch until the intent to close it is recorded.
+    pub fn can_be_dissolved(self) -> bool {
+        self.kind == SessionKind::Batch && self.phase < Phase::Closing
+    }
+}
+
 /// `statuses` are those that KSeF has given the invoice's attempts. A batch that is still being packed
 /// does not stand in the way, since it can be dissolved.
 pub fn may_become_offline(invoice: &InvoiceRecord, statuses: &[InvoiceStatus], open: Option<OpenIn>) -> bool {
@@ -18,7 +25,10 @@ pub fn may_become_offline(invoice: &InvoiceRecord, statuses: &[InvoiceStatus], o
         None => matches!(invoice.state, State::Queued | State::Blocked),
         Some(OpenIn { kind, phase }) => (kind, phase) == (SessionKind::Batch, Phase::Packing),
     };
-    is_unsent && !invoice.is_offline && statuses.iter().all(|status| InvoiceStatus::INCONCLUSIVE.contains(status))
+    is_unsent
+        && !invoice.is_offline
+        && !invoice.is_to_be_cancelled
+        && statuses.iter().all(|status| InvoiceStatus::INCONCLUSIVE.contains(status))
 }
 
 /// Only KSeF's Offline type can sign code II so that a buyer can verify it.

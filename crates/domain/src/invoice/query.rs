@@ -16,7 +16,7 @@ pub struct Filter {
     pub number: Option<String>,
     pub ksef_number: Option<String>,
     pub source_id: Option<String>,
-    /// A part of the number, in upper or lower case. No index helps with it.
+    /// A part of the number, in upper or lower case.
     pub number_part: Option<String>,
 }
 

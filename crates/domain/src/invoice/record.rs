@@ -44,6 +44,8 @@ pub struct InvoiceRecord {
     pub replaces: Option<InvoiceId>,
     /// The id of its last technical correction.
     pub replaced_by: Option<InvoiceId>,
+    /// It is cancelled if its open attempt does not file it.
+    pub is_to_be_cancelled: bool,
 }
 
 /// How far an invoice has come, for a caller who waits for it.
@@ -117,6 +119,7 @@ pub(super) mod tests {
             filed_offline: None,
             replaces: None,
             replaced_by: None,
+            is_to_be_cancelled: false,
         }
     }
 }

@@ -1,5 +1,9 @@
-//! What a retry does. It gives new budgets of attempts and time, and never sends what KSeF may have.
+//! What a retry does. It gives new budgets of attempts and time, and does not send what KSeF may have.
 
+use crate::FilingMessage;
+use crate::session::AttemptUpdate;
+use crate::session::OpenAttempt;
+use crate::session::Outcome;
 use crate::{InvoiceChange, InvoiceRecord, Progress, Reason, ReasonCode, RequestMessage};
 
 /// `None` if the invoice is not stopped, so that a retry changes nothing.
@@ -10,6 +14,15 @@ pub fn change(invoice: &InvoiceRecord, has_open_attempt: bool) -> Option<Invoice
         Progress::Stopped => Some(InvoiceChange::ResumeSending),
         _ => None,
     }
+}
+
+/// Ends the open attempt of an invoice whose final session neither lists an acceptance nor proves that there is
+/// none. Only an operator decides that. If KSeF has the invoice after all, status 440 leads to its number.
+pub fn give_up_attempt(invoice: &InvoiceRecord, attempt: &OpenAttempt) -> Option<AttemptUpdate> {
+    (invoice.reason_code() == Some(ReasonCode::ResultUnproven)).then(|| AttemptUpdate {
+        detail: Some(FilingMessage::SentAgainUnproven.into()),
+        ..AttemptUpdate::new(attempt.clone(), Outcome::Failed, None)
+    })
 }
 
 /// Why a retry cannot file the invoice, if it cannot.

@@ -45,6 +45,7 @@ pub struct QueueHead {
     pub ready_at: Moment,
     pub deadline: Date,
     pub batch_only: bool,
+    pub bytes: usize,
     /// The back-off that it has used without reaching KSeF.
     pub waited: Duration,
 }

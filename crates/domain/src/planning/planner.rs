@@ -160,6 +160,7 @@ mod tests {
     /// What the planner does with `ready` invoices once `adjust` has changed the default case.
     fn check(ready: usize, adjust: impl Fn(&mut Case), expected: &str) {
         let head = QueueHead {
+            bytes: 1,
             key: Default::default(),
             ready_at: NOW,
             deadline: Default::default(),

@@ -1,8 +1,12 @@
 //! Reading the results of a final session, and deciding what may be sent again.
 //!
 //! Nothing is sent again unless the rows that were seen add up to the session's count of invoices,
-//! since a row that was not seen could be an acceptance.
+//! since a row that was not seen could be an acceptance. A batch holds each invoice once, so it needs no count if
+//! all of its invoices are listed.
 
+use crate::invoice::State;
+use crate::reason::Reason;
+use crate::reason::ReasonCode;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -22,6 +26,9 @@ const ONE_PAGE: usize = 1_000;
 const UPO_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// How long invoices that a listing has accepted wait for their session's UPO before each fetches its own.
 const OWN_UPO_DELAY: Duration = Duration::from_secs(30 * 60);
+
+/// How long a listing may disagree with the session's count before an operator is asked.
+const COUNT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 pub struct FinalSession<'a> {
     pub session: &'a Session,
@@ -88,7 +95,9 @@ impl FinalSession<'_> {
 
     fn adds_up(&self, kind: Listing, listing: &SessionListing) -> bool {
         let accepted = self.in_upo.filter(|_| kind == Listing::Failed).unwrap_or(0);
-        listing.row_count + accepted == self.report.invoice_count
+        // KSeF writes zero as null, and a session that has accepted something cannot be empty.
+        let is_missing = self.report.invoice_count == 0 && self.report.status == SessionStatus::PROCESSED;
+        !is_missing && listing.row_count + accepted == self.report.invoice_count
     }
 
     pub fn settle(
@@ -99,14 +108,32 @@ impl FinalSession<'_> {
         timing: Timing,
     ) -> Settlement {
         let total = attempts.len();
-        let adds_up = self.adds_up(kind, listing);
         let (mut updates, absent) = listing.updates(attempts, &self.session.reference, timing);
-        updates.retain(|update| update.outcome != Outcome::Pending && (adds_up || update.outcome != Outcome::Failed));
-        if adds_up {
+        let lists_whole_batch = self.session.kind == SessionKind::Batch && kind == Listing::All && absent.is_empty();
+        let is_complete = lists_whole_batch || self.adds_up(kind, listing);
+        updates.retain(|update| update.outcome != Outcome::Pending);
+        let mut unproven = Vec::new();
+        if is_complete {
             let why = FilingMessage::AbsentFromSession { status: self.report.status.0, text: self.report.text.clone() };
             updates.extend(absent.into_iter().map(|attempt| outcomes::not_filed(attempt, why.clone(), timing)));
+        } else {
+            let failed = updates.extract_if(.., |update| update.outcome == Outcome::Failed);
+            unproven = failed.map(|update| update.attempt).chain(absent).collect();
         }
-        Settlement { settles_all: updates.len() == total, updates }
+        let settles_all = updates.len() == total;
+        if self.session.schedule.waited >= COUNT_TIMEOUT {
+            let unblocked = unproven.into_iter().filter(|attempt| attempt.state != State::Blocked);
+            updates.extend(unblocked.map(|attempt| self.block_unproven(attempt, listing)));
+        }
+        Settlement { settles_all, updates }
+    }
+
+    /// The attempt stays open, so a listing that adds up later still settles it.
+    fn block_unproven(&self, attempt: OpenAttempt, listing: &SessionListing) -> AttemptUpdate {
+        let message = FilingMessage::ResultUnproven { counted: self.report.invoice_count, listed: listing.row_count };
+        let block = InvoiceChange::Block(Reason::new(ReasonCode::ResultUnproven, message));
+        let (outcome, next) = (attempt.outcome, Some(attempt.schedule));
+        AttemptUpdate { next, ..AttemptUpdate::new(attempt, outcome, block) }
     }
 
     /// How long this invoice should wait before it fetches its own UPO, if the session's may still come.

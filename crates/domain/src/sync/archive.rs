@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use jiff::civil::Date;
+use sluza_invoice::MAX_NUMBER_CHARS;
 use sluza_invoice::{Amount, Checker, FindingCode, Hash};
 use sluza_ksef::KsefNumber;
 use sluza_ksef::exports::Exported;
@@ -124,7 +125,7 @@ impl InvoiceMetadata {
         let [net, vat, gross] = amounts.map(|amount| amount.and_then(Amount::rounded));
         let issued_on = metadata.and_then(|row| row.issue_date).filter(|day| day.year() > 0).or(ksef_number.date());
         let described = Self {
-            number: text(|row| &row.invoice_number),
+            number: text(|row| &row.invoice_number).map(|number| number.chars().take(MAX_NUMBER_CHARS).collect()),
             kind: text(|row| &row.invoice_type),
             issued_on: issued_on.unwrap_or_default(),
             accepted_at: metadata.and_then(|row| row.acquisition_date),

@@ -18,6 +18,10 @@ pub struct Cursor {
     pub high_water_mark: Timestamp,
     /// Set during a cycle, which ends once the archive is as new as KSeF could make it at this time.
     pub wanted_at: Option<Timestamp>,
+    /// The same instant in steady time. Only what KSeF was asked after it can end the cycle.
+    pub wanted_since: Moment,
+    /// The next span probably has invoices, so a query before its export would be a wasted call.
+    pub expects_invoices: bool,
     /// When the last cycle ended.
     pub synced_at: Option<Timestamp>,
     pub export: Option<RunningExport>,
@@ -30,6 +34,13 @@ pub struct Cursor {
     pub error: Option<Reason>,
     /// It grows with each claim, so that only the last claim can save the cursor.
     pub epoch: i64,
+}
+
+pub struct DueCursor {
+    pub context: ContextId,
+    pub role: Role,
+    pub due_at: Moment,
+    pub is_exporting: bool,
 }
 
 /// It has no `Debug`, since it holds a key.
@@ -74,6 +85,17 @@ impl Default for SyncPlan {
 impl SyncPlan {
     /// The ministry's rule for scheduled cycles.
     pub const SHORTEST_INTERVAL: Duration = Duration::from_secs(15 * 60);
+
+    /// The order in which due cursors are worked. Exports that have begun go first, and nightly roles last, unless
+    /// they are hours overdue.
+    pub fn rank(&self, due: &DueCursor) -> (bool, Moment) {
+        const NIGHTLY_DELAY: Duration = Duration::from_secs(6 * 3600);
+        (!due.is_exporting, if self.is_nightly(due.role) { due.due_at + NIGHTLY_DELAY } else { due.due_at })
+    }
+
+    pub fn is_nightly(&self, role: Role) -> bool {
+        !self.roles.contains(&role)
+    }
 
     pub fn covers(&self, context: &ContextId, role: Role) -> bool {
         self.context.as_ref().is_none_or(|own| own == context)

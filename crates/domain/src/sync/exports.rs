@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use sluza_limiter::Moment;
 
-use super::{Cursor, SyncPlan};
+use super::Cursor;
 
 pub const STUCK_AFTER: Duration = Duration::from_secs(30 * 60);
 /// KSeF forgets an export after some days. A 410 for one that is older than this says nothing about the route.
@@ -16,18 +15,15 @@ pub const MAX_ABANDONED: usize = 4;
 pub const SHARE_RECHECK: Duration = Duration::from_secs(60);
 const NEW_CYCLE: Duration = Duration::from_secs(5);
 
-/// Whether to ask with a metadata query if the span is empty. That pays if it probably is, and exports are scarce.
-pub fn should_query_first(
-    cursor: &Cursor,
-    plan: &SyncPlan,
-    competing_roles: u32,
-    wait: Duration,
-    now: Timestamp,
-) -> bool {
-    let is_new_cycle = cursor.wanted_at >= Some(now - NEW_CYCLE);
-    let is_nightly = !plan.roles.contains(&cursor.role);
-    let are_scarce = competing_roles > 0 || !wait.is_zero();
-    (is_nightly && wait.is_zero()) || (is_new_cycle && are_scarce)
+/// Whether to ask with a metadata query if the span is empty. A query is one call, and an export at least two.
+/// `wait` is the time until an export may start.
+pub fn should_query_first(cursor: &Cursor, wait: Duration, now: Moment) -> bool {
+    !cursor.expects_invoices || (!wait.is_zero() && now.since(cursor.wanted_since) < NEW_CYCLE)
+}
+
+/// Whether an export with this many invoices suggests that the next span has some too.
+pub fn suggests_more(invoices: usize) -> bool {
+    invoices >= 3
 }
 
 pub fn poll_delay(age: Duration) -> Duration {

@@ -7,5 +7,5 @@ mod policy;
 pub mod repair;
 
 pub use self::archive::{ArchiveFilter, Archived, Import, InvoiceMetadata, Party, Role};
-pub use self::cursor::{Cursor, RunningExport, SyncPlan};
+pub use self::cursor::{Cursor, DueCursor, RunningExport, SyncPlan};
 pub use self::policy::{Coverage, CursorPolicy};

@@ -1,5 +1,6 @@
 //! How a cursor's high-water mark moves, and when the cursor is due again.
 
+use sluza_limiter::Moment;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -32,15 +33,17 @@ pub struct CursorPolicy<'a> {
     pub cursor: &'a mut Cursor,
     pub plan: &'a SyncPlan,
     pub timing: Timing,
+    /// By KSeF's clock, since ours may be wrong.
     pub wall: Timestamp,
 }
 
 impl CursorPolicy<'_> {
     /// Starts a cycle unless one is running, and once a day a re-scan.
     pub fn begin(self) {
-        let Self { cursor, plan, wall, .. } = self;
-        // A clock that was set back must not leave a cycle waiting for a time in the future.
-        cursor.wanted_at = Some(cursor.wanted_at.map_or(wall, |wanted| wanted.min(wall)));
+        let Self { cursor, plan, wall, timing } = self;
+        if cursor.wanted_at.is_none() {
+            (cursor.wanted_at, cursor.wanted_since) = (Some(wall), timing.now);
+        }
         let today = Some(in_warsaw(wall).date());
         if let Some(length) = plan.rescan.filter(|_| cursor.rescanned_on != today && cursor.synced_at.is_some()) {
             cursor.rescanned_on = today;
@@ -60,8 +63,9 @@ impl CursorPolicy<'_> {
         Span { subject, from, to }
     }
 
-    /// Moves on after all that KSeF gave for the span from `from` to `to` has been imported.
-    pub fn advance(mut self, (from, to): (Timestamp, Timestamp), coverage: Coverage) {
+    /// Moves on after all that KSeF gave for the span from `from` to `to` has been imported. It was asked
+    /// for at `asked_at`.
+    pub fn advance(mut self, (from, to): (Timestamp, Timestamp), asked_at: Moment, coverage: Coverage) {
         (self.cursor.export, self.cursor.error) = (None, None);
         self.cursor.schedule = self.timing.at_once(Duration::ZERO);
         // The cursor was moved back in the meantime.
@@ -81,7 +85,8 @@ impl CursorPolicy<'_> {
                 self.stall(Reason::new(ReasonCode::CursorStuck, SyncMessage::CursorStuck { at: from }), 24 * HOUR);
             }
             Coverage::Truncated(_) => {}
-            _ if has_moved && Some(to) < self.cursor.wanted_at => {}
+            _ if asked_at < self.cursor.wanted_since => {}
+            _ if has_moved && to.duration_since(from) >= Span::LONGEST => {}
             _ => self.finish(),
         }
     }

@@ -2,6 +2,7 @@
 
 use sluza_domain::{CallFailure, CallMessage, Message};
 use sluza_ksef::ErrorCode;
+use sluza_limiter::Moment;
 use sluza_store::StoreError;
 
 #[derive(Clone, Debug)]
@@ -15,6 +16,10 @@ pub(crate) enum CallError {
 pub(crate) enum Halt {
     Store(StoreError),
     Stopping,
+    /// The lease is of more use to another context or process. The work can go on at `until`.
+    GiveWay {
+        until: Moment,
+    },
 }
 
 impl From<StoreError> for Halt {
@@ -79,6 +84,7 @@ impl CallError {
     pub(crate) fn message(&self) -> Box<Message> {
         match self {
             Self::Halt(Halt::Store(error)) => CallMessage::StoreFailed { cause: error.to_string() }.into(),
+            Self::Halt(Halt::GiveWay { .. }) => CallMessage::TimedOut.into(),
             Self::Halt(Halt::Stopping) => CallMessage::Stopping.into(),
             Self::Failed(failure) => failure.message(),
         }

@@ -14,6 +14,8 @@ use crate::client::{CallError, ContextClient};
 use crate::process::lock;
 
 const REFRESH_INTERVAL: Duration = Duration::from_secs(15 * 60);
+/// Sync keeps far below its limits, and a call for each context adds up.
+const REFRESH_INTERVAL_FOR_SYNC: Duration = Duration::from_secs(6 * 3600);
 /// The least time between two refreshes, however many reasons there are for one.
 pub(crate) const REFRESH_THROTTLE: Duration = Duration::from_secs(30);
 /// How often a first fetch is tried before the built-in table serves.
@@ -28,6 +30,9 @@ const RECHECK_AFTER: Duration = Duration::from_secs(5);
 pub struct Limits {
     pub(crate) rates: RateLimits,
     pub sizes: SessionSizes,
+    /// Only the rates were fetched last time, since sync needs no sizes.
+    #[serde(default)]
+    pub(crate) has_old_sizes: bool,
     /// When KSeF was asked for them; `None` for the built-in table.
     #[serde(skip)]
     pub fetched_at: Option<Moment>,
@@ -39,7 +44,7 @@ pub struct Limits {
 impl Limits {
     /// Whether KSeF reported them recently enough to need no refresh.
     pub fn is_fresh(&self, now: Moment) -> bool {
-        self.fetched_at.is_some_and(|at| now.since(at) < REFRESH_INTERVAL)
+        !self.has_old_sizes && self.fetched_at.is_some_and(|at| now.since(at) < REFRESH_INTERVAL)
     }
 
     /// What Sluza lets itself use of the group in an hour, if there is a limit.
@@ -83,13 +88,23 @@ impl ContextClient {
     }
 
     pub(crate) async fn current_limits(&self) -> Result<Limits, CallError> {
+        self.limits_for(false).await
+    }
+
+    pub(super) async fn limits_for(&self, is_for_sync: bool) -> Result<Limits, CallError> {
         let store = &self.process.store;
         let mut last_try = self.limits.last_try.lock().await;
         let cached = Limits::cached(store, self.context_id()).await?;
         let is_throttled = cached.fetched_at.max(*last_try).is_some_and(|at| store.now().since(at) < REFRESH_THROTTLE);
         let is_outdated = *lock(&self.limits.outdated_at) > cached.fetched_at;
         // A process that has just started checks too, since limits may have changed while nothing ran.
-        let is_wanted = last_try.is_none() || is_outdated || !cached.is_fresh(store.now());
+        let is_fresh = match is_for_sync {
+            true => cached.fetched_at.is_some_and(|at| store.now().since(at) < REFRESH_INTERVAL_FOR_SYNC),
+            false => cached.is_fresh(store.now()),
+        };
+        let is_wanted = last_try.is_none() || is_outdated || !is_fresh;
+        // Sync's own refresh must not keep filing from learning its sizes.
+        let is_throttled = is_throttled && (is_for_sync || !cached.has_old_sizes || *last_try > cached.fetched_at);
         if !is_wanted || is_throttled {
             last_try.get_or_insert(cached.fetched_at.unwrap_or_default());
             return Ok(cached);
@@ -106,7 +121,17 @@ impl ContextClient {
         *last_try = Some(store.now());
         let Some((rates, asked_at)) = fetched else { return Ok(cached) };
 
-        let mut limits = Limits { rates, fetched_at: Some(asked_at), egress_ip: self.login.egress_ip(), ..cached };
+        let mut limits = Limits {
+            rates,
+            has_old_sizes: is_for_sync,
+            fetched_at: Some(asked_at),
+            egress_ip: self.login.egress_ip(),
+            ..cached
+        };
+        if is_for_sync {
+            *last_try = Some(asked_at);
+            return Ok(limits.share(store, self.context_id()).await?);
+        }
         if let Some((sizes, _)) = self.call_once(&SessionSizes::fetch(), &limits).await? {
             limits.sizes = sizes;
         }

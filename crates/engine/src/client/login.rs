@@ -1,5 +1,6 @@
 //! Logging in and staying logged in. One caller does it while the others wait.
 
+use super::Halt;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -18,6 +19,8 @@ use crate::{Credential, Limits};
 const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
 /// How long a refused credential is not offered again.
 const DENIAL_MEMORY: Duration = Duration::from_secs(10);
+/// How long a process leaves a context to the others after KSeF has denied its login.
+const LEFT_TO_OTHERS_FOR: Duration = Duration::from_secs(10 * 60);
 /// Half of a challenge's life.
 const FRESH_CHALLENGE: Duration = Duration::from_secs(5 * 60);
 
@@ -31,6 +34,7 @@ pub(super) struct Login {
 struct LoginState {
     access: Option<CachedToken>,
     refresh: Option<CachedToken>,
+    /// Why and when the last login was denied, if it was.
     denial: Option<(Box<Message>, Moment)>,
     /// KSeF's clock at one of our moments. Expiry is counted from it, so our wall clock may be wrong.
     ksef_clock: (Timestamp, Moment),
@@ -121,6 +125,25 @@ impl ContextClient {
         std::mem::take(&mut lock(&self.login.state).has_just_succeeded)
     }
 
+    /// False if the credential cannot be read, or KSeF has denied it lately.
+    pub(crate) fn may_log_in(&self) -> bool {
+        let denied_at = lock(&self.login.state).denial.as_ref().map(|(_, at)| *at);
+        !matches!(self.context.credential, Credential::Unusable(_))
+            && denied_at.is_none_or(|at| self.process.store.now().since(at) >= LEFT_TO_OTHERS_FOR)
+    }
+
+    pub(crate) fn was_last_login_denied(&self) -> bool {
+        lock(&self.login.state).denial.is_some()
+    }
+
+    /// Another process may have a better credential, so it gets its chance before anything is blocked.
+    fn denied(&self, why: Box<Message>) -> CallError {
+        match self.tenure() {
+            Some(tenure) if !tenure.is_last_resort => Halt::GiveWay { until: self.process.store.now() }.into(),
+            _ => CallError::login_denied(why),
+        }
+    }
+
     pub(crate) async fn access_token(&self) -> Result<AccessToken, CallError> {
         let _turn = self.login.turn.lock().await;
         let now = self.process.store.now();
@@ -129,8 +152,8 @@ impl ContextClient {
             if let Some(token) = usable(state.access.as_ref(), now) {
                 return Ok(token);
             }
-            if let Some((denial, _)) = state.denial.as_ref().filter(|(_, until)| now < *until) {
-                return Err(CallError::login_denied(denial.clone()));
+            if let Some((denial, _)) = state.denial.as_ref().filter(|(_, at)| now.since(*at) < DENIAL_MEMORY) {
+                return Err(self.denied(denial.clone()));
             }
             usable(state.refresh.as_ref(), now).map(|refresh| refresh.token)
         };
@@ -140,11 +163,12 @@ impl ContextClient {
         match renewed {
             Ok(access) => {
                 state.access = state.hold(access.clone(), now);
+                state.denial = None;
                 Ok(AccessToken { token: access.token, issued_at: now })
             }
             Err(CallError::Failed(CallFailure::LoginDenied(denial))) => {
-                state.denial = Some((denial.clone(), now + DENIAL_MEMORY));
-                Err(CallError::login_denied(denial))
+                state.denial = Some((denial.clone(), now));
+                Err(self.denied(denial))
             }
             // Whatever happened to the login's own calls, the call that needed the token never left.
             Err(CallError::Failed(failure)) => {

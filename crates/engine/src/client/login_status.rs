@@ -24,6 +24,12 @@ pub(crate) enum Rev2 {
     AbsentAt(Moment),
 }
 
+impl Rev2 {
+    pub(super) fn was_just_absent(self, now: Moment) -> bool {
+        matches!(self, Self::AbsentAt(at) if now.since(at) < RECHECK_AFTER)
+    }
+}
+
 impl ContextClient {
     /// Polls for as long as the login's own token lasts.
     pub(super) async fn await_login(&self, login: &PendingLogin) -> Result<(), CallError> {
@@ -58,7 +64,7 @@ impl ContextClient {
         let now = self.process.store.now();
         let known = *lock(&self.process.rev2);
         let token = Some(&login.authentication_token.token);
-        if matches!(known, Rev2::AbsentAt(at) if now.since(at) < RECHECK_AFTER) {
+        if known.was_just_absent(now) {
             match self.call_anonymous(&auth::status(login, StatusRoute::Original).may_be_gone(true), token).await {
                 Err(error) if error.is_refusal() => {}
                 status => return status,

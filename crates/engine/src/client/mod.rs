@@ -1,6 +1,10 @@
 //! The only path to KSeF. Every call passes the circuit breaker, carries a fresh token and takes a permit.
 
+use crate::process::lock;
 use sluza_domain::CredentialId;
+use sluza_domain::WaitCause;
+use sluza_limiter::Moment;
+use std::pin::pin;
 
 use self::login::AccessToken;
 use crate::Credential;
@@ -12,6 +16,7 @@ mod limits;
 mod login;
 mod login_status;
 mod pauses;
+mod permit_queue;
 mod permits;
 mod quota;
 mod token_expiry;
@@ -26,6 +31,7 @@ pub use limits::Limits;
 pub(crate) use limits::{MAX_PERMIT_WAIT, REFRESH_THROTTLE};
 pub(crate) use login_status::Rev2;
 pub(crate) use pauses::Pauses;
+pub(crate) use permit_queue::PermitQueue;
 pub(crate) use permits::Permit;
 pub use quota::{GroupUsage, Quota, WindowUsage, quota_report};
 use sluza_domain::{CallFailure, ContextId, Wait};
@@ -41,6 +47,17 @@ use crate::waits::Waits;
 /// Give up after two refused access tokens: a third would be refused too.
 const MAX_REFUSED_TOKENS: u32 = 2;
 
+/// A wait that is longer than this is not worth a lease while other contexts need one.
+pub(crate) const LONG_WAIT: Duration = Duration::from_secs(5);
+
+/// The time for which this process holds a context's lease.
+#[derive(Clone, Copy)]
+pub(crate) struct Tenure {
+    pub(crate) began_at: Moment,
+    /// No other process has taken the work, so a failed login blocks it instead of leaving it to them.
+    pub(crate) is_last_resort: bool,
+}
+
 /// One context's client. It outlives leases, so that a login is reused.
 pub(crate) struct ContextClient {
     pub(crate) process: Arc<Process>,
@@ -52,6 +69,7 @@ pub(crate) struct ContextClient {
     pub(crate) token_expiry: Mutex<TokenExpiry>,
     failures: Mutex<breaker::Failures>,
     pub(crate) waits: Waits,
+    pub(crate) tenure: Mutex<Option<Tenure>>,
     /// How long online sending was last delayed after KSeF refused a session.
     pub(crate) send_delay: Mutex<Duration>,
     /// Woken when work is added to the context from outside.
@@ -83,6 +101,7 @@ impl ContextClient {
             process,
             context,
             waits: Waits::default(),
+            tenure: Mutex::default(),
             send_delay: Mutex::default(),
             failures: Mutex::default(),
             login: login::Login::default(),
@@ -92,6 +111,10 @@ impl ContextClient {
 
     pub(crate) fn context_id(&self) -> &ContextId {
         &self.id
+    }
+
+    pub(crate) fn tenure(&self) -> Option<Tenure> {
+        *lock(&self.tenure)
     }
 
     /// Makes a call, and makes it again after a 429 or a refused access token, which KSeF answers before it acts.
@@ -118,7 +141,7 @@ impl ContextClient {
         loop {
             self.pass_breaker(operation.group()).await?;
             let began = self.process.store.now();
-            let limits = self.current_limits().await?;
+            let limits = self.limits_for(permits::is_for_sync(operation)).await?;
             let AccessToken { token, issued_at } = self.access_token().await?;
             match self.try_permit(operation, &limits, Some(token)).await? {
                 Ok(permit) if self.are_outdated(&limits, began).await? => permit.refund().await,
@@ -131,7 +154,18 @@ impl ContextClient {
     pub(crate) async fn wait(&self, wait: Wait) -> Result<(), Halt> {
         let duration = wait.until.since(self.process.store.now());
         let _shown = (duration >= Duration::from_secs(1)).then(|| self.waits.show(wait));
-        self.sleep(duration).await
+        // A login that is given up would start all over again.
+        let may_give_way = duration > LONG_WAIT && wait.cause > WaitCause::Login;
+        let mut slept = pin!(self.sleep(duration));
+        loop {
+            tokio::select! {
+                biased;
+                slept = &mut slept => return slept,
+                () = self.process.crowded.notified(), if may_give_way => {
+                    if self.tenure().is_some() { return Err(Halt::GiveWay { until: wait.until }); }
+                }
+            }
+        }
     }
 
     pub(crate) async fn sleep(&self, duration: Duration) -> Result<(), Halt> {

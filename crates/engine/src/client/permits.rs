@@ -1,5 +1,6 @@
 //! Taking a permit, spending it on one call, and accounting for the reply.
 
+use super::permit_queue::{leave_room_for_filing, next_background_call};
 use std::time::Duration;
 
 use secrecy::SecretString;
@@ -21,6 +22,9 @@ const LONGEST_QUOTA_WAIT: Duration = Duration::from_secs(15 * 60);
 
 /// The longest that a full window of one second holds a call up.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
+
+/// A context that has been filing for long goes before a new one, but not before one that has waited this long.
+const MAX_HEAD_START: Duration = Duration::from_secs(30);
 
 /// The right to make one call, now.
 #[must_use]
@@ -47,14 +51,24 @@ impl ContextClient {
         if self.stopping.is_cancelled() {
             return Err(Halt::Stopping);
         }
-        let _turn = process.permit_queue.acquire().await;
-        process.pauses.save(&process.store).await?;
-        let quotas = [
+        let mut quotas = [
             Quota::of_endpoint(&process.pacing, self.context_id(), operation.into(), limits),
             Quota::of_group(&process.pacing, self.context_id(), Group::Global, limits),
         ];
-        let ageing = Ageing::FromReply { timeout: PERMIT_DEADLINE + CALL_TIMEOUT };
-        let decision = self.acquire_in_turn(&quotas, ageing).await?;
+        let decision = if let Some(tenure) = self.tenure() {
+            let _turn =
+                process.permit_queue.turn_for_filing(tenure.began_at.max(process.store.now() - MAX_HEAD_START)).await;
+            self.acquire_in_turn(&quotas).await?
+        } else {
+            leave_room_for_filing(&mut quotas);
+            let mut due_at = process.permit_queue.background.lock().await;
+            if *due_at > process.store.now() {
+                self.sleep(due_at.since(process.store.now()).min(SHORT_WAIT)).await?;
+            }
+            let decision = self.acquire_in_turn(&quotas).await?;
+            *due_at = next_background_call((*due_at).min(process.store.now()), process.store.now(), &quotas[1]);
+            decision
+        };
         if let Decision::Refused(Refusal { paused, .. }) = decision {
             let labels = [quotas[0].group.name(), if paused { "pause" } else { "quota" }];
             process.meter.add(Measure::HeldBackCalls, self.context_id(), &labels);
@@ -80,9 +94,11 @@ impl ContextClient {
 
     /// Keeps its turn while only the limits that all contexts share stand in the way. Otherwise a
     /// thousand contexts would all wake for each permit that comes free, and some would never get one.
-    async fn acquire_in_turn(&self, quotas: &[Quota; 2], ageing: Ageing) -> Result<Decision, Halt> {
+    async fn acquire_in_turn(&self, quotas: &[Quota; 2]) -> Result<Decision, Halt> {
         let Process { store, pauses, .. } = &*self.process;
+        let ageing = Ageing::FromReply { timeout: PERMIT_DEADLINE + CALL_TIMEOUT };
         loop {
+            pauses.save(store).await?;
             let decision = store.acquire(&quotas.each_ref().map(Quota::claim), ageing).await?;
             match decision {
                 Decision::Refused(Refusal { retry_after, paused: false })
@@ -91,7 +107,6 @@ impl ContextClient {
                             || store.usage(quotas[0].claim()).await?.retry_after.is_zero()) =>
                 {
                     self.sleep(retry_after).await?;
-                    pauses.save(store).await?;
                 }
                 decision => return Ok(decision),
             }
@@ -155,10 +170,7 @@ impl Permit<'_> {
             failure,
         });
         // Reading can fail at KSeF while filing works, and must not hold filing up.
-        let is_reading = matches!(
-            self.quotas[0].group,
-            Group::InvoiceExport | Group::InvoiceExportStatus | Group::InvoiceMetadata | Group::InvoiceDownload
-        ) || operation == Operation::TokenStatus;
+        let is_reading = is_for_sync(operation) || operation == Operation::TokenStatus;
         if !is_reading {
             self.client.waits.note_failure(
                 failure
@@ -202,4 +214,11 @@ fn tolerate(result: Result<(), StoreError>) {
     if let Err(error) = result {
         tracing::warn!(%error, "could not update the limiter");
     }
+}
+
+pub(super) fn is_for_sync(operation: Operation) -> bool {
+    matches!(
+        operation.group(),
+        Group::InvoiceExport | Group::InvoiceExportStatus | Group::InvoiceMetadata | Group::InvoiceDownload
+    )
 }

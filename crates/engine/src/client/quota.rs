@@ -1,10 +1,12 @@
 //! From KSeF's limits to the limiter's keys and windows.
 
+use sluza_limiter::Usage;
 use std::time::Duration;
 
 use sluza_domain::ContextId;
 use sluza_ksef::{Endpoint, Group, Rate};
-use sluza_limiter::{Claim, Store as _, Window};
+use sluza_limiter::Claim;
+use sluza_limiter::Window;
 use sluza_store::{Store, StoreError};
 
 use crate::{Limits, Pacing};
@@ -79,19 +81,20 @@ pub async fn quota_report(
     context: &ContextId,
     limits: &Limits,
 ) -> Result<Vec<GroupUsage>, StoreError> {
+    let quotas_of = |name: &str| match name.parse() {
+        Ok(Group::Other) => [Endpoint::RATE_LIMITS, Endpoint::CONTEXT_LIMITS]
+            .map(|endpoint| Quota::of_endpoint(pacing, context, endpoint, limits))
+            .to_vec(),
+        Ok(group) => vec![Quota::of_group(pacing, context, group, limits)],
+        Err(_) => Vec::new(),
+    };
+    let groups: Vec<(&str, Rate, Vec<Quota>)> =
+        limits.rates.all().map(|(name, rate)| (name, rate, quotas_of(name))).collect();
+    let claims: Vec<Claim<'_>> = groups.iter().flat_map(|(_, _, quotas)| quotas).map(Quota::claim).collect();
+    let mut all_usages = store.usages(&claims).await?.into_iter();
     let mut report = Vec::new();
-    for (name, rate) in limits.rates.all() {
-        let quotas = match name.parse() {
-            Ok(Group::Other) => [Endpoint::RATE_LIMITS, Endpoint::CONTEXT_LIMITS]
-                .map(|endpoint| Quota::of_endpoint(pacing, context, endpoint, limits))
-                .to_vec(),
-            Ok(group) => vec![Quota::of_group(pacing, context, group, limits)],
-            Err(_) => Vec::new(),
-        };
-        let mut usages = Vec::new();
-        for quota in &quotas {
-            usages.push(store.usage(quota.claim()).await?);
-        }
+    for (name, rate, quotas) in &groups {
+        let usages: Vec<Usage> = all_usages.by_ref().take(quotas.len()).collect();
         let describe = |(index, window): (usize, Window)| WindowUsage {
             period: window.period,
             limit: window.limit,
@@ -99,8 +102,8 @@ pub async fn quota_report(
             used: usages.iter().map(|usage| usage.used[index]).max().unwrap_or(0),
         };
         report.push(GroupUsage {
-            group: name.to_owned(),
-            windows: windows(rate).enumerate().map(describe).collect(),
+            group: (*name).to_owned(),
+            windows: windows(*rate).enumerate().map(describe).collect(),
             paused_for: usages.iter().map(|usage| usage.paused_for).max().unwrap_or_default(),
         });
     }

@@ -36,6 +36,9 @@ impl ContextClient {
         let Credential::Token(token) = &self.context.credential else { return Ok(()) };
         let is_settled = lock(&self.token_expiry).is_settled;
         let Some(reference) = tokens::reference(token).filter(|_| !is_settled) else { return Ok(()) };
+        if lock(&self.process.rev2).was_just_absent(self.process.store.now()) {
+            return Ok(());
+        }
         // A login shows which contract KSeF follows.
         self.access_token().await?;
         if *lock(&self.process.rev2) != Rev2::Present {

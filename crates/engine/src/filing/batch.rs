@@ -1,5 +1,7 @@
 //! Delivering a batch: pack, open, upload, and record the intent before closing.
 
+use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -14,19 +16,29 @@ use super::form_code;
 use crate::client::{CallError, Halt};
 use crate::filing::Filing;
 
-/// Invoices are read from the store this many at a time, which bounds memory at about 100 MB.
-const READ_CHUNK: usize = 32;
+/// Invoices are read from the store up to this many bytes at a time.
+const CHUNK_BYTES: usize = 4_000_000;
+const CHUNK_INVOICES: usize = 256;
+/// Reading makes a second copy, and so does encrypting a part.
+const COPIES: usize = 2;
+const LARGEST_PART_BYTES: usize = 8_000_000;
 const PARALLEL_UPLOADS: usize = 4;
+
+fn temporary_file_error(error: io::Error) -> CallError {
+    CallError::transient(CallMessage::NoTemporaryFile { cause: error.to_string() })
+}
 
 impl Filing<'_> {
     /// Takes a batch in `Packing` or `Open` as far as its first close.
     pub(super) async fn deliver(self, session: &Session) -> Result<(), Halt> {
         let mut session = session.clone();
         let failure = match self.open_and_upload(&mut session).await {
+            // An invoice of it was cancelled, and the rest went back to the queue.
+            Ok(()) if !self.store.intend_to_close(self.lease, session.id).await? => return Ok(()),
             Ok(()) => {
                 session.schedule = self.timing().at_once(Duration::ZERO);
                 session.phase = Phase::Closing;
-                self.save_session(&session, Phase::Closing, session.schedule, Vec::new()).await?;
+
                 return self.close_batch(&session).await;
             }
             Err(error) => error.unless_halt()?,
@@ -49,6 +61,9 @@ impl Filing<'_> {
 
     async fn open_and_upload(self, session: &mut Session) -> Result<(), CallError> {
         let members = self.store.batch_members(session.id).await?;
+        if members.is_empty() {
+            return Err(CallFailure::BatchUnusable(CallMessage::BatchDissolved).into());
+        }
         if session.opened_by.as_ref().is_some_and(|opener| !self.client.has_credential(opener)) {
             return Err(CallFailure::BatchUnusable(CallMessage::BatchOfAnotherCredential).into());
         }
@@ -80,7 +95,7 @@ impl Filing<'_> {
             )
             .await?
         {
-            return Err(CallFailure::BatchUnusable(CallMessage::BatchIssuedOffline).into());
+            return Err(CallFailure::BatchUnusable(CallMessage::BatchDissolved).into());
         }
         session.phase = Phase::Open;
         session.reference = opened.reference_number;
@@ -111,22 +126,28 @@ impl Filing<'_> {
         self.poll_later(session, session.phase, Some(&failure)).await
     }
 
-    async fn pack(self, session: &Session, members: Vec<InvoiceKey>) -> Result<Package, Halt> {
+    async fn pack(self, session: &Session, members: Vec<(InvoiceKey, usize)>) -> Result<Arc<Package>, CallError> {
         let process = &self.client.process;
         let mut builder = PackageBuilder::new(session.format);
-        for chunk in members.chunks(READ_CHUNK) {
-            let documents = self.store.documents(chunk.to_vec()).await?;
-            let add = move || {
-                documents.iter().for_each(|document| builder.add(document));
-                builder
-            };
-            builder = process.compute(add).await;
+        let total_bytes: usize = members.iter().map(|(_, size)| size).sum();
+        let mut left = members.into_iter().peekable();
+        while left.peek().is_some() {
+            let (mut chunk, mut bytes) = (Vec::new(), 0);
+            while let Some((key, size)) = left.next_if(|_| bytes < CHUNK_BYTES && chunk.len() < CHUNK_INVOICES) {
+                chunk.push(key);
+                bytes += size;
+            }
+            let _room = process.memory.reserve(COPIES * bytes).await;
+            let documents = self.store.documents(chunk).await?;
+            let add = move || documents.iter().try_for_each(|document| builder.add(document)).map(|()| builder);
+            builder = process.compute(add).await.map_err(temporary_file_error)?;
         }
         let key = SessionKey(session.secret);
-        Ok(process.compute(move || builder.seal(&key)).await)
+        let _room = process.memory.reserve(COPIES * total_bytes.min(LARGEST_PART_BYTES)).await;
+        process.compute(move || builder.seal(key)).await.map(Arc::new).map_err(temporary_file_error)
     }
 
-    async fn upload_again(self, session: &Session, members: Vec<InvoiceKey>) -> Result<(), CallError> {
+    async fn upload_again(self, session: &Session, members: Vec<(InvoiceKey, usize)>) -> Result<(), CallError> {
         let package = self.pack(session, members).await?;
         let uploads = session.uploads.as_deref().and_then(|json| serde_json::from_str(json).ok());
         let Some(uploads) = uploads.filter(|_| session.package_hash == Some(Hash(package.digest().0))) else {
@@ -136,7 +157,7 @@ impl Filing<'_> {
         self.upload(&package, uploads).await
     }
 
-    async fn upload(self, package: &Package, uploads: Vec<PartUpload>) -> Result<(), CallError> {
+    async fn upload(self, package: &Arc<Package>, uploads: Vec<PartUpload>) -> Result<(), CallError> {
         stream::iter(uploads)
             .map(|upload| self.upload_part(package, upload))
             .buffer_unordered(PARALLEL_UPLOADS)
@@ -144,11 +165,14 @@ impl Filing<'_> {
             .await
     }
 
-    async fn upload_part(self, package: &Package, upload: PartUpload) -> Result<(), CallError> {
-        let part =
-            package.part(upload.ordinal_number).ok_or(CallFailure::BatchUnusable(CallMessage::BatchPartUnknown))?;
+    async fn upload_part(self, package: &Arc<Package>, upload: PartUpload) -> Result<(), CallError> {
+        let (process, ordinal) = (&self.client.process, upload.ordinal_number);
+        let size = package.part_size(ordinal).ok_or(CallFailure::BatchUnusable(CallMessage::BatchPartUnknown))?;
+        let _room = process.memory.reserve(COPIES * size).await;
+        let package = package.clone();
+        let part = process.compute(move || package.part(ordinal)).await.map_err(temporary_file_error)?;
         let mut tries = 0;
-        while let Err(failure) = self.client.process.ksef.upload(&upload, part.clone()).await {
+        while let Err(failure) = process.ksef.upload(&upload, part.clone()).await {
             tries += 1;
             let delay = batch::after_failed_upload(&failure, tries)?;
             tracing::info!(context = %self.lease.context(), %failure, "an upload failed");

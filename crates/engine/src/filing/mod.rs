@@ -3,8 +3,11 @@
 //! The loop reads the pending work, starts the jobs that are due, and sleeps. A job makes a few calls and
 //! writes what it learned. Nothing is remembered between jobs, so a successor needs only the store.
 
+use crate::client::LONG_WAIT;
 use sluza_domain::Session;
 use sluza_ksef::Call;
+use sluza_limiter::Moment;
+use std::collections::BTreeMap;
 
 use crate::client::CallError;
 
@@ -43,7 +46,9 @@ const STOP_GRACE: Duration = Duration::from_secs(5);
 /// Reading the pending work counts the queue. A delay in proportion keeps a stream of arrivals from
 /// spending more than about a hundredth of a core on that.
 const DELAY_PER_READY_INVOICE: Duration = Duration::from_micros(25);
-/// Bounds the memory that packing takes, even if nothing compresses.
+/// Other taxpayers' writes wait for no more than this many results.
+const RECORDED_AT_ONCE: usize = 250;
+/// Bounds a package's temporary file, even if nothing compresses.
 const MAX_BATCH_BYTES: usize = 200_000_000;
 
 #[derive(Clone, Copy)]
@@ -54,18 +59,28 @@ pub(crate) struct Filing<'a> {
 }
 
 impl Filing<'_> {
-    /// Works until nothing is left, and returns the revision at which that was so.
-    pub(crate) async fn run(self) -> Result<i64, Halt> {
+    /// Works until nothing is left. `revision` is kept at the last one that it has seen.
+    pub(crate) async fn run(self, revision: &mut i64) -> Result<(), Halt> {
         let ContextClient { stopping, new_work, .. } = self.client;
         let mut jobs = FuturesUnordered::new();
         let mut busy: BTreeSet<Slot> = BTreeSet::new();
+        // Jobs that have given way while others were still making calls, each with the time to start it again.
+        let mut given_way: BTreeMap<Slot, Moment> = BTreeMap::new();
         while !stopping.is_cancelled() {
+            let resume_at = given_way.values().min().copied();
+            if let Some(until) = resume_at.filter(|_| jobs.is_empty()) {
+                return Err(Halt::GiveWay { until });
+            }
+            for (slot, _) in given_way.extract_if(.., |_, at| *at <= self.store.now()) {
+                busy.remove(&slot);
+            }
             // Only the store is awaited here. The client could wait for a lock that a job holds.
             if self.client.has_just_logged_in() {
                 self.store.resume_after_login(self.lease.context()).await?;
             }
             let limits = Limits::cached(self.store, self.lease.context()).await?;
             let pending_work = self.store.pending_work(self.lease.context(), limits.batch_size()).await?;
+            *revision = pending_work.revision;
             let budgets = self.budgets(&pending_work, &limits).await?;
             let plan = planning::plan(&pending_work, &budgets, &busy, self.store.now());
             for job in plan.jobs {
@@ -74,11 +89,17 @@ impl Filing<'_> {
                 jobs.push(self.perform(job).map(move |result| (slot, result)));
             }
             if jobs.is_empty() && plan.wake_at.is_none() && pending_work.queues.is_empty() {
-                return Ok(pending_work.revision);
+                return Ok(());
             }
 
             let _shown = plan.waiting.map(|wait| self.client.waits.show(wait));
-            let sleep_time = plan.wake_at.map_or(Duration::MAX, |at| at.since(self.store.now()));
+            let wake_at = plan.wake_at.into_iter().chain(given_way.values().copied()).min();
+            let sleep_time = wake_at.map_or(Duration::MAX, |at| at.since(self.store.now()));
+            let long_wait = wake_at.filter(|_| jobs.is_empty() && sleep_time > LONG_WAIT);
+            // A process that can log in may have come in the meantime.
+            if let Some(until) = long_wait.filter(|_| !self.client.may_log_in()) {
+                return Err(Halt::GiveWay { until });
+            }
             let next_work = async {
                 let ready: usize = pending_work.queues.iter().map(|queue| queue.ready).sum();
                 if ready > 1 {
@@ -87,15 +108,24 @@ impl Filing<'_> {
                 new_work.notified().await;
             };
             tokio::select! {
-                biased;
-                Some((slot, result)) = jobs.next() => {
-                    busy.remove(&slot);
-                    if let Err(Halt::Store(error)) = result {
-                        return Err(error.into());
-                    }
-                }
-                _ = timeout(sleep_time, stopping.run_until_cancelled(next_work)) => {}
+                                        biased;
+                                        Some((slot, result)) = jobs.next() => {
+                                            busy.remove(&slot);
+                                            match result {
+                            Err(halt @ Halt::Store(_)) => return Err(halt),
+                            Err(Halt::GiveWay { until }) if jobs.is_empty() => return Err(Halt::GiveWay { until }),
+            Err(Halt::GiveWay { until }) => {
+                busy.insert(slot);
+                given_way.insert(slot, until.max(self.store.now() + LONG_WAIT));
             }
+                            _ => {}
+                        }
+                                        }
+                                        () = self.client.process.crowded.notified(), if long_wait.is_some() => {
+                            return Err(Halt::GiveWay { until: long_wait.unwrap_or_default() });
+                        }
+                        _ = timeout(sleep_time, stopping.run_until_cancelled(next_work)) => {}
+                                    }
         }
         let _ = timeout(STOP_GRACE, jobs.count()).await;
         Err(Halt::Stopping)
@@ -137,7 +167,11 @@ impl Filing<'_> {
 
     async fn record(self, updates: Vec<AttemptUpdate>) -> Result<(), Halt> {
         self.log(&updates);
-        Ok(self.store.record(self.lease, updates).await?)
+        let mut left = updates.into_iter().peekable();
+        while left.peek().is_some() {
+            self.store.record(self.lease, left.by_ref().take(RECORDED_AT_ONCE).collect()).await?;
+        }
+        Ok(())
     }
 
     /// Logs identifiers and states only. Reasons can quote an invoice.

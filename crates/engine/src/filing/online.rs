@@ -14,6 +14,9 @@ use crate::client::{CallError, Halt};
 use crate::filing::Filing;
 use crate::process::lock;
 
+/// An invoice is held as read, encrypted, in Base64 and in the request.
+const COPIES_OF_A_SEND: usize = 5;
+
 impl Filing<'_> {
     pub(super) async fn send(self, form: Form, invoice: QueueHead) -> Result<(), Halt> {
         if let Some(change) = outcomes::cannot_be_filed(form) {
@@ -49,9 +52,9 @@ impl Filing<'_> {
         if is_spent || self.store.has_used(invoice.key, session.id).await? {
             return Ok(self.stop_sending(&session).await?);
         }
-        let document = self.store.documents(vec![invoice.key]).await?.concat();
-
         let permit = self.client.admit(Operation::Send).await?;
+        let _room = self.client.process.memory.reserve(COPIES_OF_A_SEND * invoice.bytes).await;
+        let document = self.store.documents(vec![invoice.key]).await?.concat();
         let Some(attempt) = self.store.mark_in_flight(self.lease, invoice.key, session.id).await? else {
             permit.refund().await;
             return Ok(());

@@ -17,7 +17,7 @@ impl Filing<'_> {
         }
         let mut results = FinalSession { session, report, in_upo: None };
         if results.expects_upo()
-            && let Some(entries) = self.fetch_session_upo(session, report).await?
+            && let Some((entries, _room)) = self.fetch_session_upo(session, report).await?
         {
             results.in_upo = Some(entries.len());
             let attempts = self.store.open_attempts(session.id, &[Outcome::Packed, Outcome::Accepted]).await?;

@@ -1,5 +1,6 @@
 //! Following a session to its end, as `sluza_domain::session::machine` directs. This also reconciles unknown outcomes.
 
+use super::RECORDED_AT_ONCE;
 use std::time::Duration;
 
 use sluza_domain::session::machine::{AfterStatus, SessionAction};
@@ -131,8 +132,12 @@ impl Filing<'_> {
         session: &Session,
         phase: Phase,
         next: Schedule,
-        updates: Vec<AttemptUpdate>,
+        mut updates: Vec<AttemptUpdate>,
     ) -> Result<(), Halt> {
+        // Each update stands by itself, so a crash between these writes only leaves fewer attempts open.
+        if updates.len() > RECORDED_AT_ONCE {
+            self.record(std::mem::take(&mut updates)).await?;
+        }
         self.log(&updates);
         Ok(self.store.advance(self.lease, session.id, phase, next, updates).await?)
     }

@@ -6,11 +6,14 @@ use sluza_domain::{CallMessage, CredentialId, InvoiceKey, OpenAttempt, Outcome, 
 use sluza_ksef::sessions::SessionReport;
 use sluza_ksef::upo::{self, UpoEntry};
 use sluza_ksef::{KsefNumber, SessionRef};
+use tokio::sync::SemaphorePermit;
 
 use crate::client::{CallError, ContextClient, Halt};
 use crate::filing::Filing;
 
 const PARALLEL_FETCHES: usize = 4;
+/// An entry of a UPO, its parsed form, its attempt and its update.
+const BYTES_FOR_A_RESULT: usize = 4_000;
 
 /// Fetches and stores one invoice's own UPO.
 pub(crate) async fn fetch_invoice_upo(
@@ -28,7 +31,7 @@ pub(crate) async fn fetch_invoice_upo(
     Ok(upo.xml.into())
 }
 
-impl Filing<'_> {
+impl<'a> Filing<'a> {
     pub(super) async fn fetch_upos(self, session: &Session) -> Result<(), Halt> {
         let due = self.store.due_attempts(session.id, Outcome::Accepted, PARALLEL_FETCHES).await?;
         let mut failed = Vec::new();
@@ -67,26 +70,35 @@ impl Filing<'_> {
         (attempt, fetched)
     }
 
-    /// Stores every page of a session's UPO and returns its entries, or `None` if a page cannot be had now.
+    /// Stores every page of a session's UPO and returns its entries, or `None` if a page cannot be had now. They come
+    /// with the memory that recording them takes.
     pub(super) async fn fetch_session_upo(
         self,
         session: &Session,
         report: &SessionReport,
-    ) -> Result<Option<Vec<UpoEntry>>, Halt> {
+    ) -> Result<Option<(Vec<UpoEntry>, Option<SemaphorePermit<'a>>)>, Halt> {
+        let process = &self.client.process;
+        let bytes = self.store.batch_members(session.id).await?.len() * BYTES_FOR_A_RESULT;
+        let mut room = process.memory.reserve(bytes).await;
         let mut entries = Vec::new();
         for (index, page) in report.upo_pages.iter().enumerate() {
-            let upo = match self.client.process.ksef.download_upo(&page.download_url).await {
+            let upo = match process.ksef.download_upo(&page.download_url).await {
                 Ok(upo) => upo,
-                Err(_) => match self.call_about(session, &upo::of_session(&session.reference, page)).await {
-                    Ok(upo) => upo,
-                    Err(error) => return error.unless_halt().map(|_| None),
-                },
+                Err(_) => {
+                    drop(room);
+                    let fetched = self.call_about(session, &upo::of_session(&session.reference, page)).await;
+                    room = process.memory.reserve(bytes).await;
+                    match fetched {
+                        Ok(upo) => upo,
+                        Err(error) => return error.unless_halt().map(|_| None),
+                    }
+                }
             };
             self.store
                 .save_session_upo(self.lease.context(), session.reference.clone(), index + 1, upo.xml.into())
                 .await?;
             entries.extend(upo.entries);
         }
-        Ok(Some(entries).filter(|entries| !entries.is_empty()))
+        Ok((!entries.is_empty()).then_some((entries, room)))
     }
 }

@@ -1,5 +1,6 @@
 //! Starting an export, and following it until it is ready, has failed or is given up.
 
+use sluza_domain::sync::exports::suggests_more;
 use std::time::Duration;
 
 use sluza_domain::sync::exports::{MAX_ABANDONED, MAY_EXPIRE_AFTER, STUCK_AFTER, poll_delay, should_query_first};
@@ -19,10 +20,10 @@ impl SyncStep<'_> {
         let limits = Limits::cached(self.store, self.client.context_id()).await?;
         let (wait, timing) = (self.wait_for_share(competing_roles, &limits).await?, self.client.process.timing());
 
-        if should_query_first(&self.cursor, self.plan, competing_roles, wait, self.store.wall())
+        if should_query_first(&self.cursor, wait, timing.now)
             && let Some(coverage) = self.find_empty(span).await?
         {
-            self.policy().advance((span.from, span.to), coverage);
+            self.policy().advance((span.from, span.to), timing.now, coverage);
             return Ok(());
         }
         if !wait.is_zero() {
@@ -32,7 +33,7 @@ impl SyncStep<'_> {
         let key = SessionKey::generate();
         // If the reply is lost, the export finishes at KSeF and is never fetched.
         let reference = self.client.call_with_key(&key, |wrapped| exports::start(span, wrapped)).await?;
-        let (from, to, started_at) = (span.from, span.to, self.store.now());
+        let (from, to, started_at) = (span.from, span.to, timing.now);
         self.cursor.export = Some(RunningExport { reference, secret: key.0, from, to, started_at, is_ready: false });
         self.poll_later(Duration::ZERO);
         Ok(self.use_share(&limits).await?)
@@ -52,11 +53,13 @@ impl SyncStep<'_> {
                 return Ok(());
             }
             Ok(ExportStatus::NothingNew) => {
-                self.policy().advance(span, Coverage::Nothing);
+                self.cursor.expects_invoices = false;
+                self.policy().advance(span, export.started_at, Coverage::Nothing);
                 return Ok(());
             }
             Ok(ExportStatus::Ready(package)) => {
                 self.cursor.export = Some(RunningExport { is_ready: true, ..export.clone() });
+                self.cursor.expects_invoices = package.is_truncated || suggests_more(package.invoice_count);
                 let coverage = match package.is_truncated {
                     true => Coverage::Truncated(package.last_permanent_storage_date),
                     false => Coverage::Whole(package.permanent_storage_hwm_date),
@@ -66,7 +69,7 @@ impl SyncStep<'_> {
                         SyncMessage::DataMissing { invoices: damaged }.into()
                     }
                     Ok(_) => {
-                        self.policy().advance(span, coverage);
+                        self.policy().advance(span, export.started_at, coverage);
                         return Ok(());
                     }
                     Err(cause) => cause.into(),

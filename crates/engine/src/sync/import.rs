@@ -13,7 +13,7 @@ use crate::client::CallError;
 
 const DOWNLOAD_TRIES: u32 = 3;
 /// Filing's writes wait for no more than one chunk.
-const CHUNK_INVOICES: usize = 1_000;
+const CHUNK_INVOICES: usize = 500;
 const CHUNK_BYTES: usize = 8_000_000;
 
 fn temporary_file_error(error: io::Error) -> CallError {
@@ -28,11 +28,12 @@ impl SyncStep<'_> {
         export: &RunningExport,
         package: Export,
     ) -> Result<Result<usize, SyncMessage>, CallError> {
-        let (process, count) = (&self.client.process, package.invoice_count);
+        let client = self.client;
+        let (process, count) = (&client.process, package.invoice_count);
         if count == 0 {
             return Ok(Ok(0));
         }
-        let _slot = process.import_slots.acquire().await;
+        self.import_slot = process.import_slots.acquire().await.ok();
         let Some(file) = self.download(export, package).await? else {
             return Ok(Err(SyncMessage::PartDamaged));
         };

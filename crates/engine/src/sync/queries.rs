@@ -12,12 +12,15 @@ use crate::client::CallError;
 
 impl SyncStep<'_> {
     /// How far the span is known to be empty, if it is.
-    pub(super) async fn find_empty(&self, span: Span) -> Result<Option<Coverage>, CallError> {
+    pub(super) async fn find_empty(&mut self, span: Span) -> Result<Option<Coverage>, CallError> {
         if !self.has_spare(Group::InvoiceMetadata).await? {
             return Ok(None);
         }
         match self.client.call(&metadata::oldest(span)).await {
-            Ok(page) => Ok((page.is_empty && page.mark.is_some()).then_some(Coverage::Whole(page.mark))),
+            Ok(page) => {
+                self.cursor.expects_invoices = !page.is_empty;
+                Ok((page.is_empty && page.mark.is_some()).then_some(Coverage::Whole(page.mark)))
+            }
             Err(error) if error.is(&[ErrorCode::AFTER_THE_MARK]) => Ok(Some(Coverage::Nothing)),
             // The export will show whether it is refused too.
             Err(error) if error.is_refusal() => Ok(None),

@@ -16,6 +16,7 @@ impl SyncStep<'_> {
     pub(super) async fn repair(&mut self) -> Result<(), CallError> {
         if self.imports.iter().any(|(new, _)| new.needs_repair) || self.store.damaged(&self.cursor, None).await?.0 > 0 {
             self.store.add_to_archive(&self.cursor, std::mem::take(&mut self.imports)).await?;
+            self.import_slot = None;
             match self.repair_pages().await {
                 Err(error) if !error.is_refusal() => return Err(error),
                 _ => {}

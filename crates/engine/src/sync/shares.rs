@@ -47,10 +47,10 @@ impl SyncStep<'_> {
         self.store.acquire(&[share], Ageing::FromAdmission).await.map(drop)
     }
 
-    /// Filing settles duplicates by metadata queries, so sync leaves half of each window of such a group to it.
+    /// Filing settles duplicates by metadata queries, so sync leaves half of such a group's hour to it.
     pub(super) async fn has_spare(&self, group: Group) -> Result<bool, StoreError> {
         let mut quota = self.quota(group, &Limits::cached(self.store, self.client.context_id()).await?);
-        quota.windows.iter_mut().for_each(|window| window.limit /= 2);
+        quota.windows.last_mut().into_iter().for_each(|longest| longest.limit /= 2);
         Ok(self.store.usage(quota.claim()).await?.retry_after <= SHORT_WAIT)
     }
 }

@@ -26,3 +26,51 @@ ALTER TABLE archive ADD COLUMN needs_repair INTEGER NOT NULL DEFAULT 0;
 UPDATE archive SET needs_repair = 1
     WHERE synced_at > 0 AND flaw IS NOT NULL AND (flaw IN ('no_metadata', 'hash_mismatch') OR number IS NULL);
 CREATE INDEX archive_to_repair ON archive (context) WHERE needs_repair = 1;
+
+ALTER TABLE invoices ADD COLUMN cancel_asked_by TEXT;
+CREATE INDEX invoices_to_cancel ON invoices (seq) WHERE cancel_asked_by IS NOT NULL;
+
+ALTER TABLE installation ADD COLUMN clock_correction INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE installation ADD COLUMN last_steady INTEGER NOT NULL DEFAULT 0;
+UPDATE installation SET last_steady = (SELECT max(seen) FROM (
+    SELECT boot_origin AS seen FROM installation
+    UNION ALL SELECT max(limits_at) FROM contexts
+    UNION ALL SELECT max(opened_at) FROM sessions
+    UNION ALL SELECT max(ready_at) FROM invoices WHERE state = 'queued' AND waited = 0 AND attempts = 0
+) known);
+
+ALTER TABLE contexts ADD COLUMN due_at INTEGER NOT NULL DEFAULT 0;        -- steady; its place among those with work
+ALTER TABLE contexts ADD COLUMN denied_credential TEXT;                   -- the one whose failed login blocked it
+
+-- The processes that are filing.
+CREATE TABLE nodes (
+    id          TEXT PRIMARY KEY,
+    alive_until INTEGER NOT NULL,               -- steady
+    is_full     INTEGER NOT NULL
+);
+
+ALTER TABLE cursors ADD COLUMN wanted_since INTEGER NOT NULL DEFAULT 0;   -- steady
+ALTER TABLE cursors ADD COLUMN expects_invoices INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX cursors_stalled ON cursors (due_at) WHERE trouble_code IS NOT NULL;
+
+ALTER TABLE traffic ADD COLUMN hour_load INTEGER NOT NULL DEFAULT 0;      -- 0 unless it is worth a forecast
+CREATE INDEX traffic_loaded ON traffic (at_minute) WHERE hour_load > 0;
+
+-- The context '*' has the sums over all contexts.
+INSERT INTO counters (measure, context, labels, bound, amount, total)
+    SELECT measure, '*', labels, bound, sum(amount), sum(total) FROM counters GROUP BY measure, labels, bound;
+
+-- The index for a part of an invoice number. See db/number_index.rs.
+CREATE TABLE number_signatures (
+    source TEXT NOT NULL,
+    block  INTEGER NOT NULL,
+    bits   BLOB NOT NULL,
+    PRIMARY KEY (source, block)
+);
+CREATE TABLE blocks_to_index (
+    seq    INTEGER PRIMARY KEY,
+    source TEXT NOT NULL,
+    block  INTEGER NOT NULL
+);
+INSERT INTO blocks_to_index (source, block) SELECT DISTINCT 'invoices', seq / 128 FROM invoices;
+INSERT INTO blocks_to_index (source, block) SELECT DISTINCT 'archive', seq / 128 FROM archive;

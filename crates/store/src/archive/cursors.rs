@@ -1,6 +1,7 @@
 //! How far each context's archive has come in each role. A cursor is claimed for one step at a time.
 
 use jiff::Timestamp;
+use sluza_domain::sync::DueCursor;
 use sluza_domain::sync::{Cursor, Import, Role, RunningExport};
 use sluza_domain::{ContextId, ReasonCode};
 
@@ -11,7 +12,8 @@ use crate::db::values::stored_reason;
 use crate::error::Result;
 use crate::{Lease, Store, StoreError};
 
-const COLUMNS: &str = "context, role, since, mark, wanted_at, synced_at, rescan_from, repair_from, rescanned_on,
+const COLUMNS: &str = "context, role, since, mark, wanted_at, wanted_since, expects_invoices,
+    synced_at, rescan_from, repair_from, rescanned_on,
     due_at, waited,
     trouble_code, trouble, epoch, export, export_secret, export_from, export_to, export_started_at, export_is_ready";
 
@@ -22,6 +24,8 @@ fn read(row: &Row<'_>) -> Result<Cursor> {
         since: row.get("since")?,
         high_water_mark: row.get("mark")?,
         wanted_at: row.get("wanted_at")?,
+        wanted_since: row.get("wanted_since")?,
+        expects_invoices: row.get("expects_invoices")?,
         synced_at: row.get("synced_at")?,
         rescan_from: row.get("rescan_from")?,
         repair_from: row.get("repair_from")?,
@@ -61,7 +65,8 @@ impl Store {
         let (context, role) = (cursor.context.clone(), cursor.role);
         self.write([Lock::ARCHIVE], move |db, now| {
             db.queue(
-                "UPDATE cursors SET wanted_at = ?3, due_at = ?4, waited = 0, trouble_code = NULL, trouble = NULL,
+                "UPDATE cursors SET wanted_at = ?3, wanted_since = ?4, due_at = ?4, waited = 0,
+                     trouble_code = NULL, trouble = NULL,
                      rescan_from = coalesce(?5, rescan_from), epoch = epoch + 1
                  WHERE context = ?1 AND role = ?2",
                 &[&context, &role, &now.wall, &now.steady, &rescan_from],
@@ -72,15 +77,13 @@ impl Store {
 
     /// One context's cursors, or everybody's.
     pub async fn cursors(&self, context: Option<&ContextId>) -> Result<Vec<Cursor>> {
-        let context = context.cloned();
-        let mut cursors = self
-            .read(move |db, _| match context {
-                Some(context) => {
-                    db.all(&format!("SELECT {COLUMNS} FROM cursors WHERE context = ?1"), &[&context], read)
-                }
-                None => db.all(&format!("SELECT {COLUMNS} FROM cursors"), &[], read),
-            })
-            .await?;
+        let all = format!("SELECT {COLUMNS} FROM cursors");
+        let mut cursors = match context.cloned() {
+            Some(context) => {
+                self.read(move |db, _| db.all(&format!("{all} WHERE context = ?1"), &[&context], read)).await?
+            }
+            None => self.scan(move |db, _| db.all(&all, &[], read)).await?,
+        };
         cursors.sort_by(|one, other| (&one.context, one.role).cmp(&(&other.context, other.role)));
         Ok(cursors)
     }
@@ -95,10 +98,25 @@ impl Store {
         .await
     }
 
+    /// Only the high-water marks of all cursors, which is much less to read.
+    pub async fn high_water_marks(&self) -> Result<Vec<(ContextId, Role, Timestamp)>> {
+        let read = |row: &Row<'_>| Ok((row.get("context")?, row.get("role")?, row.get("mark")?));
+        self.scan(move |db, _| db.all("SELECT context, role, mark FROM cursors", &[], read)).await
+    }
+
     /// Those that are due and unclaimed, the longest due first.
-    pub async fn due_cursors(&self) -> Result<Vec<(ContextId, Role)>> {
-        let sql = "SELECT context, role FROM cursors WHERE due_at <= ?1 AND lease_until <= ?1 ORDER BY due_at, context";
-        self.read(move |db, now| db.all(sql, &[&now.steady], |row| Ok((row.get("context")?, row.get("role")?)))).await
+    pub async fn due_cursors(&self) -> Result<Vec<DueCursor>> {
+        let sql = "SELECT context, role, due_at, export IS NOT NULL AS is_exporting FROM cursors
+        WHERE due_at <= ?1 AND lease_until <= ?1 ORDER BY due_at, context, role DESC";
+        let read = |row: &Row<'_>| {
+            Ok(DueCursor {
+                context: row.get("context")?,
+                role: row.get("role")?,
+                due_at: row.get("due_at")?,
+                is_exporting: row.get("is_exporting")?,
+            })
+        };
+        self.scan(move |db, now| db.all(sql, &[&now.steady], read)).await
     }
 
     pub async fn claim_cursor(&self, context: &ContextId, role: Role) -> Result<Option<Cursor>> {
@@ -134,7 +152,7 @@ impl Store {
                 "UPDATE cursors SET mark = ?4, wanted_at = ?5, synced_at = ?6, rescan_from = ?7, rescanned_on = ?8,
                      due_at = ?9, waited = ?10, trouble_code = ?11, trouble = ?12, export = ?13, export_secret = ?14,
                      export_from = ?15, export_to = ?16, export_started_at = ?17, export_is_ready = ?18,
-                     repair_from = ?19, lease_until = 0, epoch = epoch + 1
+                     repair_from = ?19, wanted_since = ?20, expects_invoices = ?21, lease_until = 0, epoch = epoch + 1
                  WHERE context = ?1 AND role = ?2 AND epoch = ?3",
                 &[
                     &cursor.context,
@@ -156,6 +174,8 @@ impl Store {
                     &export.map(|export| export.started_at),
                     &export.map(|export| export.is_ready),
                     &cursor.repair_from,
+                    &cursor.wanted_since,
+                    &cursor.expects_invoices,
                 ],
             )?;
             if saved == 1 { add(db, now, &cursor.context, cursor.role, &imports) } else { Err(StoreError::LeaseLost) }

@@ -1,5 +1,6 @@
 //! The archive: the local copy of the invoices that KSeF holds.
 
+use crate::db::number_index::{self, Table};
 use crate::db::sql::Params;
 
 mod cursors;
@@ -105,7 +106,10 @@ fn queue_described(
 
 /// Adds what is not there yet, and repairs what was damaged. An invoice that a context has in two roles is one row.
 fn add(db: &Db<'_>, now: Now, context: &ContextId, role: Role, imports: &[Import]) -> Result<()> {
-    if !imports.is_empty() && repair::has_damaged(db, context)? {
+    if imports.is_empty() {
+        return Ok(());
+    }
+    if repair::has_damaged(db, context)? {
         let mut intact = imports.iter().filter(|(new, _)| !new.needs_repair);
         intact.try_for_each(|import| repair::replace(db, context, import))?;
     }
@@ -120,6 +124,8 @@ fn add(db: &Db<'_>, now: Now, context: &ContextId, role: Role, imports: &[Import
         parties.insert(party, words);
         queue_described(db, &sql, (context, party), new, &[&(role as i64), &now.wall])
     };
+    let last_key = || db.scalar::<i64>("SELECT coalesce(max(seq), 0) FROM archive", &[]);
+    let first_new = last_key()? + 1;
     let changed = db.counting(|| imports.iter().try_for_each(|(new, _)| insert(new)))?;
     for ((new, xml), _) in imports.iter().zip(changed).filter(|(_, changed)| *changed == 1) {
         let from = "FROM archive WHERE ksef_number = ?1 AND context = ?2";
@@ -130,6 +136,7 @@ fn add(db: &Db<'_>, now: Now, context: &ContextId, role: Role, imports: &[Import
             db.queue(&sql, &[&new.ksef_number, &context])?;
         }
     }
+    number_index::note_written(db, Table::Archive, first_new..=last_key()?)?;
     parties.iter().try_for_each(|(party, words)| add_party(db, context, *party, words))
 }
 
@@ -166,7 +173,7 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<(i64, Archived)>> {
         let select = format!("SELECT p.seq AS place, {COLUMNS} FROM purchases p JOIN archive a ON a.seq = p.entry");
-        self.read(move |db, _| {
+        self.scan(move |db, _| {
             let (mut conditions, mut found) = (Conditions::default(), Vec::new());
             conditions.add("p.seq > ?", &[&cursor]);
             for conditions in conditions.by_index_of_context("p.context", contexts.as_deref()) {

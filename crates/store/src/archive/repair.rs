@@ -1,5 +1,6 @@
 //! Finding and replacing archived invoices whose export was damaged.
 
+use crate::db::number_index::{self, Table};
 use jiff::civil::Date;
 use sluza_domain::sync::{Cursor, Import};
 use sluza_domain::{ContextId, KsefNumber};
@@ -18,8 +19,11 @@ pub(super) fn has_damaged(db: &Db<'_>, context: &ContextId) -> Result<bool> {
 pub(super) fn replace(db: &Db<'_>, context: &ContextId, (new, xml): &Import) -> Result<()> {
     // Adding 0 keeps the databases on the index of KSeF numbers.
     let damaged = "ksef_number = ?1 AND context = ?2 AND needs_repair + 0 = 1";
-    let sql = format!("UPDATE archive_documents SET xml = ?3 WHERE entry = (SELECT seq FROM archive WHERE {damaged})");
-    db.queue(&sql, &[&new.ksef_number, context, xml])?;
+    let key: Option<i64> =
+        db.scalar(&format!("SELECT seq FROM archive WHERE {damaged}"), &[&new.ksef_number, context])?;
+    let Some(key) = key else { return Ok(()) };
+    db.queue("UPDATE archive_documents SET xml = ?2 WHERE entry = ?1", &[&key, xml])?;
+    number_index::note_written(db, Table::Archive, [key])?;
     let (party, words) = party_of(context, new);
     let sql = format!("UPDATE archive SET ({DESCRIBED}) = ({DESCRIBED_VALUES}) WHERE {damaged}");
     queue_described(db, &sql, (context, party), new, &[])?;

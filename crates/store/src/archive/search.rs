@@ -3,6 +3,7 @@
 //! No one index suits both a rare and a common value. So each term that has an index is first counted,
 //! up to a bound. A rare one picks the rows; if all are common, walking by date soon fills a page.
 
+use crate::db::number_index::{self, Table};
 use jiff::civil::Date;
 use sluza_domain::sync::{ArchiveFilter, Archived};
 use sluza_invoice::{Amount, Nip};
@@ -46,6 +47,7 @@ fn search(db: &Db<'_>, filter: &ArchiveFilter, after: Option<(Date, i64)>, limit
     let contexts: Vec<&dyn Param> = filter.contexts.iter().flatten().map(|context| context as &dyn Param).collect();
     let in_contexts = format!("context IN (NULL{})", ", ?".repeat(contexts.len()));
 
+    let mut key_ranges: Vec<i64> = Vec::new();
     let (mut conditions, mut indexed) = (Conditions::default(), Vec::<Term<'_>>::new());
     if filter.number.is_some() {
         let mut whole = None;
@@ -58,7 +60,19 @@ fn search(db: &Db<'_>, filter: &ArchiveFilter, after: Option<(Date, i64)>, limit
         }
         match whole {
             Some(term) => indexed.push(term),
-            None => conditions.add(r"number_key LIKE ? ESCAPE '\'", &[&number_part]),
+            None => {
+                conditions.add(r"number_key LIKE ? ESCAPE '\'", &[&number_part]);
+                let ranges = number_index::candidates(db, Table::Archive, &number)?;
+                if ranges.is_empty() {
+                    return Ok(Vec::new());
+                }
+                if ranges.iter().map(|keys| keys.end() - keys.start()).sum::<i64>() < RARE as i64 {
+                    key_ranges.extend(ranges.into_iter().flat_map(|keys| [*keys.start(), *keys.end()]));
+                    let select = vec!["SELECT seq FROM archive WHERE seq BETWEEN ? AND ?"; key_ranges.len() / 2];
+                    let bounds = key_ranges.iter().map(|key| key as &dyn Param).collect();
+                    indexed.push((format!("seq IN ({})", select.join(" UNION ALL ")), bounds));
+                }
+            }
         }
     }
     if filter.only_flawed {
@@ -110,6 +124,6 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<Archived>> {
         let (filter, after) = (filter.clone(), after.map(|last| (last.metadata.issued_on, last.key)));
-        self.read(move |db, _| search(db, &filter, after, limit)).await
+        self.scan(move |db, _| search(db, &filter, after, limit)).await
     }
 }

@@ -4,6 +4,8 @@
 //! which setting the wall clock does not move. A fleet takes it from the database. Only dates that
 //! people read use the wall clock.
 
+use super::sql::Db;
+use super::sql::Row;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
@@ -12,6 +14,8 @@ use jiff::Timestamp;
 use sluza_limiter::Moment;
 
 use crate::error::Result;
+
+const SKEW_BETWEEN_NODES: Duration = Duration::from_secs(1);
 
 pub trait HostClock: Send + Sync {
     fn wall(&self) -> Timestamp;
@@ -29,15 +33,36 @@ pub trait HostClock: Send + Sync {
 pub(crate) struct SteadyClock {
     pub(crate) host: Arc<dyn HostClock>,
     origin: AtomicI64,
+    /// Makes up for the times that the origin has gone back with a wall clock.
+    correction: AtomicI64,
 }
 
 impl SteadyClock {
     pub(crate) fn new(host: Arc<dyn HostClock>) -> Arc<Self> {
-        Arc::new(Self { host, origin: AtomicI64::new(0) })
+        Arc::new(Self { host, origin: AtomicI64::new(0), correction: AtomicI64::new(0) })
     }
 
     pub(crate) fn now(&self) -> Moment {
+        Moment(self.uncorrected().0 + self.correction.load(Ordering::Relaxed))
+    }
+
+    fn uncorrected(&self) -> Moment {
         Moment(self.origin.load(Ordering::Relaxed)) + self.host.uptime()
+    }
+
+    /// Records how far steady time has come. If it is behind an earlier record, as after a reboot with a wrong wall
+    /// clock, all processes go on from that record.
+    pub(crate) fn keep_from_going_back(&self, db: &Db<'_>) -> Result<()> {
+        let read = |row: &Row<'_>| Ok((row.get("clock_correction")?, row.get("last_steady")?));
+        let stored = db.first("SELECT clock_correction, last_steady FROM installation", &[], read)?;
+        let (mut correction, last): (i64, Moment) = stored.unwrap_or_default();
+        let now = Moment(self.uncorrected().0 + correction);
+        if last.since(now) > SKEW_BETWEEN_NODES {
+            correction += last.0 - now.0;
+        }
+        db.execute("UPDATE installation SET clock_correction = ?1, last_steady = ?2", &[&correction, &last.max(now)])?;
+        self.correction.store(correction, Ordering::Relaxed);
+        Ok(())
     }
 
     pub(crate) fn set_origin(&self, origin: Moment) {

@@ -1,6 +1,7 @@
 //! Where transactions run: on threads of their own, or inline for the simulation.
 
 use std::path::Path;
+use std::sync::Weak;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 
 use tokio::sync::oneshot;
@@ -13,8 +14,7 @@ use crate::db::sqlite::Sqlite;
 use crate::error::Result;
 use crate::{DatabaseUrl, StoreError};
 
-/// A slow search then holds up neither filing nor the next caller.
-const READERS: usize = 3;
+const READERS_IN_A_LANE: usize = 2;
 const POSTGRES_WRITERS: usize = 6;
 /// The most writes that share one synced commit. PostgreSQL slows down past 64 savepoints.
 const MAX_GROUP: usize = 60;
@@ -23,15 +23,26 @@ const MAX_GROUP: usize = 60;
 type Work = Box<dyn FnOnce(Result<&Db<'_>>) -> (bool, Report) + Send>;
 type Report = Box<dyn FnOnce(Result<()>) + Send>;
 
+/// Each lane has its own queue and connections, so that no crowd of readers holds up filing or a quick request.
+#[derive(Clone, Copy)]
+pub(crate) enum Lane {
+    Engine,
+    Callers,
+    /// Reads that grow with the data: lists, searches and reports.
+    Scans,
+}
+
 pub(crate) struct Job {
     access: Access,
     work: Work,
+    /// It is gone once nobody waits for the result.
+    caller: Weak<()>,
 }
 
 pub(crate) enum Executor {
     /// Readers have their own connections, so they never wait behind a writer.
     Threads {
-        readers: mpsc::Sender<Job>,
+        readers: [mpsc::Sender<Job>; 3],
         writers: Vec<mpsc::Sender<Job>>,
     },
     Inline {
@@ -61,22 +72,32 @@ impl Executor {
     }
 
     fn threads<C: Connection + Send + 'static>(writers: usize, connect: impl Fn() -> Result<C>) -> Result<Self> {
-        let pool = |threads: usize, group: usize| {
+        let pool = |threads: usize, group: usize, is_urgent: bool| {
             let (sender, jobs) = mpsc::channel::<Job>();
             let jobs = Arc::new(Mutex::new(jobs));
             for _ in 0..threads {
                 let (connection, jobs) = (connect()?, jobs.clone());
                 std::thread::Builder::new().name("store".into()).spawn(move || {
-                    while let Some(jobs) = take(&jobs, group) {
-                        transact(&connection, jobs, || Ok(()));
+                    if !is_urgent {
+                        lower_thread_priority();
+                    }
+                    while let Some(mut jobs) = take(&jobs, group) {
+                        jobs.retain(|job| matches!(job.access, Access::Write(_)) || job.caller.strong_count() > 0);
+                        if !jobs.is_empty() {
+                            transact(&connection, jobs, || Ok(()));
+                        }
                     }
                 })?;
             }
             Ok(sender)
         };
         Ok(Self::Threads {
-            writers: (0..writers).map(|_| pool(1, MAX_GROUP)).collect::<Result<_>>()?,
-            readers: pool(READERS, 1)?,
+            writers: (0..writers).map(|_| pool(1, MAX_GROUP, true)).collect::<Result<_>>()?,
+            readers: [
+                pool(READERS_IN_A_LANE, 1, true)?,
+                pool(READERS_IN_A_LANE, 1, true)?,
+                pool(READERS_IN_A_LANE, 1, false)?,
+            ],
         })
     }
 
@@ -90,25 +111,33 @@ impl Executor {
             let result = db.and_then(work);
             (result.is_ok(), Box::new(move |commit| drop(sender.send(result.and_then(|value| commit.map(|()| value))))))
         });
+        let waiting = Arc::new(());
+        let job = Job { access, work, caller: Arc::downgrade(&waiting) };
         match self {
             Self::Threads { readers, writers } => {
-                let queue = match &access {
-                    Access::Read => readers,
+                let queue = match &job.access {
+                    Access::Read(lane) => &readers[*lane as usize],
                     Access::Write(locks) => &writers[writer_for(locks.first().copied(), writers.len())],
                 };
-                drop(queue.send(Job { access, work }));
+                drop(queue.send(job));
             }
             Self::Inline { database, before_commit } => {
                 // Yielding on both sides lets the simulation stop a process just before or after a commit.
                 tokio::task::yield_now().await;
-                let is_write = matches!(access, Access::Write(_));
+                let is_write = matches!(job.access, Access::Write(_));
                 let hook = || if is_write { before_commit() } else { Ok(()) };
-                transact(&*database.0.lock().unwrap_or_else(PoisonError::into_inner), vec![Job { access, work }], hook);
+                transact(&*database.0.lock().unwrap_or_else(PoisonError::into_inner), vec![job], hook);
                 tokio::task::yield_now().await;
             }
         }
         receiver.await.unwrap_or_else(|_| Err(StoreError::Database("its thread has stopped".into())))
     }
+}
+
+/// Lets filing and quick requests have the processor before this thread. It does nothing outside Linux.
+pub fn lower_thread_priority() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::process::nice(10);
 }
 
 /// Writes that need the same lock meet in one queue, where they can share a commit. Permits and the
@@ -141,7 +170,7 @@ fn transact(connection: &dyn Connection, jobs: Vec<Job>, before_commit: impl Fn(
         (all, _) => all,
     });
     let is_grouped = jobs.len() > 1;
-    let mut commit = db.begin(&access.unwrap_or(Access::Read));
+    let mut commit = db.begin(&access.unwrap_or(Access::Read(Lane::Engine)));
     let mut reports = Vec::with_capacity(jobs.len());
     for job in jobs {
         if is_grouped {

@@ -3,6 +3,7 @@
 //! SQLite has one writer at a time. PostgreSQL gets the same effect, for each taxpayer apart, from
 //! advisory locks. A transaction takes them in ascending order, so two never wait for each other.
 
+use super::executor::Lane;
 use std::collections::BTreeSet;
 
 /// Taxpayers share this many locks, which bounds what one transaction holds.
@@ -31,6 +32,6 @@ impl Lock {
 
 #[derive(Clone)]
 pub(crate) enum Access {
-    Read,
+    Read(Lane),
     Write(BTreeSet<Lock>),
 }

@@ -5,6 +5,7 @@ pub(crate) mod conditions;
 pub(crate) mod executor;
 pub(crate) mod locks;
 pub(crate) mod migrations;
+pub(crate) mod number_index;
 pub(crate) mod postgres;
 pub(crate) mod sql;
 pub(crate) mod sqlite;

@@ -66,7 +66,7 @@ impl Connection for Sqlite {
                 self.is_synced.set(is_synced);
             }
         }
-        self.execute(if matches!(access, Access::Read) { "BEGIN" } else { "BEGIN IMMEDIATE" }, &[]).map(drop)
+        self.execute(if matches!(access, Access::Read(_)) { "BEGIN" } else { "BEGIN IMMEDIATE" }, &[]).map(drop)
     }
 
     /// A writer has the whole database already.

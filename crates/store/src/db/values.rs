@@ -1,5 +1,6 @@
 //! How each type is written to a column and read back.
 
+use super::number_index::Table;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -85,7 +86,8 @@ stored_by_name!(
     Role,
     SessionKind,
     Stage,
-    State
+    State,
+    Table
 );
 
 impl Column for Message {

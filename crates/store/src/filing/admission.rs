@@ -1,6 +1,12 @@
 //! Storing submitted invoices as `sluza_domain::invoice::admission` decides.
 
+use crate::db::number_index::{self, Table};
+use crate::error::StoreError;
+use sluza_domain::Reason;
+use sluza_domain::ReasonCode;
+use sluza_domain::RequestMessage;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use jiff::civil::Date;
 use sluza_domain::invoice::admission::{Related, RepeatEffects, Verdict};
@@ -24,42 +30,75 @@ use crate::filing::transitions::{StateChange, change_invoices};
 use crate::outbox::changes::note_changes;
 use crate::store::Now;
 
+/// Other taxpayers' writes wait for no more than this many invoices.
+const ADMITTED_AT_ONCE: usize = 250;
+
 impl Store {
     /// Admits the submissions with few synced commits, each short enough for other writers to wait for.
     pub async fn enqueue(&self, submissions: Vec<Submission>) -> Result<Vec<Admission>> {
-        let (mut left, mut admissions) = (submissions.into_iter().peekable(), Vec::new());
-        while left.peek().is_some() {
-            admissions.extend(self.enqueue_together(left.by_ref().take(self.admitted_at_once).collect()).await?);
+        let mut admissions: Vec<Option<Admission>> = vec![None; submissions.len()];
+        let submissions: Vec<Arc<Submission>> = submissions.into_iter().map(Arc::new).collect();
+        // Bytes that were rejected before go last, so that a fixed copy in the same call gets the number.
+        for may_resubmit in [false, true] {
+            let left: Vec<usize> = (0..submissions.len()).filter(|index| admissions[*index].is_none()).collect();
+            for indexes in left.chunks(ADMITTED_AT_ONCE) {
+                let chunk: Vec<Arc<Submission>> = indexes.iter().map(|index| submissions[*index].clone()).collect();
+                let admitted = match self.enqueue_together(chunk.clone(), may_resubmit).await {
+                    Err(StoreError::Refused(_)) => self.enqueue_apart(chunk, may_resubmit).await?,
+                    admitted => admitted?,
+                };
+                indexes.iter().zip(admitted).for_each(|(index, admission)| admissions[*index] = admission);
+            }
+        }
+        Ok(admissions.into_iter().flatten().collect())
+    }
+
+    /// Finds the submissions that the database will never take, so that they do not stop the others.
+    async fn enqueue_apart(
+        &self,
+        submissions: Vec<Arc<Submission>>,
+        may_resubmit: bool,
+    ) -> Result<Vec<Option<Admission>>> {
+        let mut admissions = Vec::new();
+        for submission in submissions {
+            match self.enqueue_together(vec![submission], may_resubmit).await {
+                Err(StoreError::Refused(cause)) => {
+                    let reason = Reason::new(ReasonCode::NotStorable, RequestMessage::NotStorable { cause });
+                    admissions.push(Some(Admission::Refused(reason)));
+                }
+                admitted => admissions.extend(admitted?),
+            }
         }
         Ok(admissions)
     }
 
-    async fn enqueue_together(&self, submissions: Vec<Submission>) -> Result<Vec<Admission>> {
-        let locks = |new: &Submission| [Lock::of(&new.options.context), Lock::of(new.invoice.seller.as_str())];
+    async fn enqueue_together(
+        &self,
+        submissions: Vec<Arc<Submission>>,
+        may_resubmit: bool,
+    ) -> Result<Vec<Option<Admission>>> {
+        let locks = |new: &Arc<Submission>| [Lock::of(&new.options.context), Lock::of(new.invoice.seller.as_str())];
         let locks: BTreeSet<Lock> = submissions.iter().flat_map(locks).collect();
         self.write(locks, move |db, now| {
-            let outages = &outages(db, now)?;
-            let mut admissions: Vec<Option<Admission>> = vec![None; submissions.len()];
-            // Bytes that were rejected before go last, so that a fixed copy in the same call gets the number.
-            for may_resubmit in [false, true] {
-                let round = Round { db, now, outages, may_resubmit };
-                for (submission, admission) in
-                    submissions.iter().zip(&mut admissions).filter(|(_, done)| done.is_none())
-                {
-                    *admission = round.admit_once(submission)?;
-                }
-            }
-            let admissions: Vec<Admission> = admissions.into_iter().flatten().collect();
-            let queued = submissions.iter().zip(&admissions).filter(|(_, done)| matches!(done, Admission::Queued(_)));
-            let contexts: BTreeSet<&ContextId> = queued.map(|(submission, _)| &submission.options.context).collect();
-            contexts.into_iter().try_for_each(|context| announce_work(db, context))?;
+            let round = Round { db, now, outages: &outages(db, now)?, may_resubmit };
+            let admissions: Vec<Option<Admission>> =
+                submissions.iter().map(|new| round.admit_once(new)).collect::<Result<_>>()?;
+            let queued = || {
+                admissions.iter().filter_map(|admission| match admission {
+                    Some(Admission::Queued(invoice)) => Some(invoice),
+                    _ => None,
+                })
+            };
+            number_index::note_written(db, Table::Invoices, queued().map(|invoice| invoice.key.0))?;
+            let contexts: BTreeSet<&ContextId> = queued().map(|invoice| &invoice.context).collect();
+            contexts.into_iter().try_for_each(|context| announce_work(db, now, context))?;
             Ok(admissions)
         })
         .await
     }
 }
 
-/// One pass over a transaction's submissions. Those that it gives no admission are left to the next.
+/// One pass over a call's submissions. Those that it gives no admission are left to the next.
 #[derive(Clone, Copy)]
 struct Round<'a> {
     db: &'a Db<'a>,
@@ -134,7 +173,7 @@ impl Round<'_> {
             resume(db, now, stored.key, &stored.context, None)?;
         }
         if effects.reroutes && reroute(db, &submission.options, &stored)? {
-            announce_work(db, &submission.options.context)?;
+            announce_work(db, now, &submission.options.context)?;
         }
         if effects.becomes_offline {
             self.issue_offline(submission, stored.key)?;
@@ -250,6 +289,7 @@ fn insert(
         filed_offline: None,
         replaces,
         replaced_by: None,
+        is_to_be_cancelled: false,
     })
 }
 

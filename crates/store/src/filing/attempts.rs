@@ -1,5 +1,6 @@
 //! Attempts: each try to file an invoice, and its outcome.
 
+use super::cancellation::honour_wishes;
 use sluza_domain::{AttemptRecord, AttemptUpdate, DuplicateOf, InvoiceKey, Message, OpenAttempt, Outcome, SessionId};
 
 use crate::db::sql::{Db, Row};
@@ -79,7 +80,11 @@ pub(crate) fn apply(db: &Db<'_>, now: Now, updates: &[AttemptUpdate]) -> Result<
         let attempts = update.outcome.uses_attempt().then_some(update.attempt.number);
         Some(StateChange { invoice: update.attempt.invoice, change: update.invoice.as_ref()?, attempts })
     });
-    change_invoices(db, now, changes, None)
+    change_invoices(db, now, changes, None)?;
+    let is_unfiled = |update: &&AttemptUpdate| {
+        update.invoice.is_some() && matches!(update.outcome, Outcome::Failed | Outcome::Unsent)
+    };
+    honour_wishes(db, now, &updates.iter().filter(is_unfiled).map(|update| update.attempt.invoice).collect())
 }
 
 impl Store {

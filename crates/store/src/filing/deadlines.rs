@@ -98,7 +98,7 @@ impl Store {
     /// Brings the deadlines of unfiled invoices in line with the outages, and says how many have moved.
     pub async fn review_deadlines(&self) -> Result<usize> {
         let mut moved = 0;
-        for (context, invoices) in self.read(outdated).await? {
+        for (context, invoices) in self.scan(outdated).await? {
             for chunk in invoices.chunks(MOVED_AT_ONCE).map(<[_]>::to_vec) {
                 moved += chunk.len();
                 let sql = "UPDATE invoices SET deadline = ?2 WHERE seq = ?1";
@@ -112,7 +112,7 @@ impl Store {
     }
 
     pub async fn deadline_counts(&self) -> Result<Vec<DeadlineCount>> {
-        self.read(|db, now| {
+        self.scan(|db, now| {
             let select = |condition: &str| {
                 let sql = format!(
                     "SELECT context, deadline, count(*) AS count FROM invoices o

@@ -1,6 +1,7 @@
 //! Objects from Stripe. Each has a row in `invoices` from the start: a draft, which holds no number and
 //! has no document, until it is converted. The object itself never changes.
 
+use crate::db::number_index::{self, Table};
 use std::time::Duration;
 
 use jiff::civil::Date;
@@ -54,7 +55,7 @@ pub enum DraftResult {
 fn insert_draft(db: &Db<'_>, now: Now, new: &NewDraft) -> Result<InvoiceKey> {
     let NewDraft { id, context, source_id, number, issued_on, json, .. } = new;
     let deadline = deadline(*issued_on, now.wall, &outages(db, now)?).unwrap_or(NEVER);
-    let key = db.insert(
+    let key: InvoiceKey = db.insert(
         "INSERT INTO invoices (id, context, source_id, hash, size, form, seller, issuer, kind, number, released,
              issued_on, is_correction, online_only, batch_only, awaited, created_at, state, ready_at, last_attempt,
              qr_invoice, deadline, is_draft)
@@ -76,6 +77,7 @@ fn insert_draft(db: &Db<'_>, now: Now, new: &NewDraft) -> Result<InvoiceKey> {
         ],
     )?;
     db.queue("UPDATE invoices SET released = seq WHERE seq = ?1", &[&key])?;
+    number_index::note_written(db, Table::Invoices, [key.0])?;
     let sql = "INSERT INTO sources (invoice, context, source_id, json, due_at) VALUES (?1, ?2, ?3, ?4, ?5)";
     db.queue(sql, &[&key, context, source_id, json, &now.steady])?;
     Ok(key)
@@ -89,11 +91,12 @@ fn fill_draft(db: &Db<'_>, key: InvoiceKey, invoice: &Invoice, qr_invoice: &str)
          WHERE seq = ?1",
         &[&key, number, kind, hash, &bytes.len(), &!corrects.is_empty(), &qr_invoice],
     )?;
+    number_index::note_written(db, Table::Invoices, [key.0])?;
     store_document(db, key, invoice)
 }
 
 impl Store {
-    /// Keeps the object unless it is known. One that is void is cancelled, unless KSeF has it or may have it.
+    /// Keeps the object unless it is known. One that is void is cancelled as soon as KSeF provably lacks it.
     pub async fn add_source(&self, new: NewDraft) -> Result<InvoiceRecord> {
         self.write([Lock::of(&new.context)], move |db, now| {
             let NewDraft { context, source_id, is_void, .. } = &new;
@@ -105,7 +108,7 @@ impl Store {
             if *is_void {
                 let sql = "UPDATE sources SET voided_at = coalesce(voided_at, ?2) WHERE invoice = ?1";
                 db.queue(sql, &[&key, &now.wall])?;
-                cancel(db, now, &record(db, key)?, Some("Stripe"))?;
+                cancel(db, now, &record(db, key)?, "Stripe")?;
             }
             record(db, key)
         })
@@ -161,7 +164,7 @@ impl Store {
                     let is_queued = change == InvoiceChange::Convert;
                     if is_queued {
                         fill_draft(db, key, &invoice, &qr_invoice)?;
-                        announce_work(db, &context)?;
+                        announce_work(db, now, &context)?;
                     }
                     // From now on the schedule is the write-back's.
                     (change, is_queued.then_some(Schedule { due_at: now.steady, waited: Duration::ZERO }))

@@ -12,7 +12,8 @@ pub(crate) const SELECT_INVOICE: &str =
     state, reason_code, reason, ksef_number, ksef_session, accepted_at, has_upo, qr_invoice,
     is_offline, qr_certificate, deadline, filed_offline, replaces,
     CASE WHEN is_offline = 1
-        THEN (SELECT r.id FROM invoices r WHERE r.replaces = invoices.id ORDER BY r.seq DESC LIMIT 1) END AS replaced_by
+        THEN (SELECT r.id FROM invoices r WHERE r.replaces = invoices.id ORDER BY r.seq DESC LIMIT 1) END AS replaced_by,
+    cancel_asked_by IS NOT NULL AS is_to_be_cancelled
     FROM invoices";
 
 pub(crate) fn read_invoice(row: &Row<'_>) -> Result<InvoiceRecord> {
@@ -42,6 +43,7 @@ pub(crate) fn read_invoice(row: &Row<'_>) -> Result<InvoiceRecord> {
         filed_offline: row.get("filed_offline")?,
         replaces: row.get("replaces")?,
         replaced_by: row.get("replaced_by")?,
+        is_to_be_cancelled: row.get("is_to_be_cancelled")?,
     })
 }
 

@@ -26,7 +26,7 @@ pub struct Lease {
 pub struct ContextWork {
     pub context: ContextId,
     pub revision: i64,
-    /// Nobody holds its lease.
+    /// Nobody holds its lease, and it is not put aside.
     pub is_free: bool,
 }
 
@@ -48,22 +48,25 @@ impl Lease {
 }
 
 /// Tells the process that works on the context, now or later, that there is something new.
-pub(crate) fn announce_work(db: &Db<'_>, context: &ContextId) -> Result<()> {
+pub(crate) fn announce_work(db: &Db<'_>, now: Now, context: &ContextId) -> Result<()> {
     db.queue(
-        "INSERT INTO contexts (id, revision, has_work) VALUES (?1, 1, 1)
-         ON CONFLICT (id) DO UPDATE SET revision = contexts.revision + 1, has_work = 1",
-        &[&context],
+        "INSERT INTO contexts (id, revision, has_work, due_at) VALUES (?1, 1, 1, ?2)
+         ON CONFLICT (id) DO UPDATE SET revision = contexts.revision + 1, has_work = 1,
+             due_at = CASE WHEN contexts.has_work = 1 AND contexts.due_at < ?2 THEN contexts.due_at ELSE ?2 END",
+        &[&context, &now.steady],
     )
 }
 
 impl Store {
+    /// Those that have waited longest come first.
     pub async fn contexts_with_work(&self) -> Result<Vec<ContextWork>> {
-        self.read(|db, now| {
-            db.all("SELECT id, revision, lease_until FROM contexts WHERE has_work = 1 ORDER BY id", &[], |row| {
+        let sql = "SELECT id, revision, lease_until, due_at FROM contexts WHERE has_work = 1 ORDER BY due_at, id";
+        self.read(move |db, now| {
+            db.all(sql, &[], |row| {
                 Ok(ContextWork {
                     context: row.get("id")?,
                     revision: row.get("revision")?,
-                    is_free: row.get::<Moment>("lease_until")? <= now.steady,
+                    is_free: row.get::<Moment>("lease_until")?.max(row.get("due_at")?) <= now.steady,
                 })
             })
         })
@@ -122,10 +125,18 @@ impl Store {
         .await
     }
 
-    /// What each context is waiting for, as long as its lease holds.
+    /// Gives the lease up while the context only waits. It is claimed again at `until`, or sooner if work was added
+    /// since `revision` or is added later.
+    pub async fn put_aside(&self, lease: &Lease, revision: i64, until: Moment) -> Result<()> {
+        let sql = "UPDATE contexts SET lease_epoch = lease_epoch + 1, lease_until = 0,
+        due_at = CASE WHEN revision = ?2 THEN ?3 ELSE ?4 END WHERE id = ?1";
+        self.write_under(lease, move |db, now, context| db.queue(sql, &[context, &revision, &until, &now.steady])).await
+    }
+
+    /// What each context is waiting for, as long as its lease holds or it is put aside.
     pub async fn waits(&self) -> Result<BTreeMap<ContextId, WaitStatus>> {
         let sql = "SELECT id, waiting_code, waiting_until, waiting_for FROM contexts
-            WHERE has_work = 1 AND waiting_code IS NOT NULL AND lease_until > ?1";
+            WHERE has_work = 1 AND waiting_code IS NOT NULL AND (lease_until > ?1 OR due_at > ?1)";
         let read = |row: &Row<'_>| {
             let status = WaitStatus {
                 cause: row.get("waiting_code")?,

@@ -1,15 +1,18 @@
 //! Turning a stored invoice into an offline one, if `sluza_domain::invoice::offline` allows it.
 
+use super::dissolving::dissolve;
+use super::dissolving::open_in;
+use sluza_domain::ChangeKind;
+use sluza_domain::ContextId;
+use sluza_domain::InvoiceKey;
+use sluza_domain::InvoiceRecord;
 use sluza_domain::invoice::offline;
-use sluza_domain::invoice::offline::OpenIn;
-use sluza_domain::{ChangeKind, ContextId, InvoiceChange, InvoiceKey, InvoiceRecord, SessionId};
 use sluza_ksef::InvoiceStatus;
 
 use crate::db::sql::Db;
 use crate::error::Result;
 use crate::filing::invoices::{SELECT_INVOICE, read_invoice, record};
 use crate::filing::leases::announce_work;
-use crate::filing::transitions::{StateChange, change_invoices};
 use crate::outbox::changes::note_changes;
 use crate::store::Now;
 use crate::{Lease, Store};
@@ -18,23 +21,6 @@ use crate::{Lease, Store};
 const UNOPENED: &str = "FROM attempts a JOIN sessions s ON s.seq = a.session
     WHERE s.phase <> 'done' AND s.phase = 'packing' AND s.is_offline = 0
     AND a.outcome = 'packed' AND a.due_at IS NOT NULL";
-
-/// Sends a batch's invoices back to the queue. The job that is opening it then fails to record its session, and stops.
-fn dissolve(db: &Db<'_>, now: Now, batch: SessionId) -> Result<()> {
-    let members = "session = ?1 AND outcome = 'packed' AND due_at IS NOT NULL";
-    let invoices = db.column(&format!("SELECT invoice FROM attempts WHERE {members}"), &[&batch])?;
-    change_invoices(
-        db,
-        now,
-        invoices.into_iter().map(|invoice| StateChange::new(invoice, &InvoiceChange::Unpack)),
-        None,
-    )?;
-    db.queue(
-        &format!("UPDATE attempts SET outcome = 'unsent', due_at = NULL, updated_at = ?2 WHERE {members}"),
-        &[&batch, &now.wall],
-    )?;
-    db.queue("UPDATE sessions SET phase = 'done', secret = NULL WHERE seq = ?1", &[&batch])
-}
 
 /// The caller holds the context's lock. An invoice that KSeF may have, or has refused, is left as it is.
 pub(crate) fn go_offline(
@@ -47,13 +33,7 @@ pub(crate) fn go_offline(
     let invoice = record(db, key)?;
     let statuses = db.column("SELECT status FROM attempts WHERE invoice = ?1 AND status IS NOT NULL", &[&key])?;
     let statuses: Vec<InvoiceStatus> = statuses.into_iter().map(InvoiceStatus).collect();
-    let open: Option<(SessionId, OpenIn)> = db.first(
-        "SELECT s.seq, s.kind, s.phase FROM attempts a JOIN sessions s ON s.seq = a.session
-         WHERE a.invoice = ?1 AND a.due_at IS NOT NULL",
-        &[&key],
-        |row| Ok((row.get("seq")?, OpenIn { kind: row.get("kind")?, phase: row.get("phase")? })),
-    )?;
-    let (batch, open) = open.unzip();
+    let (batch, open) = open_in(db, key)?.unzip();
     if invoice.context != *context || !offline::may_become_offline(&invoice, &statuses, open) {
         return Ok(());
     }
@@ -64,7 +44,7 @@ pub(crate) fn go_offline(
          WHERE seq = ?1",
         &[&key, &qr_certificate],
     )?;
-    announce_work(db, context)?;
+    announce_work(db, now, context)?;
     note_changes(db, now, [(key, ChangeKind::IssuedOffline)], None)
 }
 

@@ -76,7 +76,7 @@ fn queue(
     )?;
     let (ready_by, order) = if ready > 0 { (now, ready_in_order(queue_key)) } else { (Moment(i64::MAX), OLDEST_FIRST) };
     let head = db.first(
-        &format!("SELECT i.seq, i.ready_at, i.deadline, i.batch_only, i.waited {from} {order} LIMIT 1"),
+        &format!("SELECT i.seq, i.ready_at, i.deadline, i.batch_only, i.size, i.waited {from} {order} LIMIT 1"),
         &[&context, &form, &online_only, &ready_by],
         |row| {
             Ok(QueueHead {
@@ -84,6 +84,7 @@ fn queue(
                 ready_at: row.get("ready_at")?,
                 deadline: row.get("deadline")?,
                 batch_only: row.get("batch_only")?,
+                bytes: row.get("size")?,
                 waited: row.get("waited")?,
             })
         },

@@ -1,5 +1,9 @@
 //! Resuming invoices that are blocked or skipped.
 
+use super::attempts::apply;
+use super::leases::Lease;
+use crate::db::sql::Row;
+use sluza_domain::CredentialId;
 use sluza_domain::invoice::retry;
 use sluza_domain::{ContextId, InvoiceKey, InvoiceRecord, OpenAttempt, ReasonCode};
 
@@ -18,7 +22,14 @@ const RESUMED_AT_ONCE: usize = 500;
 /// Applies a retry, unless the invoice has left the context, whose lock the caller holds. Says whether it did.
 pub(crate) fn resume(db: &Db<'_>, now: Now, key: InvoiceKey, context: &ContextId, actor: Option<&str>) -> Result<bool> {
     let invoice = record(db, key)?;
-    let attempt = open_attempt(db, key)?;
+    let mut attempt = open_attempt(db, key)?;
+    let mut attempts = None;
+    if let Some(update) = attempt.as_ref().and_then(|open| retry::give_up_attempt(&invoice, open))
+        && invoice.context == *context
+    {
+        attempts = attempt.take().map(|open| open.number);
+        apply(db, now, &[update])?;
+    }
     let Some(change) = retry::change(&invoice, attempt.is_some()).filter(|_| invoice.context == *context) else {
         return Ok(false);
     };
@@ -30,8 +41,8 @@ pub(crate) fn resume(db: &Db<'_>, now: Now, key: InvoiceKey, context: &ContextId
         db.queue(sql, &[&key, &number, &now.steady])?;
         db.queue("UPDATE sessions SET due_at = ?2, waited = 0 WHERE seq = ?1", &[&session, &now.steady])?;
     }
-    announce_work(db, context)?;
-    change_invoices(db, now, [StateChange::new(key, &change)], actor).map(|()| true)
+    announce_work(db, now, context)?;
+    change_invoices(db, now, [StateChange { invoice: key, change: &change, attempts }], actor).map(|()| true)
 }
 
 impl Store {
@@ -50,6 +61,19 @@ impl Store {
             resumed += self.write(locks, resume_all).await?;
         }
         Ok(resumed)
+    }
+
+    /// The contexts that have invoices which a failed login has blocked, each with the credential that failed.
+    pub async fn blocked_by_login(&self) -> Result<Vec<(ContextId, Option<CredentialId>)>> {
+        let sql = "SELECT id, denied_credential FROM contexts
+        WHERE id IN (SELECT context FROM invoices WHERE state = 'blocked' AND reason_code = ?1)";
+        let read = |row: &Row<'_>| Ok((row.get("id")?, row.get("denied_credential")?));
+        self.read(move |db, _| db.all(sql, &[&ReasonCode::LoginFailed], read)).await
+    }
+
+    pub async fn note_denied_credential(&self, lease: &Lease, credential: CredentialId) -> Result<()> {
+        let sql = "UPDATE contexts SET denied_credential = ?2 WHERE id = ?1";
+        self.write_under(lease, move |db, _, context| db.queue(sql, &[context, &credential])).await
     }
 
     /// Resumes what a failed login has blocked in the context.

@@ -53,11 +53,17 @@ impl Store {
         self.read(move |db, _| Ok(unfinished(db, &context)?.into_iter().find(is_wanted))).await
     }
 
-    /// The invoices of a batch that has no results yet, in the order in which they are packed.
-    pub async fn batch_members(&self, session: SessionId) -> Result<Vec<InvoiceKey>> {
-        let sql = "SELECT invoice FROM attempts WHERE session = ?1 AND outcome = 'packed' AND due_at IS NOT NULL
-            ORDER BY invoice";
-        self.read(move |db, _| db.column(sql, &[&session])).await
+    /// The invoices of a batch that has no results yet, with their sizes, in the order in which they are packed.
+    pub async fn batch_members(&self, session: SessionId) -> Result<Vec<(InvoiceKey, usize)>> {
+        let sql = "SELECT invoice, (SELECT size FROM invoices WHERE seq = invoice) AS size FROM attempts
+        WHERE session = ?1 AND outcome = 'packed' AND due_at IS NOT NULL ORDER BY invoice";
+        self.read(move |db, _| db.all(sql, &[&session], |row| Ok((row.get("invoice")?, row.get("size")?)))).await
+    }
+
+    /// Records the intent to close a batch. If it has been dissolved, this says no, and it must not be closed.
+    pub async fn intend_to_close(&self, lease: &Lease, session: SessionId) -> Result<bool> {
+        let sql = "UPDATE sessions SET phase = 'closing', due_at = ?2, waited = 0 WHERE seq = ?1 AND phase = 'open'";
+        self.write_under(lease, move |db, now, _| Ok(db.execute(sql, &[&session, &now.steady])? == 1)).await
     }
 
     /// Records an online session that KSeF has just opened.

@@ -60,14 +60,15 @@ fn update(db: &Db<'_>, now: Now, StateChange { invoice, change, attempts }: &Sta
         }
     };
     let Transition { from, to, .. } = change.transition();
-    let released = match change {
-        _ if to.frees_number() => "released = seq,",
+    let consequences = match change {
+        _ if to.frees_number() => "released = seq, cancel_asked_by = NULL,",
+        C::Accept(_) => "cancel_asked_by = NULL,",
         C::Convert | C::Resubmit => "released = 0,",
         _ => "",
     };
     // Appending '' keeps the databases from choosing an index by state instead of the primary key.
     let sql = format!(
-        "UPDATE invoices SET {columns} {released} state = ?2, reason_code = ?3, reason = ?4,
+        "UPDATE invoices SET {columns} {consequences} state = ?2, reason_code = ?3, reason = ?4,
          attempts = coalesce(?5, attempts) WHERE seq = ?1 AND state || '' IN ({})",
         names(from)
     );

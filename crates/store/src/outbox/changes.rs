@@ -91,7 +91,7 @@ impl Store {
         cursor: i64,
         limit: usize,
     ) -> Result<Vec<(ChangeRecord, InvoiceRecord)>> {
-        self.read(move |db, _| {
+        self.scan(move |db, _| {
             let (mut conditions, mut changes) = (Conditions::default(), Vec::new());
             conditions.add("seq > ?", &[&cursor]);
             for conditions in conditions.by_index_of_context("context", contexts.as_deref()) {

@@ -42,7 +42,7 @@ fn read_count(row: &Row<'_>, stage: Stage) -> Result<BacklogCount> {
 
 impl Store {
     pub async fn backlog(&self) -> Result<Vec<BacklogCount>> {
-        self.read(|db, now| {
+        self.scan(|db, now| {
             let select =
                 |stage: Stage, sql: &str, params: Params<'_>| db.all(sql, params, |row| read_count(row, stage));
             let backlog = [

@@ -1,5 +1,7 @@
 //! Running totals for metrics. They live in the store, so they cover every process and outlive each.
 
+use crate::db::conditions::Conditions;
+use crate::db::conditions::Order;
 use std::collections::BTreeMap;
 
 use sluza_domain::{ChangeKind, ContextId, Counts, Measure, Series, Total};
@@ -12,10 +14,17 @@ use crate::error::Result;
 use crate::telemetry::traffic;
 
 /// Other housekeeping waits for no more than this many changes to be counted.
-const CHANGES_AT_ONCE: usize = 20_000;
+const CHANGES_AT_ONCE: usize = 2_000;
+
+/// The context of the rows that hold the sums over all contexts.
+const ALL: &str = "*";
 
 fn add_totals(db: &Db<'_>, totals: &BTreeMap<Series, Total>) -> Result<()> {
-    totals.iter().try_for_each(|(Series { measure, context, labels, bound }, Total { count, sum })| {
+    let mut sums: BTreeMap<Series, Total> = BTreeMap::new();
+    for (series, total) in totals {
+        *sums.entry(Series { context: ALL.into(), ..series.clone() }).or_default() += *total;
+    }
+    totals.iter().chain(&sums).try_for_each(|(Series { measure, context, labels, bound }, Total { count, sum })| {
         db.queue(
             "INSERT INTO counters (measure, context, labels, bound, amount, total) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
              ON CONFLICT (measure, context, labels, bound)
@@ -66,10 +75,17 @@ impl Store {
         Ok(())
     }
 
-    pub async fn totals(&self, measure: Measure) -> Result<Vec<(Series, Total)>> {
-        let sql = "SELECT context, labels, bound, amount, total FROM counters WHERE measure = ?1";
-        self.read(move |db, _| {
-            db.all(sql, &[&measure], |row| {
+    /// The measure's totals in these contexts, or in each context.
+    pub async fn totals(&self, measure: Measure, contexts: Option<Vec<ContextId>>) -> Result<Vec<(Series, Total)>> {
+        self.scan(move |db, _| {
+            let mut conditions = Conditions::default();
+            conditions.add("measure = ?", &[&measure]);
+            match &contexts {
+                Some(contexts) => conditions.add_one_of("context", contexts),
+                None => conditions.add("context <> ?", &[&ALL]),
+            }
+            let select = "SELECT context, labels, bound, amount, total FROM counters";
+            conditions.select(db, select, Order::Rising(&["context"]), usize::MAX, |row| {
                 let series = Series {
                     measure,
                     context: row.get("context")?,
@@ -80,5 +96,19 @@ impl Store {
             })
         })
         .await
+    }
+
+    /// The totals of the `named` contexts, and those of all others together under an empty context.
+    pub async fn totals_with_rest(&self, measure: Measure, mut named: Vec<ContextId>) -> Result<Vec<(Series, Total)>> {
+        named.push(ALL.into());
+        let mut totals = self.totals(measure, Some(named)).await?;
+        let as_rest = |series: &Series| Series { context: ContextId::default(), ..series.clone() };
+        let sums = totals.extract_if(.., |(series, _)| series.context.as_str() == ALL);
+        let mut rest: BTreeMap<Series, Total> = sums.map(|(series, total)| (as_rest(&series), total)).collect();
+        for (series, Total { count, sum }) in &totals {
+            *rest.entry(as_rest(series)).or_default() += Total { count: -count, sum: -sum };
+        }
+        totals.extend(rest.into_iter().filter(|(_, total)| total.count > 0));
+        Ok(totals)
     }
 }

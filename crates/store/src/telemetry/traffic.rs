@@ -1,5 +1,6 @@
 //! Recent calls to KSeF, minute by minute, and the warnings that its replies carried.
 
+use sluza_domain::alerts::Forecast;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -29,6 +30,7 @@ pub(crate) fn add(
                  long_pauses = traffic.long_pauses + ?6",
             &[minute, context, group, calls, throttled, long_pauses],
         )?;
+        note_load(db, (*minute, context, group), *long_pauses > 0)?;
     }
     db.queue("DELETE FROM traffic WHERE at_minute < ?1", &[&(minute_of(now.steady) - KEPT_MINUTES)])?;
     for (context, notice) in notices {
@@ -44,6 +46,22 @@ pub(crate) fn add(
         )?;
     }
     Ok(())
+}
+
+/// Marks a minute that ends a busy hour, so that nobody has to read all contexts' traffic to find the busy ones.
+fn note_load(db: &Db<'_>, (minute, context, group): (i64, &ContextId, &String), has_long_pause: bool) -> Result<()> {
+    let sql =
+        "SELECT CAST(sum(calls) AS BIGINT) FROM traffic WHERE context = ?1 AND at_minute > ?2 AND limit_group = ?3";
+    let load = match group.parse() {
+        _ if has_long_pause => u32::MAX,
+        Ok(known) if Forecast::applies_to(known) => {
+            Forecast::load(known, db.scalar(sql, &[context, &(minute - 60), group])?)
+        }
+        _ => 0,
+    };
+    let sql = "UPDATE traffic SET hour_load = ?4 WHERE at_minute = ?1 AND context = ?2 AND limit_group = ?3 AND \
+     hour_load < ?4";
+    if load > 0 { db.queue(sql, &[&minute, context, group, &load]) } else { Ok(()) }
 }
 
 impl Store {
@@ -78,11 +96,11 @@ impl Store {
         .await
     }
 
-    /// The contexts that have had a long pause, or `calls` calls in one group, within the last hour.
-    pub async fn busy_contexts(&self, calls: u32) -> Result<BTreeSet<ContextId>> {
-        let sql = "SELECT context FROM traffic WHERE at_minute > ?1 GROUP BY context, limit_group
-                   HAVING CAST(sum(calls) AS BIGINT) >= ?2 OR max(long_pauses) > 0";
-        let read = self.read(move |db, now| db.column(sql, &[&(minute_of(now.steady) - 60), &calls]));
+    /// The contexts that have had a long pause or the most calls in one group within the last hour.
+    pub async fn busiest_contexts(&self, limit: usize) -> Result<BTreeSet<ContextId>> {
+        let sql = "SELECT context FROM traffic WHERE hour_load > 0 AND at_minute > ?1
+        GROUP BY context || '', context ORDER BY max(hour_load) DESC, context LIMIT ?2";
+        let read = self.scan(move |db, now| db.column(sql, &[&(minute_of(now.steady) - 60), &limit]));
         Ok(read.await?.into_iter().collect())
     }
 

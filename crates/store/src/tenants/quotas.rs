@@ -1,5 +1,10 @@
 //! The limiter's store on the database, so that all processes spend one budget.
 
+use crate::db::conditions::Conditions;
+use crate::db::conditions::Order;
+use crate::db::sql::Param;
+use crate::db::sql::Row;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sluza_limiter::{Ageing, Claim, Decision, Log, Moment, Permit, Refusal, Usage, Window};
@@ -35,6 +40,23 @@ fn owned(claims: &[Claim<'_>]) -> Vec<(String, Vec<Window>)> {
 }
 
 impl Store {
+    /// The use of each claim, in the same order and with one query.
+    pub async fn usages(&self, claims: &[Claim<'_>]) -> Result<Vec<Usage>> {
+        let claims = owned(claims);
+        self.read(move |db, now| {
+            let keys: Vec<&dyn Param> = claims.iter().map(|(key, _)| key as &dyn Param).collect();
+            let mut conditions = Conditions::default();
+            conditions.add(&format!("name IN (NULL{})", ", ?".repeat(keys.len())), &keys);
+            let read = |row: &Row<'_>| Ok((row.get("name")?, row.get("log")?));
+            let logs =
+                conditions.select(db, "SELECT name, log FROM quotas", Order::Rising(&["name"]), keys.len(), read)?;
+            let logs: BTreeMap<String, Log> = logs.into_iter().collect();
+            let empty = Log::default();
+            Ok(claims.iter().map(|(key, windows)| logs.get(key).unwrap_or(&empty).usage(windows, now.steady)).collect())
+        })
+        .await
+    }
+
     async fn change_logs(
         &self,
         claims: &[Claim<'_>],

@@ -103,7 +103,7 @@ async fn fill_filing(store: &Store) -> Result<(), StoreError> {
 }
 
 async fn fill_queue(store: &Store) -> Result<(), StoreError> {
-    store.cancel(&queue(store, CONTEXT, "cancelled").await, Some("anna")).await?;
+    store.cancel(&queue(store, CONTEXT, "cancelled").await, "anna").await?;
     let (mut replacement, mut correction) =
         (submission(CONTEXT, "replacement", "rejected"), submission(CONTEXT, "correction", "correction"));
     replacement.invoice = sample::read([&replacement.invoice.bytes[..], b"\n"].concat());
@@ -207,6 +207,8 @@ async fn fill_housekeeping(store: &Store) -> Result<(), StoreError> {
     counts.incidents.push((CONTEXT.into(), sluza_domain::Incident { id: "incident".into(), at: now }));
     store.save_token_expiry(&"credential".into(), now).await?;
     store.add_counts(counts).await?;
+    store.report_node("node", false, HOUR).await?;
+
     let subjects = vec![AlertSubject { context: CONTEXT.into(), count: 1, at: Some(now) }];
     store
         .report_conditions(vec![(
@@ -288,7 +290,7 @@ async fn check(store: &Store) -> Result<(), StoreError> {
     );
     assert_eq!(
         (
-            store.totals(Measure::RetryAfter).await?[0].1.sum,
+            store.totals(Measure::RetryAfter, None).await?[0].1.sum,
             store.traffic(&CONTEXT.into(), 1).await?["invoiceSend"][0].calls
         ),
         (38_000, 6)
@@ -325,6 +327,13 @@ async fn a_new_store_is_in_the_format_of_the_last_fixture() {
     let folder = tempfile::tempdir().unwrap();
     let store = open(Place::Folder(folder.path().into())).await;
     fill(&store).await.unwrap();
+    // The index is made only when this many writes wait for it, and one more write is left waiting.
+    let connection = rusqlite::Connection::open(folder.path().join(Store::FILE_NAME)).unwrap();
+    let note = || connection.execute("INSERT INTO blocks_to_index (source, block) VALUES ('invoices', 0)", []).unwrap();
+    while !store.index_numbers().await.unwrap() {
+        note();
+    }
+    note();
     let dump = dump(&folder.path().join(Store::FILE_NAME));
     check(&store).await.unwrap();
     if let Some(file) = std::env::var_os("SLUZA_WRITE_FIXTURE") {

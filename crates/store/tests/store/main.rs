@@ -9,6 +9,7 @@ mod offline;
 mod postgres;
 mod postgres_server;
 mod sqlite;
+mod stalls;
 mod suite;
 
 /// Makes each scenario a test on SQLite and a test on PostgreSQL.
@@ -49,5 +50,8 @@ on_both_databases! {
     suite::a_newer_format_stops_a_running_node_and_refuses_a_new_one,
     offline::a_batch_that_is_not_open_is_dissolved_to_issue_offline,
     offline::a_rejected_one_keeps_its_deadline_until_it_is_replaced_or_cancelled,
+    stalls::steady_time_goes_on_from_where_it_was_after_the_clock_has_gone_back,
+    stalls::a_part_of_a_number_is_found_whether_or_not_it_is_indexed_yet,
+    stalls::a_value_that_the_database_cannot_hold_stops_no_other_invoice,
     archive::invoices_are_held_once_and_searches_find_them,
 }

@@ -72,7 +72,7 @@ pub(crate) async fn a_rejected_one_keeps_its_deadline_until_it_is_replaced_or_ca
     assert_eq!(store.invoice("original").await.unwrap().unwrap().replaced_by.as_deref(), Some("correction"));
     for (invoice, left) in [(&correction, vec![(12, 1)]), (&original, vec![])] {
         assert_eq!(due().await, [(12, 1)]);
-        store.cancel(invoice, None).await.unwrap();
+        store.cancel(invoice, "anna").await.unwrap();
         assert_eq!(due().await, left);
     }
 }

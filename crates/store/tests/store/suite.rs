@@ -107,7 +107,7 @@ pub(crate) async fn a_batch_is_settled_once_and_the_feed_hears_of_it(database: D
     let all = store.list(&Filter::default(), Page::ALL).await.unwrap();
     assert_eq!(store.retry(&all, Some("anna")).await.unwrap(), 1);
     for invoice in &all {
-        store.cancel(invoice, None).await.unwrap();
+        store.cancel(invoice, "anna").await.unwrap();
     }
 
     let feed = store.feed(None, 0, 10).await.unwrap();
@@ -118,7 +118,7 @@ pub(crate) async fn a_batch_is_settled_once_and_the_feed_hears_of_it(database: D
         ("rejected", ChangeKind::Rejected, None),
         ("blocked", ChangeKind::Blocked, None),
         ("blocked", ChangeKind::Resumed, Some("anna")),
-        ("blocked", ChangeKind::Cancelled, None),
+        ("blocked", ChangeKind::Cancelled, Some("anna")),
     ];
     assert_eq!(seen, expected);
     let own = store.feed(Some(vec![OTHER_CONTEXT.into(), CONTEXT.into()]), feed[0].0.cursor, 2).await.unwrap();

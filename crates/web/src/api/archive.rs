@@ -83,7 +83,7 @@ pub(crate) async fn csv(
     caller: Identified,
     Params(query): Params<ArchiveQuery>,
 ) -> Result<Response, Problem> {
-    let _slot = service.export_slots.acquire().await;
+    let _slot = service.export_slots.acquire(caller.name()).await;
     let file = tempfile::tempfile().map_err(AppError::File)?;
     service.app.export_csv(&caller, &query, &file).await?;
     download(file, "text/csv; charset=utf-8", "invoices.csv")
@@ -100,7 +100,7 @@ pub(crate) async fn zip(
     Params(query): Params<ArchiveQuery>,
 ) -> Result<Response, Problem> {
     let name = service.app.zip_name(&caller, &query)?;
-    let _slot = service.export_slots.acquire().await;
+    let _slot = service.export_slots.acquire(caller.name()).await;
     let file = tempfile::tempfile().map_err(AppError::File)?;
     service.app.export_zip(&caller, &query, &file).await?;
     download(file, "application/zip", &name)

@@ -1,5 +1,6 @@
 //! Identifying the caller by its API key, and limiting its calls.
 
+use crate::service::claim_connection;
 use std::sync::Arc;
 
 use axum::extract::Request;
@@ -13,18 +14,25 @@ use crate::service::Shared;
 
 pub(super) async fn guard(service: Shared, mut request: Request, next: Next) -> Result<Response, Problem> {
     let unauthorized = |detail: &str| Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", detail);
-    let key = bearer_token(request.headers()).ok_or_else(|| {
-        unauthorized("send `Authorization: Bearer KEY`; an operator makes keys with `sluza key create`")
-    })?;
-    let caller =
-        service.app.caller_with_key(key).await?.ok_or_else(|| unauthorized("this key is unknown or revoked"))?;
+    let key = bearer_token(request.headers())
+        .ok_or_else(|| {
+            unauthorized("send `Authorization: Bearer KEY`; an operator makes keys with `sluza key create`")
+        })?
+        .to_owned();
+    let identify =
+        async || service.app.caller_with_key(&key).await?.ok_or_else(|| unauthorized("this key is unknown or revoked"));
+    let caller = identify().await?;
+    claim_connection(&request, &caller);
     let verdict = service.call_limit.admit(caller.name()).await;
     let mut response = if let Some(seconds) = verdict.retry_after {
         let detail = format!("this key has used its calls for the minute; try again in {seconds} s");
         Problem::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", detail).into_response()
     } else {
         request.extensions_mut().insert(Arc::new(caller));
-        next.run(request).await
+        let response = next.run(request).await;
+        // The key may have been revoked during a long wait.
+        identify().await?;
+        response
     };
     verdict.show(response.headers_mut());
     Ok(response)

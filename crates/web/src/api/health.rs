@@ -14,7 +14,7 @@ pub(super) async fn alive() -> &'static str {
 
 /// Whether this node can take invoices
 ///
-/// That depends on the database alone. While KSeF is down, invoices are queued.
+/// That depends on the database and its disk alone. While KSeF is down, invoices are queued.
 #[utoipa::path(
     get, path = "/readyz", tag = "Health", security(()),
     responses((status = 200, description = "It can", body = String)),
@@ -23,6 +23,6 @@ pub(super) async fn ready(service: Shared) -> Result<&'static str, Problem> {
     if service.app.is_stopping() {
         return Err(Problem::unavailable("stopping", "this node is stopping"));
     }
-    service.app.ping().await?;
+    service.app.check_is_ready().await?;
     Ok("ok\n")
 }

@@ -1,6 +1,7 @@
 //! `POST /v1/stripe/{context}`
 
 use axum::body::Body;
+use axum::body::HttpBody;
 use http::{HeaderMap, StatusCode};
 use sluza_app::{AppError, Audience, Wording};
 use sluza_domain::ReasonCode;
@@ -11,6 +12,7 @@ use crate::problem::Problem;
 use crate::service::Shared;
 
 const MAX_EVENT_BYTES: usize = 2_000_000;
+const USUAL_EVENT_BYTES: u64 = 100_000;
 
 /// Take one of Stripe's webhooks
 ///
@@ -28,7 +30,10 @@ pub(crate) async fn take(
     body: Body,
 ) -> Result<StatusCode, Problem> {
     static LOGGED: OnceAMinute = OnceAMinute::new();
-    let body = read_body(body, MAX_EVENT_BYTES).await?;
+    // Large bodies have a share of their own, so that they cannot crowd out events of the usual size.
+    let is_usual = body.size_hint().exact().is_some_and(|size| size <= USUAL_EVENT_BYTES);
+    let owner = format!("{} {is_usual}", service.app.stripe_context(&context).unwrap_or_default());
+    let body = read_body(body, MAX_EVENT_BYTES, Some(service.unsigned_uploads.share_of(&owner))).await?;
     let signature = headers.get("stripe-signature").and_then(|value| value.to_str().ok()).unwrap_or_default();
     let received = service.app.receive_stripe_event(&context, signature, &body).await;
     if let Err(AppError::Refused(reason)) = &received

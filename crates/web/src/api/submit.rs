@@ -1,12 +1,14 @@
 //! `POST /v1/invoices`
 
 use axum::Json;
+use axum::body::Bytes;
 use axum::body::{Body, HttpBody};
 use axum::response::{IntoResponse, Response};
 use futures_util::future::join_all;
 use http::header::{CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
+use sluza_app::Caller;
 use sluza_app::reports::Report;
 use sluza_app::{SubmitRequest, SubmitResult, Submitter};
 use sluza_domain::InvoiceId;
@@ -98,9 +100,9 @@ pub(super) async fn submit(
                 }
                 _ => HIGHEST_SIZE_LIMIT,
             };
-            submit_one(submitter, read_body(body, limit).await?.into()).await
+            submit_one(submitter, read_body(body, limit, Some(service.uploads.share_of(caller.name()))).await?).await
         }
-        "application/zip" | "application/x-zip-compressed" => submit_zip(&service, submitter, body).await,
+        "application/zip" | "application/x-zip-compressed" => submit_zip(&service, &caller, submitter, body).await,
         _ => Err(Problem::new(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
             "unsupported_media_type",
@@ -113,18 +115,27 @@ fn status(has_new: bool) -> StatusCode {
     if has_new { StatusCode::ACCEPTED } else { StatusCode::OK }
 }
 
-async fn submit_one(mut submitter: Submitter<'_>, bytes: Vec<u8>) -> Result<Response, Problem> {
-    let result = submitter.submit_file(bytes).await?;
+async fn submit_one(mut submitter: Submitter<'_>, bytes: Bytes) -> Result<Response, Problem> {
+    let result = submitter.submit_file(bytes.to_vec()).await?;
+    drop(bytes);
     let status = status(result.is_new());
     let report = submitter.report(result).await;
     let Some(id) = report.id.clone() else { return Err(Problem::refused(report)) };
     Ok((status, [(LOCATION, format!("/v1/invoices/{id}"))], Json(Reply::Invoice(Box::new(report)))).into_response())
 }
 
-async fn submit_zip(service: &Service, mut submitter: Submitter<'_>, body: Body) -> Result<Response, Problem> {
-    let slot = service.zip_slots.acquire().await;
-    let results = submitter.submit_zip(read_body(body, MAX_ZIP_BYTES).await?).await?;
-    drop(slot);
+async fn submit_zip(
+    service: &Service,
+    caller: &Caller,
+    mut submitter: Submitter<'_>,
+    body: Body,
+) -> Result<Response, Problem> {
+    let results = {
+        let _upload_slot = service.zip_upload_slots.acquire(caller.name()).await;
+        let bytes = read_body(body, MAX_ZIP_BYTES, Some(service.uploads.share_of(caller.name()))).await?;
+        let _slot = service.zip_slots.acquire(caller.name()).await;
+        submitter.submit_zip(bytes).await?
+    };
     let status = status(results.iter().any(SubmitResult::is_new));
     let invoices = join_all(results.into_iter().map(|result| submitter.report(result))).await;
     Ok((status, Json(Reply::Zip(Submitted { invoices }))).into_response())

@@ -2,6 +2,7 @@
 
 use axum::response::Redirect;
 use maud::{Markup, html};
+use sluza_domain::ReasonCode;
 use sluza_domain::invoice::QrCode;
 use sluza_domain::{Progress, State};
 use sluza_invoice::in_warsaw;
@@ -55,14 +56,23 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id
                     form.actions method="post" action={ (path) "/retry" } {
                         (layout::form_token(&visit))
                         button #retry .primary { (visit.say("Retry", "Ponów")) }
-                        small {
-                            (visit.say(
+                        @if reason.code != ReasonCode::ResultUnproven {
+                            small { (visit.say(
                                 "Safe to press: nothing is sent again while KSeF may have it.",
                                 "To bezpieczne: nic nie zostanie wysłane ponownie, dopóki KSeF może to mieć.",
-                            ))
+                            )) }
                         }
                     }
                 }
+            }
+        }
+        @if invoice.is_to_be_cancelled {
+            section.verdict.warning {
+                h2 { (visit.say("It is to be cancelled", "Ma zostać anulowana")) }
+                p { (visit.say(
+                    "KSeF may have it. It is cancelled if the attempt that is under way does not file it.",
+                    "Może już być w KSeF. Zostanie anulowana, jeśli trwająca próba się nie powiedzie.",
+                )) }
             }
         }
         div.columns {

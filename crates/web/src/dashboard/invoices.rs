@@ -12,6 +12,8 @@ use crate::problem::Problem;
 use crate::service::{Identified, Shared};
 
 const ROWS: usize = 50;
+/// With more contexts than this, one is typed instead of chosen.
+const LISTED_CONTEXTS: usize = 500;
 
 async fn find(app: &App, caller: &Caller, visit: &Visit) -> Result<ListPage<InvoiceRecord>, Problem> {
     let filter = Filter {
@@ -34,6 +36,14 @@ async fn find(app: &App, caller: &Caller, visit: &Visit) -> Result<ListPage<Invo
 }
 
 pub(super) fn context_choice(directory: &Directory, visit: &Visit) -> Markup {
+    if directory.as_listed().len() > LISTED_CONTEXTS {
+        return html! {
+            label { (visit.say("Context", "Kontekst"))
+                input type="search" name="context" value=[visit.param("context")]
+                    placeholder=(visit.say("Name or NIP", "Nazwa lub NIP"));
+            }
+        };
+    }
     let mut options: Vec<(&str, &str)> =
         directory.ids().map(|id| (id.as_str(), directory.name(id).unwrap_or(id))).collect();
     options.sort_by_key(|(_, name)| *name);

@@ -1,5 +1,6 @@
 //! Logging in with an API key, and sending anyone who has not to the login page.
 
+use crate::service::claim_connection;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -23,7 +24,7 @@ const MAX_FORM_BYTES: usize = 4_096;
 pub(super) const TOKEN_FIELD: &str = "form_token";
 
 async fn form_field(body: Body, name: &str) -> Result<String, Problem> {
-    let form = read_body(body, MAX_FORM_BYTES).await?;
+    let form = read_body(body, MAX_FORM_BYTES, None).await?;
     Ok(form_urlencoded::parse(&form).find(|(own, _)| own == name).unwrap_or_default().1.trim().to_owned())
 }
 
@@ -47,6 +48,7 @@ pub(super) async fn guard(
     if service.call_limit.admit(caller.name()).await.retry_after.is_some() {
         return Ok(layout::failure(&visit, StatusCode::TOO_MANY_REQUESTS));
     }
+    claim_connection(&request, &caller);
     let form_token = Hash::of(format!("form {token}").as_bytes()).to_string();
     if !request.method().is_safe() {
         let sent = form_field(std::mem::take(request.body_mut()), TOKEN_FIELD).await?;

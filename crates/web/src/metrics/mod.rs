@@ -166,7 +166,7 @@ impl Scrape<'_> {
     }
 
     fn add_health(&mut self) {
-        let Measurements { firing, certificate_expiries, cursors, is_breaker_open, .. } = self.measured;
+        let Measurements { firing, certificate_expiries, high_water_marks, is_breaker_open, .. } = self.measured;
         for kind in AlertKind::VARIANTS {
             let count = firing.iter().filter(|alert| alert.condition.kind == *kind).count() as f64;
             let labels = self.unscoped(&[("kind", kind.into())]);
@@ -176,10 +176,10 @@ impl Scrape<'_> {
             let name = ("certificate_expiry_timestamp_seconds", "When a certificate expires");
             self.sheet.gauge(name, self.labels(context, &[]), expires_at.as_second() as f64, f64::min);
         }
-        for cursor in cursors {
+        for ((context, role), mark) in high_water_marks {
             let name = ("sync_mark_age_seconds", "How far the archive is behind");
-            let labels = self.labels(&cursor.context, &[("role", cursor.role)]);
-            self.sheet.gauge(name, labels, self.seconds_since(cursor.mark), f64::max);
+            let labels = self.labels(context, &[("role", role.into())]);
+            self.sheet.gauge(name, labels, self.seconds_since(*mark), f64::max);
         }
         let name = ("breaker_open", "Whether this node holds calls back until KSeF answers");
         self.sheet.gauge(name, self.unscoped(&[]), u8::from(*is_breaker_open).into(), f64::max);

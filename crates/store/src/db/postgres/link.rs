@@ -1,6 +1,7 @@
 //! One live connection, driven from its thread. Statements whose results nobody waits for travel
 //! with the next one that is waited for, so a batch of 10,000 costs a few round trips.
 
+use super::store_error;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::time::Duration;
@@ -11,8 +12,8 @@ use tokio::runtime::Runtime;
 use tokio::time::timeout;
 use tokio_postgres::{Client, Row, Statement};
 
+use super::DatabaseUrl;
 use super::values::{Bound, bind};
-use super::{DatabaseUrl, cause};
 use crate::StoreError;
 use crate::db::sql::Params;
 use crate::error::Result;
@@ -48,7 +49,7 @@ fn answer<T>(
 ) -> Result<T> {
     let reply = runtime.block_on(async { timeout(REPLY_TIMEOUT, reply).await });
     let reply = reply.map_err(|_| StoreError::Unanswered)?;
-    reply.map_err(|error| StoreError::Database(cause(&error)))
+    reply.map_err(|error| store_error(&error))
 }
 
 impl Link {
@@ -92,7 +93,7 @@ impl Link {
     /// A migration may take as long as it needs.
     pub(super) fn script(&self, sql: &str) -> Result<()> {
         self.flush()?;
-        self.runtime.block_on(self.client.batch_execute(sql)).map_err(|error| StoreError::Database(cause(&error)))
+        self.runtime.block_on(self.client.batch_execute(sql)).map_err(|error| store_error(&error))
     }
 
     fn prepare(&self, sql: &str) -> Result<Statement> {

@@ -1,5 +1,7 @@
 //! PostgreSQL: one database, shared by a fleet, whose clock is everybody's steady time.
 
+use tokio_postgres::error::SqlState;
+
 mod link;
 mod url;
 mod values;
@@ -41,6 +43,17 @@ fn cause(error: &tokio_postgres::Error) -> String {
     }
 }
 
+fn store_error(error: &tokio_postgres::Error) -> StoreError {
+    match error.code() {
+        Some(&SqlState::DISK_FULL) => StoreError::DiskFull,
+        // The classes "data exception" and "program limit exceeded".
+        Some(state) if ["22", "54"].iter().any(|class| state.code().starts_with(class)) => {
+            StoreError::Refused(cause(error))
+        }
+        _ => StoreError::Database(cause(error)),
+    }
+}
+
 impl Postgres {
     pub(crate) fn new(url: DatabaseUrl, clock: Arc<SteadyClock>) -> Self {
         Self { url, clock, link: RefCell::default(), last_refusal: RefCell::default() }
@@ -70,7 +83,7 @@ impl Postgres {
     fn try_begin(&self, access: &Access) -> Result<()> {
         self.flush()?;
         match access {
-            Access::Read => self.queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[])?,
+            Access::Read(_) => self.queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", &[])?,
             Access::Write(locks) => {
                 self.queue("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?;
                 locks.iter().try_for_each(|lock| self.lock(*lock))?;

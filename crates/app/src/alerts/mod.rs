@@ -1,8 +1,17 @@
 //! Alerts: gathering the facts for `sluza_domain::alerts`, and reading the alerts that have fired.
 
+use crate::inbox::InboxHealth;
+
+mod unstored;
+
+pub(crate) use self::unstored::UnstoredAlerts;
 use std::time::Duration;
 
-use sluza_domain::alerts::{Alert, AlertEvaluator, Forecast, GroupTraffic, Situation, Thresholds};
+use sluza_domain::alerts::Alert;
+use sluza_domain::alerts::AlertEvaluator;
+use sluza_domain::alerts::GroupTraffic;
+use sluza_domain::alerts::Situation;
+use sluza_domain::alerts::Thresholds;
 use sluza_domain::{ContextId, WaitCause};
 use sluza_engine::{Engine, Limits};
 use tokio::time::{Instant, sleep};
@@ -13,29 +22,37 @@ use crate::error::Result;
 use crate::messages;
 use crate::messages::Language;
 
+/// Only this many contexts get a forecast.
+const BUSIEST_CONTEXTS: usize = 100;
 const POLL_INTERVAL: Duration = Duration::from_secs(3);
 /// A log line names no more contexts than this.
 const LOGGED_CONTEXTS: usize = 10;
 /// A caller with few contexts has to look further back for its own cleared alerts.
 const CLEARED_READ: usize = 500;
 
-/// The alert with only the contexts that `is_shown` allows, if any is left.
-pub(crate) fn narrowed(mut alert: Alert, is_shown: impl Fn(&ContextId) -> bool) -> Option<Alert> {
-    alert.condition.subjects.retain(|subject| is_shown(&subject.context));
-    (!alert.condition.subjects.is_empty()).then_some(alert)
+/// The alert with only the contexts that the caller sees, if any is left. One about the whole installation is for
+/// operators.
+pub(crate) fn narrowed(mut alert: Alert, caller: &Caller, context: Option<&ContextId>) -> Option<Alert> {
+    let subjects = &mut alert.condition.subjects;
+    if subjects.is_empty() {
+        return caller.is_operator().then_some(alert);
+    }
+    subjects.retain(|subject| caller.sees(&subject.context) && context.is_none_or(|wanted| *wanted == subject.context));
+    (!subjects.is_empty()).then_some(alert)
 }
 
 impl App {
     /// The most severe first. With `context`, only what is about that one.
     pub async fn firing_alerts(&self, caller: &Caller, context: Option<&ContextId>) -> Result<Vec<Alert>> {
-        let is_shown = |own: &ContextId| caller.sees(own) && context.is_none_or(|wanted| wanted == own);
-        Ok(self.store.firing_alerts().await?.into_iter().filter_map(|alert| narrowed(alert, is_shown)).collect())
+        let mut firing = self.unstored_alerts.firing();
+        firing.extend(self.store.firing_alerts().await?);
+        Ok(firing.into_iter().filter_map(|alert| narrowed(alert, caller, context)).collect())
     }
 
     /// The last to clear first.
     pub async fn cleared_alerts(&self, caller: &Caller, limit: usize) -> Result<Vec<Alert>> {
         let cleared = self.store.cleared_alerts(CLEARED_READ).await?.into_iter();
-        Ok(cleared.filter_map(|alert| narrowed(alert, |context| caller.sees(context))).take(limit).collect())
+        Ok(cleared.filter_map(|alert| narrowed(alert, caller, None)).take(limit).collect())
     }
 
     /// Never returns.
@@ -43,9 +60,10 @@ impl App {
         let mut evaluator = AlertEvaluator::new(thresholds);
         loop {
             let began = Instant::now();
+            self.count_changes().await;
+            let inbox = **self.inbox_health.load();
             // The engine logs database errors.
-            let _ = self.store.count_changes().await;
-            check_alerts(&mut evaluator, &self.engine).await.into_iter().flatten().for_each(log);
+            check(&mut evaluator, &self.engine, inbox).await.into_iter().flatten().for_each(log);
             // A huge backlog takes a while to count. The delay stays below the time in which an alert clears.
             sleep((began.elapsed() * 20).clamp(POLL_INTERVAL, 2 * POLL_INTERVAL)).await;
         }
@@ -54,7 +72,12 @@ impl App {
 
 /// Evaluates the rules once, and returns the alerts that this has fired or cleared.
 pub async fn check_alerts(evaluator: &mut AlertEvaluator, engine: &Engine) -> Result<Vec<Alert>> {
-    let situation = situation(engine).await?;
+    check(evaluator, engine, InboxHealth::default()).await
+}
+
+async fn check(evaluator: &mut AlertEvaluator, engine: &Engine, inbox: InboxHealth) -> Result<Vec<Alert>> {
+    let situation =
+        Situation { inbox_space: inbox.space, is_inbox_failing: inbox.is_failing, ..situation(engine).await? };
     let conditions = evaluator.evaluate(&situation, engine.store().now());
     if conditions.is_empty() && situation.firing.is_empty() {
         return Ok(Vec::new());
@@ -77,12 +100,14 @@ async fn situation(engine: &Engine) -> Result<Situation> {
         voided: store.voided_but_filed().await?,
         behind_breaker: waits.filter(|(_, wait)| wait.cause == WaitCause::Breaker).map(|(id, _)| id).collect(),
         firing: store.firing_alerts().await?.into_iter().map(|alert| alert.condition).collect(),
+        store_space: store.disk_space().filter(|_| !store.is_disk_full()),
+        denied_here: engine.contexts_denied_here().await?,
         without_credential: engine.contexts_without_credential(),
         without_offline_certificate: offline_certificates.filter(|(_, read)| read.is_err()).map(|(id, _)| id).collect(),
         ..Situation::default()
     };
     situation.stalled_cursors.retain(|(context, _)| engine.has_context(context));
-    for context in store.busy_contexts(Forecast::FEW_CALLS).await? {
+    for context in store.busiest_contexts(BUSIEST_CONTEXTS).await? {
         let limits = Limits::cached(store, &context).await?;
         for (name, minutes) in store.traffic(&context, 60).await? {
             let Ok(group) = name.parse() else { continue };

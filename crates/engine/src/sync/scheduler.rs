@@ -1,0 +1,151 @@
+//! Choosing which contexts to sync next. Each is taken as far as it can go before another one starts.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use sluza_domain::ContextId;
+use sluza_domain::sync::{DueCursor, Role, SyncPlan};
+use sluza_invoice::warsaw_midnight;
+use sluza_limiter::Moment;
+use sluza_store::StoreError;
+use tokio::time::sleep;
+
+use super::{HEARTBEAT, claim_and_step};
+use crate::Engine;
+use crate::client::ContextClient;
+use crate::worker::DELAY_PER_LISTED_ROW;
+
+/// Enough to use the address's whole limit while some of them wait for a login or an export.
+const CONTEXTS_AT_ONCE: usize = 48;
+const STEPS_IN_A_TURN: usize = 40;
+/// A cursor that is due again within this time keeps its turn.
+const SHORT_WAIT: Duration = Duration::from_secs(1);
+/// A process that cannot log in takes a cursor only when it is overdue by this much, if there are other processes.
+const LEFT_TO_OTHERS_FOR: Duration = Duration::from_secs(15 * 60);
+const BEHIND_SCHEDULE_AFTER: Duration = Duration::from_secs(5 * 60);
+const WARNING_INTERVAL: Duration = Duration::from_secs(3600);
+
+/// One context's regular roles, or its nightly ones.
+struct Turn {
+    client: Arc<ContextClient>,
+    roles: Vec<Role>,
+}
+
+impl Engine {
+    /// Gives each of the plan's contexts and roles a cursor.
+    pub async fn prepare_sync(&self, plan: &SyncPlan) -> Result<(), StoreError> {
+        let (clients, roles) = (self.worker.clients(), [&plan.roles[..], &plan.nightly_roles].concat());
+        let all = clients.iter().flat_map(|client| roles.iter().map(|role| (client.context_id().clone(), *role)));
+        // KSeF 2.0 holds nothing older.
+        let since = plan.since.unwrap_or_else(|| warsaw_midnight(jiff::civil::date(2026, 2, 1)));
+        let wanted = all.filter(|(context, role)| plan.covers(context, *role)).collect();
+        self.store().add_cursors(wanted, since, plan.since.is_some()).await
+    }
+
+    /// Works the plan's cursors until [`Engine::stop`]. Dropping the future instead is safe too.
+    pub async fn keep_in_sync(&self, plan: &SyncPlan) {
+        let process = &self.process;
+        let mut prepared_for = None;
+        let mut warned_at = None;
+        let mut turns = FuturesUnordered::new();
+        let mut busy = BTreeSet::<ContextId>::new();
+        while !process.stopping.is_cancelled() {
+            let generation = Some(self.worker.generation());
+            if prepared_for != generation && self.prepare_sync(plan).await.is_ok() {
+                prepared_for = generation;
+            }
+            // The steps go on meanwhile, since their claims must be renewed.
+            let mut listing = std::pin::pin!(self.next_turns(plan, &mut warned_at));
+            let (mut waiting, listed) = loop {
+                tokio::select! {
+                    biased;
+                    Some(context) = turns.next() => { busy.remove(&context); }
+                    listed = &mut listing => break listed.inspect_err(|error| self.worker.note(error)).unwrap_or_default(),
+                }
+            };
+            let mut tick = std::pin::pin!(async {
+                process.meter.save_if_due(&process.store).await;
+                let delay = process.tick().max(DELAY_PER_LISTED_ROW * listed as u32);
+                process.stopping.run_until_cancelled(sleep(delay)).await
+            });
+            loop {
+                while turns.len() < CONTEXTS_AT_ONCE
+                    && let Some(turn) = waiting.pop_front()
+                {
+                    // One role of a context at a time, so that two never count on the same permit.
+                    if busy.insert(turn.client.context_id().clone()) {
+                        turns.push(self.take_turn(turn, plan));
+                    }
+                }
+                tokio::select! {
+                    biased;
+                    Some(context) = turns.next() => { busy.remove(&context); }
+                    _ = &mut tick => break,
+                }
+            }
+        }
+        let _ = tokio::time::timeout(HEARTBEAT, turns.count()).await;
+        process.meter.save(&process.store).await;
+    }
+
+    /// The turns that are due, in their order, and how many cursors were read to find them.
+    async fn next_turns(
+        &self,
+        plan: &SyncPlan,
+        warned_at: &mut Option<Moment>,
+    ) -> Result<(VecDeque<Turn>, usize), StoreError> {
+        let store = self.store();
+        let mut due = store.due_cursors().await?;
+        let (listed, now) = (due.len(), store.now());
+        due.retain(|cursor| plan.covers(&cursor.context, cursor.role) && self.has_context(&cursor.context));
+        due.sort_by_key(|cursor| plan.rank(cursor));
+        let has_others = !due.is_empty() && store.other_nodes(&self.process.node_id).await?.exist;
+
+        let is_late =
+            |cursor: &DueCursor| !plan.is_nightly(cursor.role) && now.since(cursor.due_at) > BEHIND_SCHEDULE_AFTER;
+        let is_behind = due.len() > CONTEXTS_AT_ONCE && due.iter().any(is_late);
+        if is_behind && warned_at.is_none_or(|at| now.since(at) > WARNING_INTERVAL) {
+            *warned_at = Some(now);
+            tracing::warn!(
+                waiting = due.len(),
+                "sync is behind its interval, and goes as fast as KSeF's limit for one address allows"
+            );
+        }
+
+        let mut turns: VecDeque<Turn> = VecDeque::new();
+        let mut places: BTreeMap<(ContextId, bool), usize> = BTreeMap::new();
+        for DueCursor { context, role, due_at, .. } in due {
+            let is_ours = |client: &Arc<ContextClient>| {
+                client.may_log_in() || !has_others || now.since(due_at) > LEFT_TO_OTHERS_FOR
+            };
+            let Some(client) = self.worker.client(&context).filter(is_ours) else { continue };
+            let place = *places.entry((context, plan.is_nightly(role))).or_insert_with(|| {
+                turns.push_back(Turn { client, roles: Vec::new() });
+                turns.len() - 1
+            });
+            turns[place].roles.push(role);
+        }
+        Ok((turns, listed))
+    }
+
+    async fn take_turn(&self, Turn { client, roles }: Turn, plan: &SyncPlan) -> ContextId {
+        let store = self.store();
+        let mut due: BTreeSet<(Moment, Role)> = roles.into_iter().map(|role| (Moment::default(), role)).collect();
+        for _ in 0..STEPS_IN_A_TURN {
+            let Some((due_at, role)) = due.pop_first().filter(|(at, _)| at.since(store.now()) <= SHORT_WAIT) else {
+                break;
+            };
+            if due_at > store.now() && client.sleep(due_at.since(store.now())).await.is_err() {
+                break;
+            }
+            match claim_and_step(&client, role, plan).await {
+                Ok(due_again) => due.extend(due_again.map(|at| (at, role))),
+                Err(error) => self.worker.note(&error),
+            }
+        }
+        client.context_id().clone()
+    }
+}
