@@ -1,5 +1,6 @@
 //! The command line.
 
+use crate::commands::convert;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -47,6 +48,8 @@ enum Command {
     Selftest(selftest::Args),
     /// Check invoices without sending them
     Check(check::Args),
+    /// Convert invoices between JSON and XML, without filing them
+    Convert(convert::Args),
     /// Queue invoices, work the queue, and wait for their results
     Send(send::Args),
     /// List invoices, or show one with its attempts
@@ -107,6 +110,7 @@ impl Cli {
             Command::Doctor(args) => doctor::run(global, args).await,
             Command::Selftest(args) => selftest::run(global, args).await,
             Command::Check(args) => check::run(global, args).await,
+            Command::Convert(args) => convert::run(global, args).await,
             Command::Schemas(command) => schemas::run(global, command).await,
             Command::Send(args) => send::run(global, args).await,
             Command::Status(args) => status::run(global, args).await,

@@ -1,10 +1,11 @@
 //! Reading and checking the files that a command names.
 
+use sluza_app::{Converter, Input};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use sluza_app::{CheckedFile, Chunks};
-use sluza_invoice::{Checker, Form, files};
+use sluza_invoice::{Form, files};
 
 use crate::schemas;
 use crate::settings::Settings;
@@ -22,15 +23,21 @@ pub(crate) fn names(paths: &[PathBuf]) -> String {
 }
 
 impl<'a> InputFiles<'a> {
-    pub(crate) fn start(paths: Vec<PathBuf>, settings: &'a Settings, checker: Checker) -> Self {
-        let unvalidated = Form::ALL.into_iter().filter(|form| !checker.schemas.covers(*form)).collect();
+    pub(crate) fn start(paths: Vec<PathBuf>, settings: &'a Settings, converter: Converter) -> Self {
+        let unvalidated = Form::ALL.into_iter().filter(|form| !converter.checker.schemas.covers(*form)).collect();
         let own = settings.own_paths();
-        Self { settings, chunks: Chunks::start(checker, move |sink| files::read_all(&paths, &own, sink)), unvalidated }
+        Self {
+            settings,
+            chunks: Chunks::start(converter, move |sink| files::read_all(&paths, &own, sink)),
+            unvalidated,
+        }
     }
 
     pub(crate) async fn next_chunk(&mut self) -> Option<Vec<CheckedFile>> {
         let chunk = self.chunks.next().await?;
-        let forms = chunk.iter().filter_map(|file| Some(file.result.as_ref().ok()?.invoice.form));
+        let forms = chunk.iter().filter_map(|file| {
+            if let Ok(Input::Checked(checked)) = &file.result { Some(checked.invoice.form) } else { None }
+        });
         forms
             .filter(|form| self.unvalidated.remove(form))
             .filter_map(|form| schemas::advice(self.settings, form))

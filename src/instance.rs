@@ -86,6 +86,7 @@ impl Instance {
         let app = App::new(
             engine.clone(),
             settings.directory.clone(),
+            settings.nbp(),
             (purpose == Purpose::Server).then_some(DATABASE_TIMEOUT),
         );
         Ok(Self { settings, engine, app: Arc::new(app), caller: Caller::command_line() })

@@ -157,6 +157,9 @@ fn write_line(out: &mut impl Write, report: &Report) -> io::Result<()> {
     for finding in report.findings.iter().skip(1) {
         writeln!(out, "{:<10}  {}: {}", "", finding.code, finding.message)?;
     }
+    for warning in &report.warnings {
+        writeln!(out, "{:<10}  warning: {}", "", warning.message)?;
+    }
     if let Some(correction) = &report.replaced_by {
         writeln!(out, "{:<10}  replaced by: {correction}", "")?;
     } else if report.ksef_number.is_none() && report.state != <&str>::from(State::Cancelled) {

@@ -2,6 +2,7 @@
 
 use anyhow::anyhow;
 use sluza_app::fetch_schemas;
+use sluza_invoice::OnWarning;
 use sluza_invoice::{Checker, Form, Schemas};
 use sluza_ksef::Environment;
 
@@ -16,6 +17,7 @@ pub(crate) fn checker(settings: &Settings) -> anyhow::Result<Checker> {
         strict: ksef.is_some_and(|ksef| ksef.strict),
         checks_nips: ksef.is_some_and(|ksef| ksef.environment == Environment::Production),
         leaves_size_to_caller: false,
+        on_warning: if ksef.is_some_and(|ksef| ksef.refuse_warnings) { OnWarning::Refuse } else { OnWarning::Report },
         schemas: schemas
             .map_err(|error| anyhow!("{error}. `sluza schemas fetch` downloads a whole set"))?
             .unwrap_or_default(),

@@ -1,4 +1,5 @@
-//! Filing at the contract's ceiling: `cargo bench --bench filing [-- backlog online arrivals contexts files check]`.
+//! Filing at the contract's ceiling: `cargo bench --bench filing [-- backlog online arrivals contexts files check
+//! json]`.
 //!
 //! The first three run in virtual time, beside a plain client on the same seeds, and `contexts` beside the limit.
 //! The others run the
@@ -10,6 +11,7 @@ use sluza_domain::ChangeKind;
 
 mod checking;
 mod files;
+mod json;
 #[path = "../../tests/simulation/many_contexts.rs"]
 mod many_contexts;
 mod plain;
@@ -253,6 +255,9 @@ fn main() {
     }
     if wants("files") {
         files::run();
+    }
+    if wants("json") {
+        json::run();
     }
     if wants("check") {
         checking::run();

@@ -1,5 +1,6 @@
 //! `sluza check`
 
+use sluza_app::Input;
 use std::path::PathBuf;
 
 use anyhow::ensure;
@@ -7,23 +8,22 @@ use sluza_app::Channel;
 use sluza_app::reports::Report;
 use sluza_domain::Mode;
 use sluza_domain::invoice::size;
-use sluza_invoice::{Checked, Invoice};
 use sluza_ksef::SessionSizes;
 use tokio::sync::OnceCell;
 
 use crate::cli::{Global, WaitArgs};
 use crate::exit::Exit;
+use crate::input;
 use crate::input::InputFiles;
 use crate::instance::Instance;
 use crate::output::Output;
 use crate::settings::Settings;
 use crate::terminal::say;
-use crate::{input, schemas};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sluza check invoices/")]
 pub(crate) struct Args {
-    /// Invoice files, folders or ZIPs; - reads standard input
+    /// Invoices in XML or JSON, folders or ZIPs; - reads standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Report this context, whatever the issuer's NIP
@@ -33,21 +33,20 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     let settings = Settings::load_if_present(&global.config)?;
-    let chosen = settings.context_id(args.context.as_deref())?;
-    let checker = schemas::checker(&settings)?;
+    let converter = settings.converter(args.context.as_deref())?;
     let named = input::names(&args.paths);
-    let context = |invoice: &Invoice| settings.directory.context_for(&invoice.issuer, chosen.as_ref(), None).ok();
-    let mut files = InputFiles::start(args.paths, &settings, checker.clone());
+    let mut files = InputFiles::start(args.paths, &settings, converter.clone());
     let mut output = Output::new(global.json);
     let store = OnceCell::new();
     while let Some(chunk) = files.next_chunk().await {
         for mut file in chunk {
-            if let Ok(Checked { invoice, .. }) = &file.result
+            if let Ok(Input::Checked(checked)) = &file.result
+                && let invoice = &checked.invoice
                 && size::fitting_mode(invoice, Mode::Auto, &SessionSizes::default()).is_err()
             {
                 // KSeF may have raised this context's limit, and an earlier run may have stored that.
                 let open = async || Instance::if_store_exists(Settings::load_if_present(&global.config)?).await;
-                let sizes = match (store.get_or_try_init(open).await?, context(invoice)) {
+                let sizes = match (store.get_or_try_init(open).await?, converter.context_of_invoice(invoice)) {
                     (Some(Instance { app, caller, .. }), Some(context)) => app.session_sizes(caller, &context).await?,
                     _ => SessionSizes::default(),
                 };
@@ -55,7 +54,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
                     file.result = Err(vec![finding]);
                 }
             }
-            output.write(&Report::checked(file, &checker, context, Channel::CommandLine))?;
+            output.write(&Report::checked(file, &converter, Channel::CommandLine))?;
         }
     }
     let totals = output.finish()?;

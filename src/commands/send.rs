@@ -21,7 +21,7 @@ use crate::{input, schemas};
 #[command(after_help = "Examples:\n  sluza send invoices/\n  sluza send --mode online --json FV-1.xml\n  \
                         sluza send --offline --no-wait FV-2.xml")]
 pub(crate) struct Args {
-    /// Invoice files, folders or ZIPs; - reads standard input
+    /// Invoices in XML or JSON, folders or ZIPs; - reads standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The kind of session. With auto, a lone invoice goes online and several go as a batch
@@ -60,8 +60,8 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
         replaces: replaced.map(|invoice| invoice.id),
         ..SubmitRequest::default()
     };
-    let mut submitter = app.submitter(caller, request)?;
     app.set_checker(if is_local { schemas::checker(settings)? } else { schemas::checker_for_filing(settings).await? });
+    let mut submitter = app.submitter(caller, request)?;
     let named = input::names(&args.paths);
     let mut watch = app.watch().await?;
     let (mut files, obstacles) = submit(&instance, &mut submitter, args.paths, &mut watch).await?;
@@ -108,7 +108,7 @@ pub(super) async fn submit(
     paths: Vec<PathBuf>,
     watch: &mut Watch,
 ) -> anyhow::Result<(SubmittedFiles, BTreeSet<String>)> {
-    let mut input = InputFiles::start(paths, &instance.settings, instance.app.checker());
+    let mut input = InputFiles::start(paths, &instance.settings, submitter.converter());
     let mut files = SubmittedFiles::default();
     let mut obstacles = BTreeSet::new();
     while let Some(chunk) = input.next_chunk().await {

@@ -32,7 +32,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     if args.openapi {
-        writeln!(std::io::stdout(), "{}", sluza_web::openapi().to_pretty_json()?)?;
+        writeln!(std::io::stdout(), "{:#}", sluza_web::openapi())?;
         return Ok(Exit::Done);
     }
     let (stop, mut hang_ups) = (signals::stop_requested()?, signals::reload_requests()?);

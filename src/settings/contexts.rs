@@ -1,11 +1,12 @@
 //! The `[[contexts]]` tables: whom Sluza files for, and with which credential.
 
+use sluza_invoice::issuing::SellerDetails;
 use std::path::PathBuf;
 
 use serde::Deserialize;
 use sluza_invoice::Nip;
 use sluza_ksef::ContextIdentifier;
-use sluza_stripe::{AccountSettings, Seller};
+use sluza_stripe::AccountSettings;
 
 use super::credentials::{SourceTable, Sources};
 
@@ -14,7 +15,7 @@ use super::credentials::{SourceTable, Sources};
 pub(crate) struct ContextSettings {
     pub(crate) id: ContextIdentifier,
     pub(crate) name: Option<String>,
-    pub(super) seller: Option<Seller>,
+    pub(super) seller: Option<SellerDetails>,
     pub(super) stripe: AccountSettings,
     /// Its own, or else those in `[credentials]` once the whole file is read.
     pub(super) sources: Sources,
@@ -39,7 +40,7 @@ struct Table {
     offline_password_env: Option<String>,
     #[serde(default)]
     auto_offline: bool,
-    seller: Option<Seller>,
+    seller: Option<SellerDetails>,
     stripe: Option<AccountSettings>,
 }
 

@@ -22,6 +22,8 @@ pub(crate) struct KsefSettings {
     pub(super) xsd_check: Option<bool>,
     #[serde(default)]
     pub(crate) strict: bool,
+    #[serde(default)]
+    pub(crate) refuse_warnings: bool,
 }
 
 fn share<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {

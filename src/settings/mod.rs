@@ -1,8 +1,10 @@
 //! The settings file, `sluza.toml`.
 
 use sluza_app::{Account, Stripe};
+use sluza_app::{Converter, Nbp};
 use sluza_domain::{ContextId, Directory};
 use sluza_store::DatabaseUrl;
+use std::sync::Arc;
 
 mod contexts;
 mod credentials;
@@ -76,11 +78,12 @@ impl Settings {
         })?;
         let shared =
             std::mem::take(&mut settings.credentials).choose().map_err(|rule| anyhow!("[credentials] {rule}"))?;
-        for ContextSettings { id, name, sources, auto_offline, .. } in &mut settings.contexts {
+        for ContextSettings { id, name, sources, auto_offline, seller, .. } in &mut settings.contexts {
             settings
                 .directory
                 .add((&*id).into(), name.as_deref())
                 .map_err(|twice| anyhow!("two contexts are called {twice}"))?;
+            seller.iter().for_each(|seller| settings.directory.set_seller((&*id).into(), seller.clone()));
             sources.login = sources.login.take().or_else(|| shared.login.clone());
             sources.offline = sources.offline.take().or_else(|| shared.offline.clone());
             if *auto_offline && sources.offline.is_none() {
@@ -146,17 +149,28 @@ impl Settings {
             .with_context(|| format!("{} needs a [ksef] table that names the environment{advice}", self.file.display()))
     }
 
+    pub(crate) fn nbp(&self) -> Nbp {
+        Nbp::new(self.stripe.nbp_url.clone())
+    }
+
+    /// For a command that converts files without the engine.
+    pub(crate) fn converter(&self, context: Option<&str>) -> anyhow::Result<Converter> {
+        let (checker, directory) = (crate::schemas::checker(self)?, Arc::new(self.directory.clone()));
+        Ok(Converter { checker, directory, named: self.context_id(context)?, allowed: None })
+    }
+
     /// An account for each context that has a `[contexts.seller]`.
     pub(crate) fn stripe(&self) -> anyhow::Result<Stripe> {
         let is_production =
             self.ksef.as_ref().is_some_and(|ksef| ksef.environment == sluza_ksef::Environment::Production);
+        let nbp = self.nbp();
         let account = |context: &ContextSettings| {
             let seller = context.seller.clone()?;
             Some(Account::new(
                 (&context.id).into(),
                 seller,
                 context.stripe.clone(),
-                &self.stripe,
+                (&self.stripe.base_url, &nbp),
                 &self.path(""),
                 is_production,
             ))

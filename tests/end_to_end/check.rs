@@ -113,7 +113,7 @@ fn schemas_are_fetched_with_their_imports_and_then_applied() {
     office.write("in/1.xml", sample("1"));
     office.write("in/2.xml", sample("FV/2"));
     assert_eq!(
-        office.run("send --json in").exits(1).says(r#"line 20: P_2 is \"FV/2\""#).results(),
+        office.run("send --json in").exits(1).says(r#"line 9: P_2 is \"FV/2\""#).results(),
         ["accepted", "schema_violation"]
     );
     assert_eq!(ksef.sandbox.ledger().invoices.len(), 1);

@@ -11,17 +11,17 @@ use serde_json::Value;
 use crate::office::{Ksef, NIP, Office, Ran, sample};
 use crate::sandbox_process::{control, ledger, sandbox_process};
 
-fn reference(path: &str) -> PathBuf {
+pub(crate) fn reference(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("SLUZA_REFERENCE_DIR").expect("SLUZA_REFERENCE_DIR is set")).join("ksef").join(path)
 }
 
-fn files_in(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
     let mut files: Vec<PathBuf> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     files.sort();
     files
 }
 
-fn lint_fa3(office: &Office) -> Command {
+pub(crate) fn lint_fa3(office: &Office) -> Command {
     let mut lint = office.program("xmllint");
     lint.args(["--noout", "--nonet", "--path"])
         .arg(reference("schemas/FA/bazowe"))
@@ -76,14 +76,10 @@ fn a_violation_names_its_line_element_and_value() {
     let office = Office::at("http://127.0.0.1:1/v2");
     with_schemas(&office);
     office.write("1.xml", sample("1").replace("<JST>2</JST>", "").replace("<P_12>23", "<P_12>24"));
-    office
-        .run("check 1.xml")
-        .exits(1)
-        .says("line 15: GV is \"2\": Element 'GV' is not allowed")
-        .says("line 32: P_12 is \"24\"");
+    office.run("check 1.xml").exits(1).says("line 5: Podmiot2 lacks the element JST").says("line 14: P_12 is \"24\"");
 }
 
-fn with_schemas(office: &Office) {
+pub(crate) fn with_schemas(office: &Office) {
     office.edit_settings("[ksef]", &format!("[ksef]\nschema_dir = '{}'", reference("schemas").display()));
 }
 

@@ -224,3 +224,13 @@ fn a_preview_needs_only_a_seller() {
     office.run("stripe convert preview.xml").exits(2).says("not JSON");
     assert!(!office.path("data").exists());
 }
+
+/// After a restore, KSeF's answer to a repeat is settled by the hash.
+#[test]
+fn an_object_gives_the_bytes_that_version_0_1_gave() {
+    let office = Office::at("http://127.0.0.1:9/v2");
+    office.add_settings("[contexts.seller]\nname = 'A'\naddress = 'B'");
+    office.write("invoice.json", sample("invoice").to_string());
+    let xml = office.run("stripe convert invoice.json").exits(0).stdout;
+    assert_eq!(sluza_invoice::Hash::of(xml.as_bytes()).to_string(), "J1cXEXpQJAHR0A4VaHRJKJZrnAPJTauLn8YnQvKfnO4=");
+}

@@ -6,6 +6,7 @@
 
 mod mutations;
 
+use sluza_invoice::issuing::{self, Filed, Request, SellerDetails, Unfinished};
 use std::io::{Cursor, Seek, Write};
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -74,15 +75,21 @@ fn zip_of(files: &[(&str, &[u8])]) -> Vec<u8> {
 }
 
 #[test]
-fn an_invoice_is_refused_with_a_cause_or_needs_no_more_mending() {
+fn an_invoice_is_refused_with_a_cause_or_needs_no_more_repair() {
     let schemas = std::env::var_os("SLUZA_REFERENCE_DIR")
         .map(|folder| Schemas::load(&Path::new(&folder).join("ksef/schemas/FA")).unwrap());
-    let checker = Checker { checks_nips: true, schemas: schemas.unwrap_or_default(), ..Checker::default() };
+    let checker = Checker {
+        checks_nips: true,
+        on_warning: sluza_invoice::OnWarning::Report,
+        schemas: schemas.unwrap_or_default(),
+        ..Checker::default()
+    };
     fuzz(|rng| {
         let original = INVOICES[rng.random_range(0..2)];
         let bytes = mutations::of_bytes(rng, original, &MARKUP);
         // These read what KSeF and other programs send, unchecked.
         Readable::of(&bytes);
+        let _ = sluza_invoice::Content::read_whole(&bytes).map(|content| content.to_json());
         sluza_ksef::upo::entries(&bytes);
         sluza_ksef::token_inspection::context_of_login(&bytes);
         match checker.check(bytes.clone(), Date::MAX) {
@@ -174,6 +181,48 @@ fn a_stripe_object_is_held_or_becomes_well_formed_xml() {
         };
         let findings = Checker::default().check(xml.into(), Date::MAX).err().unwrap_or_default();
         assert!(findings.iter().all(|finding| finding.code == FindingCode::InvalidValue), "{findings:?}");
+        true
+    });
+}
+
+#[test]
+fn json_is_refused_in_its_own_words_or_passes_the_xsd() {
+    let schemas = std::env::var_os("SLUZA_REFERENCE_DIR")
+        .map(|folder| Schemas::load(&Path::new(&folder).join("ksef/schemas/FA")).unwrap());
+    let checker = Checker { schemas: schemas.unwrap_or_default(), ..Checker::default() };
+    let examples = include_str!("../../docs/json-examples.md").split("```json").skip(1);
+    let mut examples: Vec<Value> =
+        examples.map(|text| serde_json::from_str(text.split_once("```").unwrap().0).unwrap()).collect();
+    examples
+        .push(serde_json::from_str(&sluza_invoice::Content::read_whole(INVOICES[1]).ok().unwrap().to_json()).unwrap());
+    let seller: SellerDetails = toml::from_str("name = 'A'\naddress = 'B'").unwrap();
+    let facts =
+        || issuing::Facts { seller: Some(seller.with_nip(&"5265877635".parse().unwrap())), ..Default::default() };
+    let complete = |json: &Value, mut facts: issuing::Facts| loop {
+        let request = Request::read(json.to_string().as_bytes()).ok()?;
+        let _ = request.check_alone(&facts);
+        match request.complete(&facts) {
+            Ok(document) => return Some((request, document)),
+            Err(Unfinished::Invalid(_)) => return None,
+            Err(Unfinished::NeedsRates { days, .. }) => facts.rates.extend(days.into_iter().map(|day| (day, 4.into()))),
+        }
+    };
+    fuzz(|rng| {
+        let example = &examples[rng.random_range(0..examples.len())];
+        let mut known = facts();
+        let named = |list: &str| examples.iter().find(|one| one["number"] == example[list][0]["number"]);
+        for (list, found) in [("corrects", &mut known.originals), ("advances", &mut known.advances)] {
+            let ksef_number = "5265877635-20261102-0100001AF629-AF".to_owned();
+            let original = named(list).and_then(|original| complete(original, facts()));
+            found.extend(original.map(|(_, document)| (0, Filed { ksef_number, document, corrections: Vec::new() })));
+        }
+        let json = mutations::of_json(rng, example);
+        let count = |list: &str| json[list].as_array().map_or(0, Vec::len);
+        known.originals.retain(|index, _| *index < count("corrects"));
+        let Some((request, document)) = complete(&json, known) else { return false };
+        let findings = checker.check_completed(&request, &document).err().unwrap_or_default();
+        assert!(findings.iter().all(|finding| finding.code == FindingCode::ForbiddenCharacter), "{findings:?}\n{json}");
+        assert_eq!(Request::read(&request.canonical_json()).ok().unwrap().canonical_json(), request.canonical_json());
         true
     });
 }

@@ -1,5 +1,6 @@
 //! What all use cases share: the engine, the store, and the settings that a reload can replace.
 
+use crate::Nbp;
 use crate::alerts::UnstoredAlerts;
 use crate::inbox::InboxHealth;
 use sluza_domain::alerts::DiskSpace;
@@ -33,6 +34,7 @@ pub struct App {
     pub(crate) credentials_changed: Notify,
     pub(crate) checker: ArcSwap<Checker>,
     pub(crate) stripe: ArcSwap<Stripe>,
+    pub(crate) nbp: Nbp,
     pub(crate) keys: KeyCache,
     pub(crate) waiters: Waiters,
     pub(crate) unstored_alerts: UnstoredAlerts,
@@ -42,7 +44,7 @@ pub struct App {
 
 impl App {
     /// `database_timeout` is how long a caller waits for a database that does not answer.
-    pub fn new(engine: Arc<Engine>, directory: Directory, database_timeout: Option<Duration>) -> Self {
+    pub fn new(engine: Arc<Engine>, directory: Directory, nbp: Nbp, database_timeout: Option<Duration>) -> Self {
         Self {
             store: database_timeout.map_or_else(|| engine.store().clone(), |limit| engine.store().with_timeout(limit)),
             engine,
@@ -52,6 +54,7 @@ impl App {
             credentials_changed: Notify::new(),
             checker: ArcSwap::default(),
             stripe: ArcSwap::default(),
+            nbp,
             keys: KeyCache::default(),
             waiters: Waiters::default(),
             unstored_alerts: UnstoredAlerts::default(),

@@ -9,12 +9,14 @@ mod archive;
 mod backup;
 mod caller;
 mod contexts;
+mod conversion;
 mod error;
 mod inbox;
 mod invoices;
 mod keys;
 mod measurements;
 pub mod messages;
+mod nbp;
 mod outages;
 mod outbound;
 mod paging;
@@ -34,14 +36,16 @@ pub use archive::{ArchiveQuery, SyncRequest, SyncUpdate, SyncWait};
 pub use backup::back_up;
 pub use caller::Caller;
 pub use contexts::{CheckResult, ContextCheck, ContextCredentials, Quotas};
+pub use conversion::{CheckedFile, Converter, Input, PreviewError, Sources, Target};
 pub use error::{AppError, SetupError};
 pub use invoices::{
-    CheckedFile, Chunks, FilingUpdate, FoundUpo, History, InvoiceQuery, Retried, SubmitRequest, SubmitResult,
-    SubmittedFiles, Submitter, Watch,
+    Chunks, FilingUpdate, FoundUpo, History, InvoiceQuery, Retried, SubmitRequest, SubmitResult, SubmittedFiles,
+    Submitter, Watch,
 };
 pub use keys::LOGIN_LIFE;
 pub use measurements::Measurements;
 pub use messages::{Audience, Channel, Language, Wording};
+pub use nbp::Nbp;
 pub use paging::{FeedPage, FeedQuery, ListPage};
 pub use schemas::{SchemaFetchError, fetch_schemas, schema_host};
 pub use secrets::{read_secret, read_variable};

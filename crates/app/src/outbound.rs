@@ -12,3 +12,9 @@ pub(crate) fn client_for(url: &Url, timeout: Duration) -> reqwest::Result<reqwes
         .user_agent(concat!("sluza/", env!("CARGO_PKG_VERSION")));
     if sluza_ksef::Client::is_loopback(url) { builder.no_proxy() } else { builder }.build()
 }
+
+/// Plain HTTP is safe only on loopback.
+pub(crate) fn check_is_safe(url: &Url) -> Result<(), String> {
+    let is_safe = url.scheme() == "https" || (url.scheme() == "http" && sluza_ksef::Client::is_loopback(url));
+    if is_safe { Ok(()) } else { Err("the address must be https://, or http:// on loopback".into()) }
+}

@@ -44,7 +44,7 @@ fn what_ksef_would_accept_is_kept_byte_for_byte() {
         edited("FV/1 A", "\n FV<!-- -->/<![CDATA[1]]>&#32;\tA "),
         edited("barką", "\u{85}\u{feff}\u{fffd}🚢"),
     ] {
-        let Checked { invoice, repair } = check(&bytes).unwrap();
+        let Checked { invoice, repair, .. } = check(&bytes).unwrap();
         assert!(invoice.bytes == bytes && repair.is_none());
         assert_eq!(
             (invoice.number.as_str(), invoice.issuer.as_str(), invoice.hash),
@@ -67,7 +67,7 @@ fn what_programs_add_is_repaired_with_both_hashes_or_refused_when_strict() {
         (encoded("utf-16", encoding_rs::UTF_8), "changed from utf-16", "wrong_encoding"),
         (utf_16("\u{feff}"), "converted from UTF-16LE", "wrong_encoding"),
     ] {
-        let Checked { invoice, repair } = check(&bytes).unwrap();
+        let Checked { invoice, repair, .. } = check(&bytes).unwrap();
         let note = repair.unwrap().words(Audience::COMMAND_LINE);
         assert!(invoice.bytes == clean().as_bytes(), "{change}");
         assert!(
@@ -90,36 +90,36 @@ fn each_refusal_names_its_place_and_cause() {
         (
             edited("zboża", "zbo\u{84}a"),
             "forbidden_character",
-            "line 31: P_7 has the character U+0084, which KSeF refuses: \"Przewóz zboU+0084a barką\"",
+            "line 14: P_7 has the character U+0084, which KSeF refuses: \"Przewóz zboU+0084a barką\"",
         ),
-        (edited("zboża", "&#xFDD0;"), "forbidden_character", "line 31: P_7 has the character U+FDD0"),
+        (edited("zboża", "&#xFDD0;"), "forbidden_character", "line 14: P_7 has the character U+FDD0"),
         (
             edited("<Fa>", "<Fa><!--\n\u{1fffe}-->"),
             "forbidden_character",
-            "line 18: a comment has the character U+1FFFE",
+            "line 7: a comment has the character U+1FFFE",
         ),
-        (edited("zboża", "\u{1}"), "forbidden_character", "line 31: XML does not allow the character U+0001"),
-        (edited("<P_1>2026-04-07", "<P_1>2026-04-08"), "future_date", "line 19: P_1 is 2026-04-08"),
-        (edited("<P_1>2026-04-07", "<P_1>07.04.2026"), "invalid_value", "line 19: P_1 is \"07.04.2026\""),
-        (edited("7010002139", "7010002130"), "nip_checksum", "line 13: the NIP of Podmiot2 is 7010002130"),
+        (edited("zboża", "\u{1}"), "forbidden_character", "line 14: XML does not allow the character U+0001"),
+        (edited("<P_1>2026-04-07", "<P_1>2026-04-08"), "future_date", "line 8: P_1 is 2026-04-08"),
+        (edited("<P_1>2026-04-07", "<P_1>07.04.2026"), "invalid_value", "line 8: P_1 is \"07.04.2026\""),
+        (edited("7010002139", "7010002130"), "nip_checksum", "line 5: the NIP of Podmiot2 is 7010002130"),
         (edited("<P_2>FV/1 A</P_2>", ""), "missing_element", "Fa/P_2"),
-        (edited("S.A.", "A & B"), "malformed_xml", "line 13"),
+        (edited("S.A.", "A & B"), "malformed_xml", "line 5"),
         (edited("zboża", "&#x1;"), "malformed_xml", "<P_7>Przewóz &#x1; barką"),
-        (encoded("us-ascii", encoding_rs::WINDOWS_1250), "wrong_encoding", "line 9: the file declares us-ascii"),
+        (encoded("us-ascii", encoding_rs::WINDOWS_1250), "wrong_encoding", "line 4: the file declares us-ascii"),
         (edited("</Faktura>", ""), "malformed_xml", "cut short"),
         (edited("<?xml", "\n<?xml"), "malformed_xml", "before the XML declaration"),
         (edited("\"1.0\"", "\"1.1\""), "malformed_xml", "XML 1.1"),
         (
             edited("<Fa>", "<Fa><?php 1 ?>"),
             "processing_instruction",
-            "line 17: KSeF refuses the processing instruction <?php",
+            "line 6: KSeF refuses the processing instruction <?php",
         ),
         (edited("<Faktura", "<!DOCTYPE a [<!ENTITY x SYSTEM 'x'>]><Faktura"), "doctype", "line 2"),
         (edited("<Fa>", &"<a>".repeat(300_000)), "too_deep", "64 deep"),
         (edited("<Fa>", &format!("<Fa{attributes}>")), "too_deep", "256 attributes"),
         (padded(1_000_001, ""), "too_large", "has 1000001 bytes"),
         (padded(3_000_001, "<Zalacznik/>"), "too_large", "3000000 with an attachment"),
-        (encoded("UTF-8", encoding_rs::WINDOWS_1250), "wrong_encoding", "line 9: the file should be UTF-8"),
+        (encoded("UTF-8", encoding_rs::WINDOWS_1250), "wrong_encoding", "line 4: the file should be UTF-8"),
         (
             encoded("windows-1250", encoding_rs::UTF_8),
             "wrong_encoding",

@@ -1,6 +1,8 @@
 //! The known contexts by id and by name, and the rule for which of them files an invoice.
 
+use sluza_invoice::issuing::SellerDetails;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use sluza_invoice::Nip;
 
@@ -12,6 +14,7 @@ pub struct Directory {
     /// Each context under the lower case of its id and of its name.
     by_handle: BTreeMap<String, ContextId>,
     listed: Vec<ContextId>,
+    sellers: BTreeMap<ContextId, Arc<SellerDetails>>,
 }
 
 impl Directory {
@@ -35,6 +38,29 @@ impl Directory {
 
     pub fn name(&self, id: &ContextId) -> Option<&str> {
         self.names.get(id)?.as_deref()
+    }
+
+    pub fn set_seller(&mut self, id: ContextId, seller: SellerDetails) {
+        self.sellers.insert(id, Arc::new(seller));
+    }
+
+    /// The seller of the context's invoices, unless they name one.
+    pub fn seller(&self, id: &ContextId) -> Option<&SellerDetails> {
+        self.sellers.get(id).map(Arc::as_ref)
+    }
+
+    /// The context of an invoice in JSON, whose issuer may be left out if the sender has only one context.
+    pub fn context_of_request(
+        &self,
+        issuer: Option<&Nip>,
+        named: Option<&ContextId>,
+        allowed: Option<&[ContextId]>,
+    ) -> Option<ContextId> {
+        match (issuer, allowed.unwrap_or(&self.listed)) {
+            (Some(issuer), _) => self.context_for(issuer, named, allowed).ok(),
+            (None, [only]) => Some(named.unwrap_or(only).clone()),
+            (None, _) => named.cloned(),
+        }
     }
 
     /// The same directory with only these contexts, which are in ascending order.

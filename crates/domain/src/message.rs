@@ -176,6 +176,9 @@ messages! {
         CannotCancelOffline,
         CancellationDeferred, CannotCancelMoved, NotStorable { cause: String },
         NotConverted,
+        CheckedWithoutLookups,
+        NoExchangeRate { currency: String, day: Date, cause: Option<String> },
+        AwaitsInvoice { id: InvoiceId, number: String, state: State },
         NoQrCodes,
         NoCertificateCode,
         NoUpoYet { state: State },
@@ -268,7 +271,6 @@ messages! {
         Unreachable { cause: String },
         UnreadableReply,
         Answered { status: String },
-        NoExchangeRate { currency: String, day: Date, cause: Option<String> },
     }
 }
 

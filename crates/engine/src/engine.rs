@@ -1,6 +1,7 @@
 //! The engine as its callers see it.
 
 use crate::process::lock;
+use sluza_domain::Reason;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -113,20 +114,19 @@ impl Engine {
         sluza_invoice::qr::invoice_link(self.pacing().environment.qr_host(), invoice)
     }
 
+    /// Gives each invoice its id, its mode and its QR links. Nothing is stored.
+    pub async fn prepare(&self, invoices: Vec<NewInvoice>) -> Vec<Result<Submission, Reason>> {
+        let submission = |NewInvoice { mut options, invoice }: NewInvoice| {
+            options.fit_mode_to(&invoice);
+            let qr_invoice = if invoice.is_draft() { String::new() } else { self.qr_invoice(&invoice) };
+            Submission { id: self.new_id().as_str().into(), options, qr_invoice, qr_certificate: None, invoice }
+        };
+        self.sign(invoices.into_iter().map(submission).collect()).await
+    }
+
     /// Queues invoices in one synced commit. Any process that has their contexts may file them.
     pub async fn submit(&self, invoices: Vec<NewInvoice>) -> Result<Vec<Admission>, StoreError> {
-        let submission = |new: NewInvoice| {
-            let NewInvoice { mut options, invoice } = new;
-            options.fit_mode_to(&invoice);
-            Submission {
-                id: self.new_id().as_str().into(),
-                options,
-                qr_invoice: self.qr_invoice(&invoice),
-                qr_certificate: None,
-                invoice,
-            }
-        };
-        let signed = self.sign(invoices.into_iter().map(submission).collect()).await;
+        let signed = self.prepare(invoices).await;
         let refusals: Vec<Option<Admission>> =
             signed.iter().map(|one| one.as_ref().err().cloned().map(Admission::Refused)).collect();
         let mut admitted = self.store().enqueue(signed.into_iter().flatten().collect()).await?.into_iter();

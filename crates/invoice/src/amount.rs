@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
-use rust_decimal::{Decimal, RoundingStrategy};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Amount(pub i64);
@@ -16,8 +16,7 @@ pub struct InvalidAmount(String);
 impl Amount {
     /// Halves are rounded away from zero, as the VAT act does it. `None` if it is too large.
     pub fn rounded(value: Decimal) -> Option<Self> {
-        let hundredths = value.checked_mul(Decimal::ONE_HUNDRED)?;
-        hundredths.round_dp_with_strategy(0, RoundingStrategy::MidpointAwayFromZero).to_i64().map(Self)
+        crate::money::round(value).checked_mul(Decimal::ONE_HUNDRED)?.to_i64().map(Self)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Everything that can be found wrong with a file before any quota is spent on it.
 
+use crate::issuing::Request;
+use crate::{model, warnings};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use jiff::civil::Date;
@@ -20,11 +22,21 @@ pub struct Checker {
     /// The caller compares the size with the context's own limit, which may be above the default.
     pub leaves_size_to_caller: bool,
     pub schemas: Schemas,
+    pub on_warning: OnWarning,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum OnWarning {
+    #[default]
+    Ignore,
+    Report,
+    Refuse,
 }
 
 pub struct Checked {
     pub invoice: Invoice,
     pub repair: Option<Repair>,
+    pub warnings: Vec<Finding>,
 }
 
 /// What was changed so that KSeF takes the file.
@@ -38,12 +50,30 @@ pub struct Repair {
 impl Checker {
     /// `today` is the date in Warsaw. An error has at least one finding.
     pub fn check(&self, bytes: Vec<u8>, today: Date) -> Result<Checked, Vec<Finding>> {
-        // The schema validator is a new library. A file that makes it panic is refused, and the others go on.
-        catch_unwind(AssertUnwindSafe(|| self.check_unguarded(bytes, today)))
-            .unwrap_or_else(|_| Err(vec![Finding::new(FileProblem::CheckPanicked)]))
+        guarded(|| self.check_unguarded(bytes, today, false))
     }
 
-    fn check_unguarded(&self, bytes: Vec<u8>, today: Date) -> Result<Checked, Vec<Finding>> {
+    /// Checks the XML of an invoice that was completed from `request`.
+    pub fn check_completed(&self, request: &Request, document: &model::Document) -> Result<Checked, Vec<Finding>> {
+        let checked = guarded(|| self.check_unguarded(document.to_xml().into_bytes(), Date::MAX, !document.verbatim));
+        // The sender never sees the XML, so its line numbers would not help.
+        let mut checked = checked
+            .map_err(|findings| Vec::from_iter(findings.into_iter().map(|one| Finding { line: None, ..one })))?;
+        checked.invoice.json_hash = Some(Hash::of(&request.canonical_json()));
+        Ok(checked)
+    }
+
+    /// Only what the XSD demands, if the form's XSD is here.
+    pub fn check_schema(&self, bytes: &[u8]) -> Result<(), Vec<Finding>> {
+        let validate = |root: roxmltree::Node<'_, '_>| {
+            let form = root.tag_name().namespace().and_then(Form::with_namespace);
+            form.map(|form| self.schemas.validate(form, root.document(), MAX_FINDINGS)).unwrap_or_default()
+        };
+        let findings = guarded(|| crate::with_root(bytes, validate).map_err(|finding| vec![finding]))?;
+        if findings.is_empty() { Ok(()) } else { Err(findings) }
+    }
+
+    fn check_unguarded(&self, bytes: Vec<u8>, today: Date, is_worked_out: bool) -> Result<Checked, Vec<Finding>> {
         let (text, repair) = self.repaired_text(&bytes).map_err(|finding| vec![finding])?;
         let document = Document::parse(&text).map_err(|error| vec![malformed(&error, &text)])?;
         let root = document.root_element();
@@ -68,10 +98,18 @@ impl Checker {
         }
         findings.extend(self.schemas.validate(form, &document, MAX_FINDINGS));
         findings.truncate(MAX_FINDINGS);
-        match invoice {
-            Ok(invoice) if findings.is_empty() => Ok(Checked { invoice, repair }),
-            _ => Err(findings),
+        let Some(invoice) = invoice.ok().filter(|_| findings.is_empty()) else { return Err(findings) };
+        let warnings = match form {
+            Form::Fa3 if self.on_warning != OnWarning::Ignore && !is_worked_out => {
+                warnings::of(&model::Document::from_root(root).0)
+            }
+            _ => Vec::new(),
+        };
+        let warnings: Vec<Finding> = warnings.into_iter().map(|one| Finding::new(FileProblem::Warning(one))).collect();
+        if self.on_warning == OnWarning::Refuse && !warnings.is_empty() {
+            return Err(warnings);
         }
+        Ok(Checked { invoice, repair, warnings })
     }
 
     fn repaired_text<'a>(&self, bytes: &'a [u8]) -> Result<(std::borrow::Cow<'a, str>, Option<Repair>), Finding> {
@@ -110,7 +148,7 @@ fn repairable_faults(text: &Text<'_>, markup: &MarkupFaults) -> Vec<Repairable> 
     faults.into_iter().flatten().collect()
 }
 
-fn malformed(error: &Error, text: &str) -> Finding {
+pub(crate) fn malformed(error: &Error, text: &str) -> Finding {
     let place = error.pos();
     let line = text.lines().nth(place.row as usize - 1).unwrap_or_default();
     let around: String = line.chars().skip((place.col as usize).saturating_sub(60)).take(100).collect();
@@ -124,4 +162,9 @@ fn malformed(error: &Error, text: &str) -> Finding {
         }
         _ => Finding::new(FileProblem::Malformed { cause: quote(error.to_string()), excerpt }).on_line(place.row),
     }
+}
+
+/// The schema validator is a new library. A file that makes it panic is refused, and the others go on.
+fn guarded<T>(check: impl FnOnce() -> Result<T, Vec<Finding>>) -> Result<T, Vec<Finding>> {
+    catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|_| Err(vec![Finding::new(FileProblem::CheckPanicked)]))
 }

@@ -1,5 +1,6 @@
 //! Why a file cannot be filed.
 
+use crate::{JsonProblem, Warning};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +44,11 @@ pub enum FindingCode {
     SchemaViolation,
     /// The schema itself could not be compiled.
     SchemaUnusable,
+    MalformedJson,
+    UnknownField,
+    MissingField,
+    WrongSum,
+    InvalidReference,
 }
 
 /// One thing that is wrong with a file. The caller adds the file's name.
@@ -156,6 +162,26 @@ pub enum FileProblem {
         form: String,
         cause: String,
     },
+    /// `missing` may name several elements, separated by ` | `, of which one is needed.
+    MissingChild {
+        parent: String,
+        missing: String,
+    },
+    NotInForm {
+        element: String,
+        value: String,
+    },
+    JsonNotUtf8,
+    MalformedJson {
+        cause: String,
+    },
+    JsonList,
+    /// `path` is empty for the invoice as a whole.
+    Json {
+        path: String,
+        problem: JsonProblem,
+    },
+    Warning(Warning),
 }
 
 /// Something that KSeF refuses, and that Sluza can fix without changing the invoice's content.
@@ -185,6 +211,7 @@ pub enum OtherFormat {
     WebPage,
     Upo,
     Jpk,
+    Json,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::EnumIter)]
@@ -227,7 +254,12 @@ impl FileProblem {
             P::InvalidValue { .. } => FindingCode::InvalidValue,
             P::FutureDate { .. } => FindingCode::FutureDate,
             P::NipChecksum { .. } => FindingCode::NipChecksum,
-            P::SchemaViolation { .. } => FindingCode::SchemaViolation,
+            P::MalformedJson { .. } => FindingCode::MalformedJson,
+            P::JsonNotUtf8 => FindingCode::WrongEncoding,
+            P::JsonList => FindingCode::NotAnInvoice,
+            P::Json { problem, .. } => problem.code(),
+            P::Warning(warning) => warning.code(),
+            P::SchemaViolation { .. } | P::MissingChild { .. } | P::NotInForm { .. } => FindingCode::SchemaViolation,
             P::SchemaUnusable { .. } => FindingCode::SchemaUnusable,
         }
     }
@@ -251,6 +283,11 @@ pub(crate) fn quote(text: impl AsRef<str>) -> String {
 impl Finding {
     pub fn new(problem: FileProblem) -> Self {
         Self { code: problem.code(), line: None, problem }
+    }
+
+    /// Its place in an invoice in JSON.
+    pub fn path(&self) -> Option<&str> {
+        if let FileProblem::Json { path, .. } = &self.problem { Some(path) } else { None }
     }
 
     pub(crate) fn on_line(self, line: u32) -> Self {

@@ -17,6 +17,8 @@ pub struct Invoice {
     /// Exactly what is stored and sent.
     pub bytes: Vec<u8>,
     pub hash: Hash,
+    /// The hash of its canonical JSON, if it came as JSON.
+    pub json_hash: Option<Hash>,
     pub form: Form,
     /// With `kind` and `number`, what KSeF tells duplicates by.
     pub seller: Nip,
@@ -31,6 +33,11 @@ pub struct Invoice {
 }
 
 impl Invoice {
+    /// Whether `bytes` are still its JSON, because it cannot be converted yet.
+    pub fn is_draft(&self) -> bool {
+        self.json_hash == Some(self.hash)
+    }
+
     pub(crate) fn from_document(document: &Document<'_>, form: Form) -> Result<Self, Finding> {
         let (root, spec, bytes) = (document.root_element(), form.spec(), document.input_text().as_bytes());
         let nip = |path: Path| value(root, path, ExpectedValue::Nip, |text| Nip::from_typed(text).ok());
@@ -48,6 +55,7 @@ impl Invoice {
         };
         Ok(Self {
             hash: Hash::of(bytes),
+            json_hash: None,
             form,
             issuer,
             seller,

@@ -1,8 +1,10 @@
-//! Internal to Sluza. Reads, checks and builds invoice XML. No network, no clock.
+//! Internal to Sluza. An invoice's content: its model, XML and JSON in and out, sums and checks. No network, no clock.
 
 mod amount;
+mod bank_account;
 mod calendar;
 mod checker;
+mod content;
 mod deadline;
 pub mod files;
 mod finding;
@@ -10,7 +12,12 @@ mod foreign;
 mod form;
 mod hash;
 mod invoice;
+pub mod issuing;
+mod json;
 mod markup;
+mod missing_elements;
+pub mod model;
+pub mod money;
 mod nip;
 pub mod qr;
 pub mod readable;
@@ -18,16 +25,20 @@ mod rules;
 pub mod sample;
 mod schemas;
 mod text;
+mod warnings;
 mod xml;
 
 pub use amount::{Amount, InvalidAmount};
 pub use calendar::{business_day_before, in_warsaw, next_warsaw_midnight, parse_warsaw_time, warsaw_midnight};
-pub use checker::{Checked, Checker, Repair};
+pub use checker::{Checked, Checker, OnWarning, Repair};
+pub use content::{Content, with_root};
 pub use deadline::{Outage, OutageKind, deadline};
 pub use finding::{ExpectedValue, FileProblem, Finding, FindingCode, OtherFormat, Repairable};
 pub use form::{Form, FormSpec};
 pub use hash::Hash;
 pub use invoice::{Invoice, MAX_NUMBER_CHARS, differs_only_in_creation_time};
+pub use json::{Expected, JsonProblem, is_json, json_schema, schema_definitions, seems_to_be_invoice};
 pub use nip::{InvalidNip, Nip};
 pub use rules::{HIGHEST_SIZE_LIMIT, MAX_BYTES_WITH_ATTACHMENT, is_discouraged};
 pub use schemas::{SchemaFile, Schemas, SchemasError};
+pub use warnings::Warning;

@@ -176,10 +176,14 @@ impl Schemas {
             let mut errors = errors.iter().peekable();
             let violations = std::iter::from_fn(|| {
                 let cause = errors.next()?;
-                Some(describe(cause, errors.next_if(|next| next.constraint == "cvc-elt.1").unwrap_or(cause), document))
+                let place = errors.next_if(|next| next.constraint == "cvc-elt.1").unwrap_or(cause);
+                Some(name_missing(cause, document, &schema.text).unwrap_or_else(|| describe(cause, place, document)))
             });
-            let violations = violations.take(most);
+            // One missing element can put all that follow it out of place.
+            let mut violations: Vec<Finding> = violations.take(most).collect();
+            violations.dedup();
             violations
+                .into_iter()
                 .chain(unreadable.map(|error| {
                     Finding::new(FileProblem::Malformed { cause: quote(error.to_string()), excerpt: String::new() })
                 }))
@@ -200,14 +204,25 @@ impl Schemas {
     }
 }
 
-/// Names the element, its line and its value, which the validator's own words leave out.
-fn describe(cause: &ValidationError, place: &ValidationError, document: &Document<'_>) -> Finding {
+fn element_of<'a, 'i>(error: &ValidationError, document: &'a Document<'i>) -> Node<'a, 'i> {
     let mut element = document.root();
-    for step in place.instance_path().into_iter().flat_map(|path| path.steps()) {
+    for step in error.instance_path().into_iter().flat_map(|path| path.steps()) {
         let mut namesakes = element.children().filter(|child| child.tag_name().name() == step.name().local_name());
         element = step.position().and_then(|position| namesakes.nth(position.checked_sub(1)?)).unwrap_or(element);
     }
-    let element = if element.is_root() { document.root_element() } else { element };
+    if element.is_root() { document.root_element() } else { element }
+}
+
+fn name_missing(cause: &ValidationError, document: &Document<'_>, schema: &str) -> Option<Finding> {
+    let parent = cause.constraint.starts_with("cvc-complex-type.2.4").then(|| element_of(cause, document))?;
+    let missing = crate::missing_elements::first_missing(&Document::parse(schema).ok()?, parent)?;
+    let problem = FileProblem::MissingChild { parent: quote(parent.tag_name().name()), missing };
+    Some(Finding::new(problem).on_line(xml::line_of(parent)))
+}
+
+/// Names the element, its line and its value, which the validator's own words leave out.
+fn describe(cause: &ValidationError, place: &ValidationError, document: &Document<'_>) -> Finding {
+    let element = element_of(place, document);
     let is_leaf = !element.children().any(|child| Node::is_element(&child));
     let value = is_leaf.then(|| quote(format!("{:.80}", xml::token(element))));
     let namespace = element.tag_name().namespace().unwrap_or_default();

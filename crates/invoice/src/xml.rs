@@ -1,6 +1,7 @@
 //! Finding elements and their values in a parsed document.
 
 use roxmltree::Node;
+use std::borrow::Cow;
 
 /// Every element at `path` below `parent`, in document order.
 pub(crate) fn all<'a, 'i>(parent: Node<'a, 'i>, path: &[&str]) -> Vec<Node<'a, 'i>> {
@@ -20,8 +21,22 @@ fn is_named(node: &Node<'_, '_>, name: &str) -> bool {
 
 /// An element's value as a schema's `token` type sees it: comments dropped, white space collapsed.
 pub(crate) fn token(element: Node<'_, '_>) -> String {
-    let text: String = element.children().filter(Node::is_text).filter_map(|part| part.text()).collect();
-    text.split_ascii_whitespace().collect::<Vec<_>>().join(" ")
+    collapsed(&text(element))
+}
+
+/// An element's text without its comments.
+pub(crate) fn text<'a>(element: Node<'a, '_>) -> Cow<'a, str> {
+    let mut parts = element.children().filter(Node::is_text).filter_map(|part| part.text());
+    let first = parts.next().unwrap_or_default();
+    parts.fold(first.into(), |text, part| text + part)
+}
+
+pub(crate) fn collapsed(text: &str) -> String {
+    let mut words = text.split_ascii_whitespace();
+    let mut line = String::with_capacity(text.len());
+    line.extend(words.next());
+    words.for_each(|word| line.extend([" ", word]));
+    line
 }
 
 pub(crate) fn line_of(node: Node<'_, '_>) -> u32 {

@@ -19,6 +19,7 @@ pub use db::postgres::DatabaseUrl;
 pub use disk::disk_space;
 pub use error::StoreError;
 pub use filing::drafts::{DraftResult, DraftSource, NewDraft};
+pub use filing::json_drafts::{JsonDraft, JsonDraftResult};
 pub use filing::leases::{ContextWork, Lease};
 pub use filing::nodes::OtherNodes;
 pub use filing::queue::BatchClaim;

@@ -7,13 +7,14 @@ use rust_decimal::Decimal;
 use sluza_domain::{Reason, ReasonCode, StripeMessage};
 use sluza_invoice::Nip;
 
+use crate::AccountSettings;
 use crate::buyer::{Buyer, Identity};
-use crate::fa3::Fa3;
+use crate::document::Parts;
 use crate::hold::{Hold, Need, blocked};
 use crate::lines::{self, Item, MAX_AMOUNT};
 use crate::objects::{Document, Kind, TaxRate};
 use crate::tax::{Rate, TaxRules, Untaxed};
-use crate::{AccountSettings, Seller};
+use sluza_invoice::issuing::SellerDetails;
 
 /// Stripe counts ISK, HUF, TWD and UGX in hundredths, although they have no such coins.
 const NO_DECIMALS: [&str; 15] =
@@ -35,7 +36,7 @@ pub struct Original {
 
 pub struct Conversion<'a> {
     pub nip: &'a Nip,
-    pub seller: &'a Seller,
+    pub seller: &'a SellerDetails,
     pub settings: &'a AccountSettings,
     pub is_production: bool,
 }
@@ -97,7 +98,7 @@ impl Conversion<'_> {
             let need = || Hold::Needs(Need::ExchangeRate { currency: currency.clone(), before });
             item.exchange_rate = Some(*facts.exchange_rates.get(&before).ok_or_else(need)?);
         }
-        let fa3 = Fa3 {
+        let parts = Parts {
             nip: self.nip,
             seller: self.seller,
             buyer: &buyer,
@@ -110,7 +111,7 @@ impl Conversion<'_> {
             exemption_basis,
             balance: applied_balance(document),
         };
-        Ok(fa3.to_xml())
+        Ok(parts.to_invoice().to_xml())
     }
 }
 

@@ -5,7 +5,7 @@
 mod api;
 mod buyer;
 mod convert;
-mod fa3;
+mod document;
 mod hold;
 mod lines;
 mod objects;
@@ -17,5 +17,5 @@ pub use api::Api;
 pub use convert::{Conversion, Facts, Original};
 pub use hold::{Hold, Need};
 pub use objects::{Document, Kind, StripeEvent, TaxRate};
-pub use settings::{AccountSettings, Seller, Settings};
+pub use settings::{AccountSettings, Settings};
 pub use signature::is_signed;

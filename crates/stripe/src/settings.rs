@@ -1,4 +1,4 @@
-//! The tables `[stripe]`, `[contexts.seller]` and `[contexts.stripe]`.
+//! The tables `[stripe]` and `[contexts.stripe]`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -20,13 +20,6 @@ impl Default for Settings {
         let url = |text: &str| text.parse().expect("it is a URL");
         Self { base_url: url("https://api.stripe.com"), nbp_url: url("https://api.nbp.pl") }
     }
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Seller {
-    pub(crate) name: String,
-    pub(crate) address: String,
 }
 
 /// One context's Stripe account, and its answers where Stripe's data does not decide the tax.

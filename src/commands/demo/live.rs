@@ -85,7 +85,14 @@ async fn issue_invoices(Instance { app, caller, .. }: &Instance) -> Result<(), A
                 let other_buyer = "9512003457</NIP><Nazwa>Piekarnia Próbna";
                 let xml =
                     xml.replace(&format!("{seller}</NIP><Nazwa>Młyn Testowy"), other_buyer).replace(CLIENTS[0].1, name);
-                CheckedFile { name: String::new(), result: Ok(Checked { invoice: sample::read(xml), repair: None }) }
+                CheckedFile {
+                    name: String::new(),
+                    result: Ok(sluza_app::Input::Checked(Box::new(Checked {
+                        invoice: sample::read(xml),
+                        repair: None,
+                        warnings: Vec::new(),
+                    }))),
+                }
             };
             let mut submitter = app.submitter(caller, SubmitRequest { mode, ..SubmitRequest::default() })?;
             submitter.submit((1..=count).map(issue).collect()).await?;

@@ -1,5 +1,7 @@
 //! Noticing when a file in the inbox has stopped changing.
 
+use sluza_invoice::issuing::Request;
+use sluza_invoice::{Finding, is_json, seems_to_be_invoice};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -11,7 +13,7 @@ use jiff::civil::Date;
 use sluza_invoice::files::Zip;
 use sluza_invoice::{Checker, FindingCode, HIGHEST_SIZE_LIMIT};
 
-use super::folders::{FileStamp, Folders, WORKING, is_zip, result_of};
+use super::folders::{FileStamp, Folders, WORKING, has_extension, result_of};
 
 /// A file that seems cut short gets this many quiet times, since its writer may only have stalled.
 const QUIET_TIMES_FOR_PARTIAL_FILES: u32 = 20;
@@ -28,6 +30,8 @@ struct SeenFile {
     since: Instant,
     seems_cut_short: bool,
     was_not_moved: bool,
+    /// Other JSON is left alone. `None` until the file has been read.
+    is_other_json: Option<bool>,
 }
 
 impl Arrivals {
@@ -48,10 +52,18 @@ impl Arrivals {
         let (listed, mut taken) = (folders.list("")?, Vec::new());
         let mut before = std::mem::take(&mut self.seen);
         for (name, stamp) in listed {
-            let new = || SeenFile { stamp, since: Instant::now(), seems_cut_short: false, was_not_moved: false };
+            let new = || SeenFile {
+                stamp,
+                since: Instant::now(),
+                seems_cut_short: false,
+                was_not_moved: false,
+                is_other_json: None,
+            };
             let mut seen_file = before.remove(&name).filter(|seen_file| seen_file.stamp == stamp).unwrap_or_else(new);
             let (file, quiet_for) = (folders.0.join(&name), seen_file.since.elapsed());
-            let is_due = quiet_for >= self.quiet_time && taken.len() < MAX_TAKEN_AT_ONCE;
+            let is_due = quiet_for >= self.quiet_time
+                && taken.len() < MAX_TAKEN_AT_ONCE
+                && !*seen_file.is_other_json.get_or_insert_with(|| is_other_json(&file));
             seen_file.seems_cut_short = seen_file.seems_cut_short || (is_due && seems_cut_short(&file));
             if is_due && (!seen_file.seems_cut_short || quiet_for >= self.quiet_time * QUIET_TIMES_FOR_PARTIAL_FILES) {
                 let place = folders.free_place(WORKING, &file);
@@ -73,15 +85,31 @@ impl Arrivals {
 
 fn seems_cut_short(path: &Path) -> bool {
     let Ok(file) = File::open(path) else { return true };
-    if is_zip(path.as_os_str()) {
+    if has_extension(path.as_os_str(), "zip") {
         return Zip::open(file, usize::MAX).is_err_and(|finding| finding.code == FindingCode::Unreadable);
     }
-    let mut bytes = Vec::new();
+    let Ok(bytes) = start_of(file) else { return true };
+    let is_malformed = |finding: &Finding| {
+        matches!(finding.code, FindingCode::MalformedXml | FindingCode::MalformedJson | FindingCode::WrongEncoding)
+    };
     // A copy over a share sets the size first, so it ends in zeros until it is complete.
-    file.take(HIGHEST_SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes).is_err()
-        || bytes.is_empty()
-        || bytes.ends_with(&[0, 0])
-        || Checker { leaves_size_to_caller: true, ..Checker::default() }
-            .check(bytes, Date::MAX)
-            .is_err_and(|findings| matches!(findings[0].code, FindingCode::MalformedXml | FindingCode::WrongEncoding))
+    if bytes.is_empty() || bytes.ends_with(&[0, 0]) {
+        true
+    } else if is_json(&bytes) {
+        Request::read(&bytes).is_err_and(|finding| is_malformed(&finding))
+    } else {
+        let checker = Checker { leaves_size_to_caller: true, ..Checker::default() };
+        checker.check(bytes, Date::MAX).is_err_and(|findings| is_malformed(&findings[0]))
+    }
+}
+
+fn start_of(file: File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.take(HIGHEST_SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// A file that cannot be read now is taken for an invoice, so that it is not overlooked.
+fn is_other_json(path: &Path) -> bool {
+    has_extension(path.as_os_str(), "json")
+        && File::open(path).and_then(start_of).is_ok_and(|bytes| !seems_to_be_invoice(&bytes))
 }

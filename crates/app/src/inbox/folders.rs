@@ -25,8 +25,17 @@ pub(super) struct FileStamp {
     modified: Option<SystemTime>,
 }
 
-pub(super) fn is_zip(name: &OsStr) -> bool {
-    Path::new(name).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
+pub(super) fn has_extension(name: &OsStr, wanted: &str) -> bool {
+    Path::new(name).extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+fn may_hold_invoices(name: &OsStr) -> bool {
+    ["xml", "zip", "json"].iter().any(|extension| has_extension(name, extension))
+}
+
+/// Whether [`result_of`] could have given this name.
+fn is_result(name: &OsStr) -> bool {
+    has_extension(name, "json") && Path::new(name).file_stem().is_some_and(may_hold_invoices)
 }
 
 pub(super) fn result_of(file: &Path) -> PathBuf {
@@ -59,14 +68,15 @@ impl Folders {
         }
     }
 
-    /// The XML files and ZIPs in a folder. Links are left alone, since they could point at anything.
+    /// The XML, JSON and ZIP files in a folder. Links are left alone, since they could point at anything.
     pub(super) fn list(&self, folder: &str) -> io::Result<Vec<(OsString, FileStamp)>> {
         let mut files = Vec::new();
         for entry in fs::read_dir(self.0.join(folder))? {
             let entry = entry?;
             let name = entry.file_name();
-            let is_xml = Path::new(&name).extension().is_some_and(|extension| extension.eq_ignore_ascii_case("xml"));
-            let is_wanted = (is_xml || is_zip(&name)) && !is_clutter(&name.to_string_lossy());
+            let is_wanted = may_hold_invoices(&name)
+                && !(folder == WORKING && is_result(&name))
+                && !is_clutter(&name.to_string_lossy());
             if is_wanted && let Some(metadata) = entry.metadata().ok().filter(fs::Metadata::is_file) {
                 files.push((name, FileStamp { size: metadata.len(), modified: metadata.modified().ok() }));
             }
@@ -83,7 +93,7 @@ impl Folders {
             let stem = &stem[..stem.floor_char_boundary(MAX_STEM_BYTES)];
             PathBuf::from(format!("{stem} ({number}).{}", extension.display()))
         };
-        let own = name.file_name().filter(|_| stem.len() <= MAX_STEM_BYTES).map(PathBuf::from);
+        let own = name.file_name().filter(|own| stem.len() <= MAX_STEM_BYTES && !is_result(own)).map(PathBuf::from);
         let places = own.into_iter().chain((2..).map(numbered)).map(|name| self.0.join(folder).join(name));
         places.into_iter().find(|place| !place.exists()).expect("the numbers never end")
     }

@@ -134,9 +134,9 @@ async fn submit(app: &App, files: Vec<PathBuf>) -> Result<Vec<InboxFile>> {
         return Ok(Vec::new());
     }
     let to_read = files.clone();
-    let mut chunks = Chunks::start(app.checker(), move |sink| read_numbered(&to_read, sink));
     let caller = Caller::inbox();
     let mut submitter = app.submitter(&caller, SubmitRequest::default())?;
+    let mut chunks = Chunks::start(submitter.converter(), move |sink| read_numbered(&to_read, sink));
     let mut inbox_files: BTreeMap<usize, InboxFile> = BTreeMap::new();
     while let Some(mut chunk) = chunks.next().await {
         let indexes: Vec<usize> = chunk.iter_mut().map(|file| take_index(&mut file.name)).collect();

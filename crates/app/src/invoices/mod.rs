@@ -6,6 +6,8 @@ mod documents;
 mod read;
 mod retry_and_cancel;
 mod submit;
+mod submit_pending;
+mod submit_result;
 mod submitted_files;
 mod waiters;
 mod watch;
@@ -13,10 +15,11 @@ mod working;
 
 pub use sluza_engine::FoundUpo;
 
-pub use self::checking::{CheckedFile, Chunks};
+pub use self::checking::Chunks;
 pub use self::read::{History, InvoiceQuery};
 pub use self::retry_and_cancel::Retried;
-pub use self::submit::{SubmitRequest, SubmitResult, Submitter};
+pub use self::submit::{SubmitRequest, Submitter};
+pub use self::submit_result::SubmitResult;
 pub use self::submitted_files::SubmittedFiles;
 pub(crate) use self::waiters::Waiters;
 pub use self::watch::Watch;

@@ -4,22 +4,21 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use sluza_domain::invoice::QrCode;
-use sluza_domain::{
-    Admission, ContextId, InvoiceId, InvoiceRecord, Mode, Reason, ReasonCode, RequestMessage, SubmitOptions,
-};
+use sluza_domain::{Admission, ContextId, InvoiceId, Mode, Reason, ReasonCode, RequestMessage, SubmitOptions};
 use sluza_engine::NewInvoice;
 use sluza_invoice::files::{InputFile, Zip};
-use sluza_invoice::{Checked, FileProblem, Finding, Hash, Invoice, Repair};
+use sluza_invoice::{Checked, FileProblem, Finding, Hash, Invoice};
 
-use super::checking::check_one;
-use super::{CheckedFile, Chunks};
+use super::submit_result::FileOutcome;
+use super::{Chunks, SubmitResult};
 use crate::app::App;
 use crate::caller::Caller;
 use crate::contexts::KnownSizes;
+use crate::conversion::{CheckedFile, Converter, Input, Wait, on_checking_thread};
 use crate::error::Result;
-use crate::messages::Wording;
+use crate::reports::Remarks;
 use crate::reports::Report;
+use sluza_domain::invoice::references::Basis;
 
 const MAX_ZIP_ENTRIES: usize = 10_000;
 /// What each invoice adds to the database's timeout.
@@ -41,64 +40,54 @@ pub struct SubmitRequest {
 /// One caller's request, which may bring many files.
 pub struct Submitter<'a> {
     pub(super) app: &'a App,
-    caller: &'a Caller,
-    request: SubmitRequest,
-    named_context: Option<ContextId>,
+    pub(super) caller: &'a Caller,
+    pub(super) request: SubmitRequest,
+    pub(super) converter: Converter,
     /// The idempotency keys that the files have been given so far.
-    keys_given: BTreeSet<String>,
+    pub(super) keys_given: BTreeSet<String>,
     sizes: BTreeMap<ContextId, KnownSizes>,
-}
-
-/// What became of one file.
-pub struct SubmitResult {
-    /// Empty for a file that has no name.
-    pub(super) file: String,
-    pub(super) repair: Option<Box<Repair>>,
-    pub(super) outcome: FileOutcome,
-}
-
-pub(super) enum FileOutcome {
-    New(Box<InvoiceRecord>),
-    /// `has_other_bytes` is set if only the idempotency key made it a repeat.
-    Repeat {
-        invoice: Box<InvoiceRecord>,
-        has_other_bytes: bool,
-    },
-    /// Another file has its number, so nothing was stored.
-    Conflict {
-        holder: Box<InvoiceRecord>,
-        only_creation_time_differs: bool,
-    },
-    /// Nothing was stored.
-    Refused(Box<Report>),
-}
-
-impl SubmitResult {
-    /// The stored invoice, unless the file was refused.
-    pub fn invoice(&self) -> Option<&InvoiceRecord> {
-        match &self.outcome {
-            FileOutcome::New(invoice) | FileOutcome::Repeat { invoice, .. } => Some(invoice),
-            FileOutcome::Conflict { .. } | FileOutcome::Refused(_) => None,
-        }
-    }
-
-    pub fn is_new(&self) -> bool {
-        matches!(self.outcome, FileOutcome::New(_))
-    }
 }
 
 impl App {
     pub fn submitter<'a>(&'a self, caller: &'a Caller, request: SubmitRequest) -> Result<Submitter<'a>> {
         caller.check_may_write()?;
         let named_context = request.context.as_ref().map(|typed| self.context(caller, typed)).transpose()?;
-        Ok(Submitter { app: self, caller, request, named_context, keys_given: BTreeSet::new(), sizes: BTreeMap::new() })
+        Ok(Submitter {
+            app: self,
+            caller,
+            request,
+            converter: self.converter(caller, named_context),
+            keys_given: BTreeSet::new(),
+            sizes: BTreeMap::new(),
+        })
+    }
+}
+
+/// An invoice or a draft that is about to be stored.
+pub(super) struct Ready {
+    pub(super) checked: Checked,
+    /// The context in which the invoices that it names were found.
+    pub(super) context: Option<ContextId>,
+    pub(super) basis: Vec<Basis>,
+    pub(super) wait: Option<Wait>,
+}
+
+impl From<Checked> for Ready {
+    fn from(checked: Checked) -> Self {
+        Self { checked, context: None, basis: Vec::new(), wait: None }
     }
 }
 
 impl Submitter<'_> {
+    pub fn converter(&self) -> Converter {
+        self.converter.clone()
+    }
+
     /// Checks and submits one file that has no name.
     pub async fn submit_file(&mut self, bytes: Vec<u8>) -> Result<SubmitResult> {
-        let file = check_one(self.app.checker(), InputFile { name: String::new(), content: Ok(bytes) }).await;
+        let converter = self.converter();
+        let file =
+            on_checking_thread(move || converter.check(InputFile { name: String::new(), content: Ok(bytes) })).await;
         Ok(self.submit(vec![file]).await?.remove(0))
     }
 
@@ -106,7 +95,7 @@ impl Submitter<'_> {
     pub async fn submit_zip(&mut self, bytes: impl AsRef<[u8]> + Send + 'static) -> Result<Vec<SubmitResult>> {
         let opened = tokio::task::spawn_blocking(|| Zip::open(std::io::Cursor::new(bytes), MAX_ZIP_ENTRIES)).await;
         let zip = opened.expect("opening does not panic").map_err(Reason::from)?;
-        let mut chunks = Chunks::start(self.app.checker(), |sink| zip.read("", sink));
+        let mut chunks = Chunks::start(self.converter(), |sink| zip.read("", sink));
         let mut results = Vec::new();
         while let Some(chunk) = chunks.next().await {
             results.extend(self.submit(chunk).await?);
@@ -116,48 +105,89 @@ impl Submitter<'_> {
 
     /// Stores the valid invoices among the files, and returns a result for each file, in order.
     pub async fn submit(&mut self, files: Vec<CheckedFile>) -> Result<Vec<SubmitResult>> {
-        let channel = self.caller.channel();
-        let mut prepared = Vec::new();
-        let mut invoices = Vec::new();
-        for CheckedFile { name, result } in files {
-            let (repair, hash_or_refusal) = match result {
-                Err(findings) => (None, Err(Report::invalid(&findings, channel))),
-                Ok(Checked { invoice, repair }) => match self.fitting_options(&name, &invoice).await? {
-                    Err(reason) => {
-                        (repair, Err(Report { number: Some(invoice.number), ..Report::refused(&reason, channel) }))
-                    }
-                    Ok(options) => {
-                        let hash = invoice.hash;
-                        invoices.push(NewInvoice { options, invoice });
-                        (repair, Ok(hash))
-                    }
-                },
-            };
-            prepared.push((name, repair.map(Box::new), hash_or_refusal.map_err(Box::new)));
+        let (mut together, mut with_references) = (Vec::new(), Vec::new());
+        for (index, CheckedFile { name, result }) in files.into_iter().enumerate() {
+            match result {
+                Err(findings) => {
+                    together.push((name, Err(Box::new(Report::invalid(&findings, self.caller.channel())))))
+                }
+                Ok(Input::Checked(checked)) => together.push((name, Ok((*checked).into()))),
+                Ok(Input::Pending(request)) if request.references().is_empty() => {
+                    together.push((name, self.resolve(&request).await?))
+                }
+                // It may name one of the other files.
+                Ok(Input::Pending(request)) => with_references.push((index, name, request)),
+            }
         }
-        let mut admissions = match invoices.len() {
+        let mut results: Vec<SubmitResult> = self.admit(together).await?.into_iter().flatten().collect();
+        for (index, name, request) in with_references {
+            results.insert(index, self.submit_with_references(name, &request).await?);
+        }
+        Ok(results)
+    }
+
+    /// A result for each file, unless its basis has changed and it must be converted again.
+    pub(super) async fn admit(
+        &mut self,
+        files: Vec<(String, std::result::Result<Ready, Box<Report>>)>,
+    ) -> Result<Vec<Option<SubmitResult>>> {
+        let channel = self.caller.channel();
+        let (mut prepared, mut invoices) = (Vec::new(), Vec::new());
+        for (name, ready) in files {
+            let Ready { checked: Checked { invoice, repair, warnings }, context, basis, wait } = match ready {
+                Ok(ready) => ready,
+                Err(refusal) => {
+                    prepared.push((name, None, Err(refusal)));
+                    continue;
+                }
+            };
+            let admitted = match self.fitting_options(&name, &invoice, context).await? {
+                Err(reason) => {
+                    Err(Box::new(Report { number: Some(invoice.number), ..Report::refused(&reason, channel) }))
+                }
+                Ok(options) => {
+                    let hashes = [Some(invoice.hash), invoice.json_hash];
+                    invoices.push(NewInvoice { options: SubmitOptions { basis, ..options }, invoice });
+                    Ok((hashes, wait))
+                }
+            };
+            prepared.push((name, Remarks::of(repair, warnings), admitted));
+        }
+        let admissions = match invoices.len() {
             0 => Vec::new(),
             count => {
                 self.app.within_timeout(TIME_FOR_AN_INVOICE * count as u32, self.app.engine.submit(invoices)).await?
             }
+        };
+        let (mut admissions, mut results) = (admissions.into_iter(), Vec::new());
+        for (file, remarks, admitted) in prepared {
+            let (mut outcome, wait) = match admitted {
+                Err(refusal) => (Some(FileOutcome::Refused(refusal)), None),
+                Ok((hashes, wait)) => {
+                    (self.outcome(admissions.next().expect("each invoice has an admission"), hashes), wait)
+                }
+            };
+            if let Some((outcome, wait)) = outcome.as_mut().zip(wait) {
+                self.note_wait(outcome, wait).await?;
+            }
+            results.push(outcome.map(|outcome| SubmitResult { file, remarks, outcome }));
         }
-        .into_iter();
-        let results = prepared.into_iter().map(|(file, repair, hash_or_refusal)| {
-            let admitted = |hash: Hash| self.outcome(admissions.next().expect("each invoice has an admission"), hash);
-            SubmitResult { file, repair, outcome: hash_or_refusal.map_or_else(FileOutcome::Refused, admitted) }
-        });
-        Ok(results.collect())
+        Ok(results)
     }
 
     async fn fitting_options(
         &mut self,
         name: &str,
         invoice: &Invoice,
+        context: Option<ContextId>,
     ) -> Result<std::result::Result<SubmitOptions, Reason>> {
-        let options = match self.options(name, invoice) {
+        let options = match self.options(name, invoice, context) {
             Ok(options) => options,
             Err(reason) => return Ok(Err(reason)),
         };
+        if invoice.is_draft() {
+            return Ok(Ok(options));
+        }
         let sizes = match self.sizes.entry(options.context.clone()) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(unknown) => {
@@ -168,7 +198,12 @@ impl Submitter<'_> {
         Ok(mode.map(|mode| SubmitOptions { mode, ..options }).map_err(Reason::from))
     }
 
-    fn options(&mut self, name: &str, invoice: &Invoice) -> std::result::Result<SubmitOptions, Reason> {
+    fn options(
+        &mut self,
+        name: &str,
+        invoice: &Invoice,
+        context: Option<ContextId>,
+    ) -> std::result::Result<SubmitOptions, Reason> {
         let SubmitRequest { source_id, idempotency_key, mode, is_offline, replaces, wait, .. } = self.request.clone();
         let file = Some(name.to_owned()).filter(|name| !name.is_empty());
         // Within a ZIP, each invoice has a key of its own. A second file with its number is not a repeat.
@@ -177,9 +212,14 @@ impl Submitter<'_> {
         let idempotency_key = idempotency_key.filter(|key| self.keys_given.insert(key.clone()));
         let directory = self.app.directory.load();
         Ok(SubmitOptions {
-            context: directory.context_for(&invoice.issuer, self.named_context.as_ref(), self.caller.contexts())?,
+            context: directory.context_for(
+                &invoice.issuer,
+                self.converter.named.as_ref().or(context.as_ref()),
+                self.caller.contexts(),
+            )?,
             is_awaited: file.is_none() && !wait.is_zero(),
             may_move: self.caller.may_move_invoices(),
+            basis: Vec::new(),
             source_id,
             file,
             idempotency_key,
@@ -189,10 +229,11 @@ impl Submitter<'_> {
         })
     }
 
-    fn outcome(&self, admission: Admission, hash: Hash) -> FileOutcome {
+    fn outcome(&self, admission: Admission, [hash, json_hash]: [Option<Hash>; 2]) -> Option<FileOutcome> {
         let channel = self.caller.channel();
         let refused = |reason: Reason| FileOutcome::Refused(Report::refused(&reason, channel).into());
-        match admission {
+        Some(match admission {
+            Admission::Outdated => return None,
             Admission::Queued(invoice) => FileOutcome::New(invoice),
             Admission::Refused(reason) => refused(reason),
             // The caller must learn nothing about an invoice in a context that it does not see.
@@ -201,7 +242,10 @@ impl Submitter<'_> {
             {
                 refused(Reason::new(ReasonCode::NumberConflict, RequestMessage::NumberTaken))
             }
-            Admission::Known(invoice) => FileOutcome::Repeat { has_other_bytes: invoice.hash != hash, invoice },
+            Admission::Known(invoice) => {
+                let is_same = Some(invoice.hash) == hash || (json_hash.is_some() && invoice.json_hash == json_hash);
+                FileOutcome::Repeat { has_other_bytes: !is_same, invoice }
+            }
             Admission::Conflict { holder, only_creation_time_differs } => {
                 FileOutcome::Conflict { holder, only_creation_time_differs }
             }
@@ -209,36 +253,6 @@ impl Submitter<'_> {
                 let message = RequestMessage::IdempotencyKeyReused { id: first.id, number: first.number };
                 refused(Reason::new(ReasonCode::IdempotencyKeyReused, message))
             }
-        }
-    }
-
-    /// The file's report, after waiting for its result if the request asks for that.
-    pub async fn report(&self, SubmitResult { file, repair, outcome }: SubmitResult) -> Report {
-        let channel = self.caller.channel();
-        let report = match outcome {
-            FileOutcome::Refused(report) => *report,
-            FileOutcome::Conflict { holder, only_creation_time_differs } => {
-                Report::conflict(&holder, only_creation_time_differs, channel)
-            }
-            FileOutcome::New(invoice) | FileOutcome::Repeat { invoice, has_other_bytes: false } => {
-                self.report_stored(*invoice, None).await
-            }
-            FileOutcome::Repeat { invoice, .. } => {
-                self.report_stored(*invoice, Some(RequestMessage::IdempotencyKeyHasOtherBytes)).await
-            }
-        };
-        Report { file: Some(file).filter(|file| !file.is_empty()).or(report.file), ..report }
-            .with_repair(repair.as_deref(), channel)
-    }
-
-    async fn report_stored(&self, mut invoice: InvoiceRecord, note: Option<RequestMessage>) -> Report {
-        // Offline codes that the caller did not ask for mean that KSeF is down. The caller needs them now.
-        if !invoice.is_offline || self.request.is_offline || invoice.replaces.is_some() {
-            invoice = self.app.wait_for_result(self.caller, invoice, self.request.wait).await;
-        }
-        let lacks_codes = self.request.is_offline && QrCode::Invoice.link(&invoice).is_none();
-        let note = lacks_codes.then_some(RequestMessage::NotIssuedOffline).or(note);
-        let channel = self.caller.channel();
-        Report { note: note.map(|note| note.words(channel.english())), ..Report::new(invoice, channel) }
+        })
     }
 }

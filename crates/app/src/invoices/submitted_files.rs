@@ -1,11 +1,11 @@
 //! The files of a long run, kept small until their final results are reported.
 
+use crate::reports::Remarks;
 use std::collections::VecDeque;
 
 use sluza_domain::InvoiceKey;
-use sluza_invoice::Repair;
 
-use super::submit::FileOutcome;
+use super::submit_result::FileOutcome;
 use super::{SubmitResult, Submitter};
 use crate::error::Result;
 use crate::reports::Report;
@@ -17,7 +17,7 @@ pub struct SubmittedFiles(VecDeque<SubmittedFile>);
 
 struct SubmittedFile {
     name: String,
-    repair: Option<Box<Repair>>,
+    remarks: Option<Box<Remarks>>,
     outcome: KeptOutcome,
 }
 
@@ -29,7 +29,7 @@ enum KeptOutcome {
 }
 
 impl SubmittedFiles {
-    pub fn push(&mut self, SubmitResult { file, repair, outcome }: SubmitResult) {
+    pub fn push(&mut self, SubmitResult { file, remarks, outcome }: SubmitResult) {
         let outcome = match outcome {
             FileOutcome::New(invoice) | FileOutcome::Repeat { invoice, .. } => KeptOutcome::Stored(invoice.key),
             FileOutcome::Conflict { holder, only_creation_time_differs } => {
@@ -37,7 +37,7 @@ impl SubmittedFiles {
             }
             FileOutcome::Refused(report) => KeptOutcome::Refused(report),
         };
-        self.0.push_back(SubmittedFile { name: file, repair, outcome });
+        self.0.push_back(SubmittedFile { name: file, remarks, outcome });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -57,7 +57,7 @@ impl SubmittedFiles {
         });
         let mut invoices = submitter.app.store.invoices(keys.collect()).await?.into_iter();
         let mut reports = Vec::new();
-        for SubmittedFile { name, repair, outcome } in files {
+        for SubmittedFile { name, remarks, outcome } in files {
             let mut current = || Box::new(invoices.next().expect("invoices are never deleted"));
             let outcome = match outcome {
                 KeptOutcome::Stored(_) => FileOutcome::New(current()),
@@ -66,7 +66,7 @@ impl SubmittedFiles {
                 }
                 KeptOutcome::Refused(report) => FileOutcome::Refused(report),
             };
-            reports.push(submitter.report(SubmitResult { file: name, repair, outcome }).await);
+            reports.push(submitter.report(SubmitResult { file: name, remarks, outcome }).await);
         }
         Ok(reports)
     }

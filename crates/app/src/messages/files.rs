@@ -39,8 +39,8 @@ impl Wording for FileProblem {
             ),
             Self::InputTooLarge { max_bytes } => say!(
                 to,
-                "standard input is over the limit of {max_bytes} bytes",
-                "standardowe wejście przekracza limit {max_bytes} bajtów"
+                "the input is over the limit of {max_bytes} bytes",
+                "dane wejściowe przekraczają limit {max_bytes} bajtów"
             ),
             Self::TooLarge { bytes, max_bytes, max_bytes_with_attachment } => {
                 let size = match bytes {
@@ -54,11 +54,11 @@ impl Wording for FileProblem {
                 )
             }
             Self::Empty => say!(to, "the file is empty", "plik jest pusty"),
-            Self::NotXml => say!(to, "this is not XML", "to nie jest XML"),
+            Self::NotXml => say!(to, "this is not XML or JSON", "to nie jest XML ani JSON"),
             Self::OtherFormat(format) => say!(
                 to,
-                "this is {what}, not an invoice in XML",
-                "to {what}, a nie faktura w XML",
+                "this is {what}, not an invoice in XML or JSON",
+                "to {what}, a nie faktura w XML ani JSON",
                 what = format.words(to)
             ),
             Self::OldForm { version } => say!(
@@ -172,6 +172,29 @@ impl Wording for FileProblem {
             Self::SchemaViolation { element, value: Some(value), cause } => {
                 say!(to, "{element} is \"{value}\": {cause}", "{element} ma wartość \"{value}\": {cause}")
             }
+            Self::MissingChild { parent, missing } => say!(
+                to,
+                "{parent} lacks the element {missing}",
+                "w {parent} brakuje elementu {missing}",
+                missing = missing.replace(" | ", to.language.pick(" or ", " albo "))
+            ),
+            Self::NotInForm { element, value } => say!(
+                to,
+                "the form has no place for {element} with the value \"{value}\"",
+                "struktura nie przewiduje w tym miejscu elementu {element} o wartości \"{value}\""
+            ),
+            Self::JsonNotUtf8 => {
+                say!(to, "the JSON is not in UTF-8; save it as UTF-8", "JSON nie jest w UTF-8; zapisz go w UTF-8")
+            }
+            Self::MalformedJson { cause } => say!(to, "not valid JSON ({cause})", "błąd składni JSON ({cause})"),
+            Self::JsonList => say!(
+                to,
+                "this is a list; give one invoice in each file, or several in a ZIP",
+                "to jest lista; podaj jedną fakturę w pliku albo kilka w archiwum ZIP"
+            ),
+            Self::Json { path, problem } if path.is_empty() => problem.words(to),
+            Self::Json { path, problem } => format!("{path}: {}", problem.words(to)),
+            Self::Warning(warning) => warning.words(to),
             Self::SchemaUnusable { form, cause } => {
                 say!(to, "the schema of {form} is broken: {cause}", "schemat {form} jest uszkodzony: {cause}")
             }
@@ -200,6 +223,7 @@ impl Wording for OtherFormat {
                 "a UPO, KSeF's receipt for an invoice",
                 "UPO, czyli potwierdzenie przyjęcia faktury przez KSeF"
             ),
+            Self::Json => say!(to, "JSON with none of an invoice's fields", "JSON bez żadnego z pól faktury"),
             Self::Jpk => say!(to, "a JPK file", "plik JPK"),
         }
     }

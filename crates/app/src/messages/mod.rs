@@ -22,6 +22,7 @@ mod credentials;
 mod diagnosis;
 mod files;
 mod filing;
+mod json;
 mod language;
 mod reasons;
 mod remedies;

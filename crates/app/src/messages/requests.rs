@@ -167,6 +167,23 @@ impl Wording for RequestMessage {
                 "the database cannot hold this invoice, and a repeat would not help: {cause}",
                 "baza danych nie może zapisać tej faktury, a ponowienie nie pomoże: {cause}"
             ),
+            Self::NoExchangeRate { currency, day, cause } => say!(
+                to,
+                "NBP has given no table A rate of {currency} for {day}{cause}",
+                "NBP nie podał kursu {currency} z tabeli A na dzień {day}{cause}",
+                cause = cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default()
+            ),
+            Self::AwaitsInvoice { id, number, state } => say!(
+                to,
+                "it waits for the invoice {number} ({id}), which is {state}",
+                "czeka na fakturę {number} ({id}), która jest {state}",
+                state = state.words(to)
+            ),
+            Self::CheckedWithoutLookups => say!(
+                to,
+                "its exchange rate or the invoices that it names are looked up only when it is sent or converted",
+                "kurs waluty i wskazane faktury są sprawdzane dopiero przy wysyłce albo konwersji"
+            ),
             Self::NotConverted => say!(
                 to,
                 "this object from Stripe has not been converted",

@@ -172,12 +172,6 @@ impl Wording for StripeMessage {
             }
             Self::UnreadableReply => say!(to, "Stripe's reply cannot be read", "nie można odczytać odpowiedzi Stripe"),
             Self::Answered { status } => say!(to, "Stripe answered {status}", "Stripe odpowiedział kodem {status}"),
-            Self::NoExchangeRate { currency, day, cause } => say!(
-                to,
-                "NBP has given no table A rate of {currency} for {day}{cause}",
-                "NBP nie podał kursu {currency} z tabeli A na dzień {day}{cause}",
-                cause = cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default()
-            ),
         }
     }
 }

@@ -19,6 +19,8 @@ fn all_messages() -> Vec<Message> {
     };
     let problems = FileProblem::iter()
         .chain(OtherFormat::iter().map(FileProblem::OtherFormat))
+        .chain(sluza_invoice::JsonProblem::iter().map(|problem| FileProblem::Json { path: "lines".into(), problem }))
+        .chain(sluza_invoice::Warning::iter().map(FileProblem::Warning))
         .chain(Repairable::iter().map(FileProblem::Repairable));
     [
         all::<CallMessage>(),

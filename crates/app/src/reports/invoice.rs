@@ -3,14 +3,15 @@
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
+use sluza_domain::RequestMessage;
 use sluza_domain::invoice::{QrCode, admission};
 use sluza_domain::{AttemptRecord, ContextId, FilingMessage, InvoiceRecord, Message, Outcome, Reason, State};
-use sluza_invoice::{Checked, Checker, Finding, Invoice, Repair, in_warsaw};
+use sluza_invoice::{Checked, Finding, Repair, in_warsaw};
 use utoipa::ToSchema;
 
 use super::code_and_text;
 use crate::History;
-use crate::invoices::CheckedFile;
+use crate::conversion::{CheckedFile, Converter, Input};
 use crate::messages::{Channel, Wording};
 
 /// One invoice, or one file that was refused.
@@ -72,6 +73,10 @@ pub struct Report {
     /// All that the checks found. The first is also the reason.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<FindingReport>,
+    /// What KSeF accepts although it is probably wrong. It is given when a file is checked or submitted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(required = false)]
+    pub warnings: Vec<FindingReport>,
     /// With `number_conflict`, the invoice in this store that holds the number.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conflict: Option<Holder>,
@@ -87,7 +92,34 @@ pub struct Report {
 pub struct FindingReport {
     pub code: &'static str,
     pub line: Option<u32>,
+    /// In an invoice in JSON, the place of the value, such as `lines[0].vat_rate`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
     pub message: String,
+}
+
+impl FindingReport {
+    fn all(findings: &[Finding], channel: Channel) -> Vec<Self> {
+        let describe = |finding: &Finding| Self {
+            code: finding.code.into(),
+            line: finding.line,
+            path: finding.path().map(str::to_owned),
+            message: finding.words(channel.english()),
+        };
+        findings.iter().map(describe).collect()
+    }
+}
+
+/// What the checks have to say about a file that passed them.
+pub(crate) struct Remarks {
+    repair: Option<Repair>,
+    warnings: Vec<Finding>,
+}
+
+impl Remarks {
+    pub(crate) fn of(repair: Option<Repair>, warnings: Vec<Finding>) -> Option<Box<Self>> {
+        (repair.is_some() || !warnings.is_empty()).then(|| Box::new(Self { repair, warnings }))
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -157,44 +189,49 @@ impl Report {
         Self { state: State::Rejected.into(), reason_code, reason, ..Self::default() }
     }
 
-    pub(crate) fn invalid(findings: &[Finding], channel: Channel) -> Self {
-        let describe = |finding: &Finding| FindingReport {
-            code: finding.code.into(),
-            line: finding.line,
-            message: finding.words(channel.english()),
-        };
-        let findings: Vec<FindingReport> = findings.iter().map(describe).collect();
+    pub fn invalid(findings: &[Finding], channel: Channel) -> Self {
+        let findings = FindingReport::all(findings, channel);
         let (reason_code, reason) =
             findings.first().map(|first| (first.code.to_owned(), first.message.clone())).unzip();
         Self { state: State::Rejected.into(), reason_code, reason, findings, ..Self::default() }
     }
 
-    /// A file that was only checked. `context` gives the context that would file an invoice.
-    pub fn checked(
-        CheckedFile { name, result }: CheckedFile,
-        checker: &Checker,
-        context: impl FnOnce(&Invoice) -> Option<ContextId>,
-        channel: Channel,
-    ) -> Self {
+    /// A file that was only checked.
+    pub fn checked(CheckedFile { name, result }: CheckedFile, converter: &Converter, channel: Channel) -> Self {
+        let valid = |context: Option<ContextId>, number: Option<String>| Self {
+            context: context.map(|id| id.to_string()),
+            number,
+            state: "valid",
+            ..Self::default()
+        };
         let report = match result {
             Err(findings) => Self::invalid(&findings, channel),
-            Ok(Checked { invoice, repair }) => Self {
-                context: context(&invoice).map(|id| id.to_string()),
-                number: Some(invoice.number),
-                state: "valid",
-                xsd_checked: Some(checker.schemas.covers(invoice.form)),
-                hash: Some(invoice.hash.to_string()),
-                ..Self::default()
+            Ok(Input::Checked(checked)) => {
+                let Checked { invoice, repair, warnings } = *checked;
+                Self {
+                    xsd_checked: Some(converter.checker.schemas.covers(invoice.form)),
+                    hash: Some(invoice.hash.to_string()),
+                    ..valid(converter.context_of_invoice(&invoice), Some(invoice.number))
+                }
+                .with_remarks(Remarks::of(repair, warnings).as_deref(), channel)
             }
-            .with_repair(repair.as_ref(), channel),
+            Ok(Input::Pending(request)) => match converter.check_pending(&request) {
+                Err(findings) => Self::invalid(&findings, channel),
+                Ok(()) => Self {
+                    xsd_checked: Some(false),
+                    note: Some(RequestMessage::CheckedWithoutLookups.words(channel.english())),
+                    ..valid(converter.context_of(&request), request.document().number.clone())
+                },
+            },
         };
         Self { file: Some(name), ..report }
     }
 
-    pub(crate) fn with_repair(self, repair: Option<&Repair>, channel: Channel) -> Self {
-        let (note, original_hash) =
-            repair.map(|repair| (repair.words(channel.english()), repair.original_hash.to_string())).unzip();
-        Self { note: self.note.or(note), original_hash, ..self }
+    pub(crate) fn with_remarks(self, remarks: Option<&Remarks>, channel: Channel) -> Self {
+        let Some(Remarks { repair, warnings }) = remarks else { return self };
+        let described = |repair: &Repair| (repair.words(channel.english()), repair.original_hash.to_string());
+        let (note, original_hash) = repair.as_ref().map(described).unzip();
+        Self { note: self.note.or(note), original_hash, warnings: FindingReport::all(warnings, channel), ..self }
     }
 
     /// A file whose number `holder` has.

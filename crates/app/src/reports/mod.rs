@@ -13,6 +13,7 @@ mod limit;
 pub use self::alert::AlertReport;
 pub use self::archive::{ArchiveReport, CursorReport};
 pub use self::event::InvoiceEvent;
+pub(crate) use self::invoice::Remarks;
 pub use self::invoice::{FindingReport, Holder, Report};
 pub use self::limit::{LimitReport, WindowReport};
 

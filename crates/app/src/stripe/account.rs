@@ -6,20 +6,22 @@ use std::time::Duration;
 use secrecy::SecretString;
 use sluza_domain::{ContextId, CredentialMessage, Reason, ReasonCode, StripeMessage};
 use sluza_invoice::Nip;
-use sluza_stripe::{AccountSettings, Api, Conversion, Seller};
+use sluza_stripe::{AccountSettings, Api, Conversion};
 use url::Url;
 
-use super::nbp::Nbp;
 use crate::error::SetupError;
+use crate::nbp::Nbp;
+use crate::outbound::check_is_safe;
 use crate::outbound::client_for;
 use crate::secrets::read_secret;
+use sluza_invoice::issuing::SellerDetails;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Account {
     pub(super) context: ContextId,
     nip: Nip,
-    seller: Seller,
+    seller: SellerDetails,
     settings: AccountSettings,
     pub(super) is_production: bool,
     pub(super) nbp: Nbp,
@@ -28,29 +30,29 @@ pub struct Account {
     pub(super) webhook_secrets: Result<Option<SecretString>, CredentialMessage>,
 }
 
-fn client(setting: &str, url: &Url) -> Result<reqwest::Client, SetupError> {
-    let fail = |cause: String| SetupError(format!("[stripe] {setting}: {cause}"));
-    if url.scheme() != "https" && !(url.scheme() == "http" && sluza_ksef::Client::is_loopback(url)) {
-        return Err(fail("the address must be https://, or http:// on loopback".into()));
-    }
-    client_for(url, CALL_TIMEOUT).map_err(|error| fail(error.to_string()))
+fn wrong_address(setting: &str, cause: impl ToString) -> SetupError {
+    SetupError(format!("[stripe] {setting}: {}", cause.to_string()))
+}
+
+fn client(url: &Url) -> Result<reqwest::Client, SetupError> {
+    check_is_safe(url).map_err(|cause| wrong_address("base_url", cause))?;
+    client_for(url, CALL_TIMEOUT).map_err(|cause| wrong_address("base_url", cause))
 }
 
 impl Account {
     /// Relative paths start from `folder`.
     pub fn new(
         context: ContextId,
-        seller: Seller,
+        seller: SellerDetails,
         settings: AccountSettings,
-        addresses: &sluza_stripe::Settings,
+        (base_url, nbp): (&Url, &Nbp),
         folder: &Path,
         is_production: bool,
     ) -> Result<Self, SetupError> {
+        check_is_safe(nbp.base_url()).map_err(|cause| wrong_address("nbp_url", cause))?;
         let api =
             match read_secret("api_key", settings.api_key_env.as_deref(), settings.api_key_file.as_deref(), folder) {
-                Ok(Some(key)) => {
-                    Ok(Some(Api::new(client("base_url", &addresses.base_url)?, addresses.base_url.clone(), key.into())))
-                }
+                Ok(Some(key)) => Ok(Some(Api::new(client(base_url)?, base_url.clone(), key.into()))),
                 other => other.map(|_| None),
             };
         let secrets = read_secret(
@@ -62,7 +64,7 @@ impl Account {
         Ok(Self {
             nip: context.nip().parse::<Nip>().map_err(|error| SetupError(error.to_string()))?,
             context,
-            nbp: Nbp::new(client("nbp_url", &addresses.nbp_url)?, addresses.nbp_url.clone()),
+            nbp: nbp.clone(),
             api,
             webhook_secrets: secrets.map(|secrets| secrets.map(SecretString::from)),
             seller,

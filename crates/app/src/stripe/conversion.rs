@@ -78,19 +78,7 @@ impl Account {
                     facts.tax_rates.insert(id, rate);
                 }
                 Err(Hold::Needs(Need::ExchangeRate { currency, before })) if has_room => {
-                    let cached = match store {
-                        Some(store) => store.exchange_rate(&currency, before).await?.and_then(|rate| rate.parse().ok()),
-                        None => None,
-                    };
-                    let waiting =
-                        |why: StripeMessage| Unconverted::Waiting(Reason::new(ReasonCode::NoExchangeRate, why));
-                    let rate = match cached {
-                        Some(rate) => rate,
-                        None => self.nbp.rate_before(&currency, before, today).await.map_err(waiting)?,
-                    };
-                    if let Some(store) = store.filter(|_| cached.is_none()) {
-                        store.cache_exchange_rate(&currency, before, rate.to_string()).await?;
-                    }
+                    let rate = self.nbp.rate_before(&currency, before, store).await?.map_err(Unconverted::Waiting)?;
                     facts.exchange_rates.insert(before, rate);
                 }
                 converted => break converted?,

@@ -10,7 +10,6 @@ use crate::messages::{Audience, Wording};
 mod account;
 mod conversion;
 mod intake;
-mod nbp;
 mod worker;
 
 pub use self::account::Account;

@@ -1,8 +1,9 @@
 //! Two loops that filing never waits for: one converts drafts, the other writes KSeF numbers back.
 
+use crate::conversion::later;
 use std::time::Duration;
 
-use sluza_domain::{InvoiceRecord, Schedule, State};
+use sluza_domain::{InvoiceRecord, State};
 use sluza_engine::Engine;
 use sluza_invoice::Checker;
 use sluza_store::{DraftResult, DraftSource, Store, StoreError};
@@ -14,13 +15,6 @@ use crate::app::App;
 use crate::messages::{Audience, Wording};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
-const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
-
-/// Each wait is half of those before it together.
-fn later(store: &Store, waited: Duration) -> Schedule {
-    let delay = (waited / 2).clamp(Duration::from_secs(1), LONGEST_WAIT);
-    Schedule { due_at: store.now() + delay, waited: waited + delay }
-}
 
 impl Stripe {
     async fn claim(&self, store: &Store, state: State) -> Result<Option<(&Account, DraftSource)>, StoreError> {
@@ -79,7 +73,7 @@ impl Stripe {
 
 impl App {
     /// Never returns.
-    pub(crate) async fn convert_drafts(&self) {
+    pub(crate) async fn convert_stripe_drafts(&self) {
         loop {
             // The engine logs database errors.
             if !self.stripe.load_full().convert_next(&self.engine, &self.checker()).await.unwrap_or(false) {

@@ -1,5 +1,6 @@
 //! Whether a submitted invoice is new, a repeat or a conflict. At most one invoice holds each number.
 
+use crate::Mode;
 use sluza_invoice::Invoice;
 
 use super::{Routing, replacement};
@@ -16,7 +17,7 @@ const RESUMED_BY_A_REPEAT: [ReasonCode; 3] =
 /// The stored invoices that decide whether a number is free.
 #[derive(Default)]
 pub struct Related {
-    /// Those with the same seller, type, number and issuer. Drafts hold no number and are left out.
+    /// Those with the same seller, type, number and issuer. Drafts from Stripe hold no number and are left out.
     pub same_number: Vec<InvoiceRecord>,
     /// For each id in [`chains_to_read`], the first invoice of its chain and all technical corrections of that one.
     pub chains: Vec<InvoiceRecord>,
@@ -74,7 +75,7 @@ pub fn by_idempotency_key(Submission { options, invoice, .. }: &Submission, firs
     {
         return Some(Verdict::KeyTaken { first });
     }
-    let becomes_offline = is_same_bytes && options.is_offline && !first.is_offline;
+    let becomes_offline = is_same_bytes && options.is_offline && !first.is_offline && !first.is_draft;
     Some(Verdict::Repeat { stored: first, effects: RepeatEffects { becomes_offline, ..RepeatEffects::default() } })
 }
 
@@ -88,16 +89,23 @@ pub fn by_number(submission: &Submission, related: &Related) -> Verdict {
         },
     };
     match holder.cloned() {
-        Some(holder) if holder.hash != invoice.hash => Verdict::Conflict { holder },
+        Some(holder) if !holder.is_same_as(invoice) => Verdict::Conflict { holder },
         Some(stored) if options.may_change(&stored) => {
             let resumes = stored.reason_code().is_some_and(|code| RESUMED_BY_A_REPEAT.contains(&code));
             let reroutes = resumes || stored.state == State::Queued;
-            let becomes_offline = options.is_offline && !stored.is_offline;
+            // Code II is signed over the submitted bytes.
+            let is_same_xml = stored.hash == invoice.hash && !stored.is_draft;
+            let becomes_offline = is_same_xml && options.is_offline && !stored.is_offline;
             Verdict::Repeat { stored, effects: RepeatEffects { resumes, reroutes, becomes_offline } }
         }
         Some(stored) => Verdict::Repeat { stored, effects: RepeatEffects::default() },
         None => {
-            match related.same_number.iter().find(|other| other.hash == invoice.hash && options.may_change(other)) {
+            match related
+                .same_number
+                .iter()
+                .filter(|other| !other.is_draft)
+                .find(|other| other.hash == invoice.hash && options.may_change(other))
+            {
                 Some(stored) => Verdict::Resubmit { stored: stored.clone(), original },
                 None => Verdict::Insert { original },
             }
@@ -115,6 +123,11 @@ pub fn of_converted_draft(invoice: &Invoice, related: &Related) -> InvoiceChange
             InvoiceChange::Block(Reason::new(ReasonCode::NumberConflict, message))
         }
     }
+}
+
+/// No session may see one hash from two invoices. If another row had these bytes, only a new batch is safe.
+pub fn mode_of_converted_draft(Submission { options, invoice, .. }: &Submission, related: &Related) -> Mode {
+    if related.same_number.iter().any(|other| other.hash == invoice.hash) { Mode::Batch } else { options.mode }
 }
 
 /// The kinds of session for a stored invoice that is submitted again.

@@ -9,6 +9,7 @@ pub mod offline;
 mod qr_codes;
 mod query;
 mod record;
+pub mod references;
 mod replacement;
 pub mod retry;
 pub mod size;

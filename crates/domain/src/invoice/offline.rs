@@ -40,6 +40,10 @@ pub fn check_certificate_type(certificate: &Certificate) -> Result<(), Credentia
 impl Submission {
     /// Applies the link of QR code II, or its absence, to the options.
     pub fn set_certificate_link(&mut self, link: Option<String>) {
+        // A draft keeps the wish, and is signed once it has its bytes.
+        if self.invoice.is_draft() {
+            return;
+        }
         // If Sluza issues it offline by itself, the caller gets its QR codes and no longer waits for a number.
         self.options.is_awaited &= self.options.is_offline || link.is_none();
         self.options.is_offline = link.is_some() || self.options.replaces.is_some();

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use jiff::civil::Date;
 use sluza_invoice::Hash;
+use sluza_invoice::Invoice;
 use sluza_ksef::{KsefNumber, SessionRef};
 
 use crate::{ContextId, InvoiceId, InvoiceKey, Reason, ReasonCode, State};
@@ -14,9 +15,11 @@ pub struct InvoiceRecord {
     pub context: ContextId,
     pub source_id: Option<String>,
     pub file: Option<String>,
-    /// It is not converted to XML yet, so it has no bytes and holds no number.
+    /// It is not converted to XML yet. A draft from JSON holds its number, and one from Stripe does not.
     pub is_draft: bool,
     pub hash: Hash,
+    /// The hash of its canonical JSON, if it came as JSON.
+    pub json_hash: Option<Hash>,
     pub seller: String,
     pub kind: String,
     pub number: String,
@@ -76,6 +79,11 @@ impl InvoiceRecord {
         Progress::of(self.state, self.has_upo, self.ksef_session.is_some())
     }
 
+    /// Whether it has these bytes, or came as the same JSON.
+    pub fn is_same_as(&self, invoice: &Invoice) -> bool {
+        self.hash == invoice.hash || (self.json_hash.is_some() && self.json_hash == invoice.json_hash)
+    }
+
     pub fn reason_code(&self) -> Option<ReasonCode> {
         self.reason.as_ref().map(|reason| reason.code)
     }
@@ -101,6 +109,7 @@ pub(super) mod tests {
             file: None,
             is_draft: false,
             hash: Hash::of(id.as_bytes()),
+            json_hash: None,
             seller: "5265877635".into(),
             kind: "VAT".into(),
             number: "1".into(),

@@ -36,7 +36,7 @@ pub enum State {
     Submitting,
     /// KSeF has given it a number.
     Accepted,
-    /// KSeF has refused these bytes. Its number is free again.
+    /// KSeF has refused these bytes, or its JSON could not be converted. Its number is free again.
     Rejected,
     /// It needs an operator. An attempt that is still open is still followed.
     Blocked,
@@ -123,7 +123,7 @@ impl InvoiceChange {
             Self::Unpack => (&[Submitting], Queued, None),
             Self::Accept(_) => (&[Submitting, Blocked], Accepted, Some(ChangeKind::Accepted)),
             Self::StoreUpo => (&[Accepted], Accepted, Some(ChangeKind::UpoStored)),
-            Self::Reject(_) => (&[Submitting, Blocked], Rejected, Some(ChangeKind::Rejected)),
+            Self::Reject(_) => (&[Waiting, Submitting, Blocked], Rejected, Some(ChangeKind::Rejected)),
             Self::Block(_) => (&State::UNFILED, Blocked, Some(ChangeKind::Blocked)),
             Self::ResumeDraft => (&[Blocked, Skipped], Waiting, Some(ChangeKind::Resumed)),
             Self::ResumeSending => (&[Blocked], Queued, Some(ChangeKind::Resumed)),
@@ -176,7 +176,7 @@ mod tests {
     #[test]
     fn each_state_leads_only_to_these() {
         for (from, expected) in [
-            (State::Waiting, "waiting queued blocked cancelled skipped"),
+            (State::Waiting, "waiting queued rejected blocked cancelled skipped"),
             (State::Queued, "queued submitting blocked cancelled"),
             (State::Submitting, "queued accepted rejected blocked"),
             (State::Accepted, "accepted"),

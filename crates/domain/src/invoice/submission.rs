@@ -1,5 +1,6 @@
 //! What a sender hands in with an invoice, and the possible answers.
 
+use super::references::Basis;
 use sluza_invoice::Invoice;
 
 use crate::{ContextId, InvoiceId, InvoiceRecord, Reason};
@@ -30,6 +31,8 @@ pub struct SubmitOptions {
     pub is_awaited: bool,
     /// The same bytes may be taken out of another context. Only an operator may do that.
     pub may_move: bool,
+    /// For an invoice that was worked out from others.
+    pub basis: Vec<Basis>,
 }
 
 #[derive(Clone)]
@@ -54,6 +57,8 @@ pub enum Admission {
     KeyTaken(Box<InvoiceRecord>),
     /// It cannot be issued in the way that was asked for. Nothing was stored.
     Refused(Reason),
+    /// Its [`Basis`] has changed meanwhile, so it must be converted again. Nothing was stored.
+    Outdated,
 }
 
 /// The kinds of session that a queued invoice may be sent in.

@@ -63,7 +63,9 @@ impl Engine {
                 tokio::select! {
                     biased;
                     Some(context) = turns.next() => { busy.remove(&context); }
-                    listed = &mut listing => break listed.inspect_err(|error| self.worker.note(error)).unwrap_or_default(),
+                    listed = &mut listing => {
+                        break listed.inspect_err(|error| self.worker.note(error)).unwrap_or_default();
+                    }
                 }
             };
             let mut tick = std::pin::pin!(async {

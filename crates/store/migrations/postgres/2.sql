@@ -74,3 +74,9 @@ CREATE TABLE blocks_to_index (
 );
 INSERT INTO blocks_to_index (source, block) SELECT DISTINCT 'invoices', seq / 128 FROM invoices;
 INSERT INTO blocks_to_index (source, block) SELECT DISTINCT 'archive', seq / 128 FROM archive;
+
+ALTER TABLE invoices ADD COLUMN json_hash BYTEA;
+ALTER TABLE invoices ADD COLUMN wants_offline BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE invoices ADD COLUMN waits_for BIGINT;
+CREATE INDEX invoices_to_convert ON invoices (ready_at) WHERE state = 'waiting' AND json_hash IS NOT NULL;
+CREATE INDEX archive_corrections ON archive (context, issued_on) WHERE kind IN ('Kor', 'KorZal', 'KorRoz');

@@ -2,6 +2,8 @@
 
 use crate::db::number_index::{self, Table};
 use crate::db::sql::Params;
+use jiff::civil::Date;
+use sluza_domain::KsefNumber;
 
 mod cursors;
 mod repair;
@@ -157,6 +159,30 @@ impl Store {
     pub async fn archived_xml(&self, invoice: &Archived) -> Result<Vec<u8>> {
         let key = invoice.key;
         self.read(move |db, _| db.scalar("SELECT xml FROM archive_documents WHERE entry = ?1", &[&key])).await
+    }
+
+    /// The context's corrections from this day on whose bytes name the invoice, oldest first, each with its bytes.
+    pub async fn archived_corrections(
+        &self,
+        context: &ContextId,
+        since: Date,
+        ksef_number: &str,
+    ) -> Result<Vec<(KsefNumber, Vec<u8>)>> {
+        let sql = "SELECT seq, ksef_number FROM archive WHERE kind IN ('Kor', 'KorZal', 'KorRoz') AND context = ?1
+                   AND issued_on >= ?2 AND seller_id = ?3 ORDER BY issued_on, accepted_at, seq";
+        let (context, number) = (context.clone(), ksef_number.to_owned());
+        self.scan(move |db, _| {
+            let seller = number.split('-').next().unwrap_or_default();
+            let rows: Vec<(i64, KsefNumber)> =
+                db.all(sql, &[&context, &since, &seller], |row| Ok((row.get("seq")?, row.get("ksef_number")?)))?;
+            let mut found = Vec::new();
+            for (key, own_number) in rows {
+                let xml: Vec<u8> = db.scalar("SELECT xml FROM archive_documents WHERE entry = ?1", &[&key])?;
+                found.extend(String::from_utf8_lossy(&xml).contains(&number).then_some((own_number, xml)));
+            }
+            Ok(found)
+        })
+        .await
     }
 
     /// Where a purchase stands in the feed.

@@ -2,9 +2,11 @@
 
 use crate::db::number_index::{self, Table};
 use crate::error::StoreError;
+use crate::filing::json_drafts::basis_holds;
 use sluza_domain::Reason;
 use sluza_domain::ReasonCode;
 use sluza_domain::RequestMessage;
+use sluza_domain::invoice::references::Own;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -133,7 +135,11 @@ impl Round<'_> {
     fn apply(self, submission: &Submission, verdict: Verdict) -> Result<Option<Admission>> {
         let Self { db, now, outages, may_resubmit } = self;
         let invoice = &submission.invoice;
+        let own = Own { number: &invoice.number, key: None };
         Ok(Some(match verdict {
+            Verdict::Insert { .. } | Verdict::Resubmit { .. } if !basis_holds(db, &submission.options, own)? => {
+                Admission::Outdated
+            }
             Verdict::Insert { original } => {
                 let submitted_at = original.as_ref().map_or(now.wall, |original| original.created_at);
                 let deadline = deadline(invoice.issued_on, submitted_at, outages);
@@ -145,6 +151,10 @@ impl Round<'_> {
                     let sql = "UPDATE invoices SET replaces = ?2, is_offline = 1 WHERE seq = ?1";
                     db.queue(sql, &[&stored.key, &original.id])?;
                 }
+                db.queue(
+                    "UPDATE invoices SET json_hash = coalesce(?2, json_hash) WHERE seq = ?1",
+                    &[&stored.key, &invoice.json_hash],
+                )?;
                 reroute(db, &submission.options, &stored)?;
                 change_invoices(db, now, [StateChange::new(stored.key, &InvoiceChange::Resubmit)], None)?;
                 if submission.options.is_offline {
@@ -189,7 +199,10 @@ impl Round<'_> {
 /// Reads the stored invoices that decide whether the invoice's number is free.
 pub(crate) fn related(db: &Db<'_>, invoice: &Invoice, replaces: Option<&InvoiceId>) -> Result<Related> {
     let same_number = db.all(
-        &format!("{SELECT_INVOICE} WHERE number = ?1 AND seller = ?2 AND kind = ?3 AND issuer = ?4 AND is_draft = 0"),
+        &format!(
+            "{SELECT_INVOICE} WHERE number = ?1 AND seller = ?2 AND kind = ?3 AND issuer = ?4 AND (is_draft = 0 \
+         OR json_hash IS NOT NULL)"
+        ),
         &[&invoice.number, &invoice.seller.as_str(), &invoice.kind, &invoice.issuer.as_str()],
         read_invoice,
     )?;
@@ -227,12 +240,16 @@ fn insert(
     let Submission { id, options, invoice, qr_invoice, qr_certificate } = submission;
     let SubmitOptions { context, source_id, file, .. } = options;
     let Routing { online_only, batch_only, is_awaited } = options.routing();
+    let is_draft = invoice.is_draft();
+    let state = if is_draft { State::Waiting } else { State::Queued };
+    let is_offline = options.is_offline && !is_draft;
     let key: InvoiceKey = db.insert(
         "INSERT INTO invoices (id, context, source_id, file, hash, size, form, seller, kind, number, issued_on,
              is_correction, online_only, batch_only, awaited, created_at, state, ready_at, last_attempt, issuer,
-             qr_invoice, is_offline, qr_certificate, deadline, replaces)
-         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, 'queued', ?17, ?18, ?19, ?20,
-                 ?21, ?22, ?23, ?24)",
+             qr_invoice, is_offline, qr_certificate, deadline, replaces, json_hash, is_draft,
+             wants_offline)
+         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?26, ?17, ?18, ?19, ?20,
+                 ?21, ?22, ?23, ?24, ?25, ?27, ?28)",
         &[
             id,
             context,
@@ -254,14 +271,18 @@ fn insert(
             &MAX_ATTEMPTS,
             &invoice.issuer.as_str(),
             qr_invoice,
-            &options.is_offline,
+            &is_offline,
             qr_certificate,
             &deadline.unwrap_or(NEVER),
             &replaces,
+            &invoice.json_hash,
+            &state,
+            &is_draft,
+            &(options.is_offline && is_draft),
         ],
     )?;
     store_document(db, key, invoice)?;
-    note_changes(db, now, options.is_offline.then_some((key, ChangeKind::IssuedOffline)), None)?;
+    note_changes(db, now, is_offline.then_some((key, ChangeKind::IssuedOffline)), None)?;
     Ok(InvoiceRecord {
         key,
         id: id.clone(),
@@ -275,17 +296,18 @@ fn insert(
         issued_on: invoice.issued_on,
         // The column keeps microseconds.
         created_at: jiff::Timestamp::from_microsecond(now.wall.as_microsecond()).unwrap_or(now.wall),
-        state: State::Queued,
+        state,
+        json_hash: invoice.json_hash,
         reason: None,
         ksef_number: None,
         ksef_session: None,
         accepted_at: None,
         has_upo: false,
         qr_invoice: qr_invoice.clone(),
-        is_offline: options.is_offline,
+        is_offline,
         qr_certificate: qr_certificate.clone(),
         offline_deadline: deadline,
-        is_draft: false,
+        is_draft,
         filed_offline: None,
         replaces,
         replaced_by: None,

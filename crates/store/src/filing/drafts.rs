@@ -84,7 +84,7 @@ fn insert_draft(db: &Db<'_>, now: Now, new: &NewDraft) -> Result<InvoiceKey> {
 }
 
 /// Gives a draft its bytes and its number.
-fn fill_draft(db: &Db<'_>, key: InvoiceKey, invoice: &Invoice, qr_invoice: &str) -> Result<()> {
+pub(crate) fn fill_draft(db: &Db<'_>, key: InvoiceKey, invoice: &Invoice, qr_invoice: &str) -> Result<()> {
     let Invoice { number, kind, hash, bytes, corrects, .. } = invoice;
     db.queue(
         "UPDATE invoices SET number = ?2, kind = ?3, hash = ?4, size = ?5, is_correction = ?6, qr_invoice = ?7

@@ -8,11 +8,12 @@ use crate::filing::deadlines::NEVER;
 use crate::{Store, StoreError};
 
 pub(crate) const SELECT_INVOICE: &str =
-    "SELECT seq, id, context, source_id, file, is_draft, hash, seller, kind, number, issued_on, created_at,
+    "SELECT seq, id, context, source_id, file, is_draft, hash, json_hash, seller, kind, number, issued_on, created_at,
     state, reason_code, reason, ksef_number, ksef_session, accepted_at, has_upo, qr_invoice,
     is_offline, qr_certificate, deadline, filed_offline, replaces,
     CASE WHEN is_offline = 1
-        THEN (SELECT r.id FROM invoices r WHERE r.replaces = invoices.id ORDER BY r.seq DESC LIMIT 1) END AS replaced_by,
+        THEN (SELECT r.id FROM invoices r WHERE r.replaces = invoices.id ORDER BY r.seq DESC LIMIT 1)
+    END AS replaced_by,
     cancel_asked_by IS NOT NULL AS is_to_be_cancelled
     FROM invoices";
 
@@ -25,6 +26,7 @@ pub(crate) fn read_invoice(row: &Row<'_>) -> Result<InvoiceRecord> {
         file: row.get("file")?,
         is_draft: row.get("is_draft")?,
         hash: row.get("hash")?,
+        json_hash: row.get("json_hash")?,
         seller: row.get("seller")?,
         kind: row.get("kind")?,
         number: row.get("number")?,

@@ -9,6 +9,7 @@ mod dissolving;
 pub(crate) mod drafts;
 mod exchange_rates;
 pub(crate) mod invoices;
+pub(crate) mod json_drafts;
 pub(crate) mod leases;
 mod listing;
 pub(crate) mod nodes;

@@ -43,7 +43,7 @@ fn update(db: &Db<'_>, now: Now, StateChange { invoice, change, attempts }: &Sta
     use InvoiceChange as C;
     const NEW_BUDGETS: &str = "ready_at = ?6, last_attempt = attempts + ?7, throttled = 0, waited = 0,";
     let (columns, values): (&str, Vec<&dyn Param>) = match change {
-        C::Convert => ("ready_at = ?6, is_draft = 0,", vec![&now.steady]),
+        C::Convert => ("ready_at = ?6, is_draft = 0, waited = 0,", vec![&now.steady]),
         C::Requeue { schedule, throttled } => {
             ("ready_at = ?6, waited = ?7, throttled = ?8,", vec![&schedule.due_at, &schedule.waited, throttled])
         }

@@ -9,6 +9,7 @@ pub(crate) mod archive;
 mod changes;
 pub(crate) mod codes;
 mod contexts;
+mod convert;
 mod guard;
 mod health;
 pub(crate) mod invoices;
@@ -41,6 +42,9 @@ fn guarded() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(submit::submit, invoices::list))
         .routes(routes!(invoices::read))
         .routes(routes!(invoices::xml))
+        .routes(routes!(convert::filed))
+        .routes(routes!(convert::archived))
+        .routes(routes!(convert::preview))
         .routes(routes!(invoices::upo))
         .routes(routes!(codes::image))
         .routes(routes!(invoices::retry))
@@ -63,7 +67,7 @@ fn open() -> OpenApiRouter<Arc<Service>> {
     OpenApiRouter::new().routes(routes!(health::alive)).routes(routes!(health::ready)).routes(routes!(stripe::take))
 }
 
-pub fn openapi() -> utoipa::openapi::OpenApi {
+pub fn openapi() -> serde_json::Value {
     let mut document = guarded().merge(open()).into_openapi();
     let scheme = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("key", scheme);
@@ -74,6 +78,10 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
     for operation in document.paths.paths.values_mut().flat_map(|path| path.get.iter_mut().chain(&mut path.post)) {
         operation.responses.responses.insert("default".into(), problem.clone().into());
     }
+    let mut document = serde_json::to_value(document).expect("the document is plain data");
+    for (name, schema) in sluza_invoice::schema_definitions("#/components/schemas/") {
+        document["components"]["schemas"][name] = schema;
+    }
     document
 }
 
@@ -82,6 +90,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", "this route does not take this method");
     Router::from(guarded())
         .route("/v1/openapi.json", get(async || Json(openapi())))
+        .route("/v1/invoice.schema.json", get(async || Json(sluza_invoice::json_schema())))
         .method_not_allowed_fallback(wrong_method)
         .fallback(async || Problem::not_found("there is no such route; /v1/openapi.json lists them"))
         .layer(middleware::from_fn_with_state(service.clone(), guard::guard))

@@ -55,14 +55,14 @@ enum Reply {
     Zip(Submitted),
 }
 
-/// Submit an invoice, or a ZIP of invoices
+/// Submit an invoice in JSON or XML, or a ZIP of invoices
 ///
 /// A ZIP is answered with a row for each file, and a file that is refused does not stop the others.
 #[utoipa::path(
     post, path = "/v1/invoices", tag = "Invoices", operation_id = "submit_invoice",
     params(Options, ("Idempotency-Key" = Option<String>, Header, nullable = false,
         description = "With the same key and invoice number, the first invoice is returned whatever the bytes")),
-    request_body(content((String = "application/xml"), ("application/zip"))),
+    request_body(content((String = "application/xml"), (super::convert::InvoiceDocument = "application/json"), ("application/zip"))),
     responses(
         (status = 202, description = "It is on disk, and will be filed", body = Reply),
         (status = 200, description = "Nothing was new", body = Reply),
@@ -102,11 +102,18 @@ pub(super) async fn submit(
             };
             submit_one(submitter, read_body(body, limit, Some(service.uploads.share_of(caller.name()))).await?).await
         }
+        "application/json" => {
+            submit_one(
+                submitter,
+                read_body(body, HIGHEST_SIZE_LIMIT, Some(service.uploads.share_of(caller.name()))).await?,
+            )
+            .await
+        }
         "application/zip" | "application/x-zip-compressed" => submit_zip(&service, &caller, submitter, body).await,
         _ => Err(Problem::new(
             StatusCode::UNSUPPORTED_MEDIA_TYPE,
             "unsupported_media_type",
-            "send the file as the body, with Content-Type application/xml or application/zip",
+            "send the file as the body, with Content-Type application/xml, application/json or application/zip",
         )),
     }
 }
