@@ -26,7 +26,8 @@ need() {
 
 # need_test_tools [COMMAND:PACKAGE...]
 need_test_tools() {
-    need xmllint:libxml2-utils xmlsec1:xmlsec1 openssl:openssl zbarimg:zbar-tools chromium:chromium \
+    need xmllint:libxml2-utils xmlsec1:xmlsec1 openssl:openssl zbarimg:zbar-tools pdftotext:poppler-utils \
+        chromium:chromium \
         chromedriver:chromium-driver promtool:prometheus initdb:postgresql redis-server:redis-server "$@"
 }
 
@@ -45,4 +46,13 @@ need_sdk() {
         cp tests/sdk/requirements.txt "$environment/"
     fi
     export SLUZA_SDK_PYTHON=$environment/bin/python
+}
+
+# Sets SLUZA_VERAPDF to the folder of an environment with veraPDF and its Java. Fails if there is no way to get one.
+need_verapdf() {
+    if [ ! -x "$tools/verapdf/bin/verapdf" ]; then
+        command -v micromamba > /dev/null || return 1
+        micromamba create -q -y -p "$tools/verapdf" -c conda-forge verapdf > /dev/null || exit 1
+    fi
+    export SLUZA_VERAPDF=$tools/verapdf
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 use crate::commands::convert;
+use crate::commands::pdf;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -48,7 +49,7 @@ enum Command {
     Selftest(selftest::Args),
     /// Check invoices without sending them
     Check(check::Args),
-    /// Convert invoices between JSON and XML, without filing them
+    /// Convert invoices from JSON or XML to JSON, XML or PDF, without filing them
     Convert(convert::Args),
     /// Queue invoices, work the queue, and wait for their results
     Send(send::Args),
@@ -56,6 +57,8 @@ enum Command {
     Status(status::Args),
     /// Print an invoice's UPO
     Upo(upo::Args),
+    /// Write the PDFs of stored or archived invoices, or of their UPOs
+    Pdf(pdf::Args),
     /// Write invoices' QR codes as SVG and PNG
     Qr(qr::Args),
     /// Resume blocked invoices. Nothing is sent again while its outcome is unknown
@@ -115,6 +118,7 @@ impl Cli {
             Command::Send(args) => send::run(global, args).await,
             Command::Status(args) => status::run(global, args).await,
             Command::Upo(args) => upo::run(global, args).await,
+            Command::Pdf(args) => pdf::run(global, args).await,
             Command::Qr(args) => qr::run(global, args).await,
             Command::Outage(command) => outage::run(global, command).await,
             Command::Retry(args) => retry::run(global, args).await,

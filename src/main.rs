@@ -7,6 +7,7 @@ use crate::exit::Exit;
 
 mod cli;
 mod commands;
+mod destination;
 mod error_reports;
 mod exit;
 mod input;

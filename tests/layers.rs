@@ -2,11 +2,12 @@
 
 #![allow(clippy::unwrap_used)]
 
-const MAY_USE: [(&str, &[&str]); 13] = [
+const MAY_USE: [(&str, &[&str]); 14] = [
     ("limiter", &[]),
     ("invoice", &[]),
     ("ksef", &[]),
     ("sandbox", &[]),
+    ("render", &["invoice"]),
     ("http", &["limiter"]),
     ("gateway", &["limiter", "http"]),
     ("domain", &["limiter", "invoice", "ksef"]),
@@ -14,9 +15,9 @@ const MAY_USE: [(&str, &[&str]); 13] = [
     ("stripe", &["invoice", "domain"]),
     ("engine", &["limiter", "invoice", "ksef", "domain", "store"]),
     ("pace", &["limiter", "invoice", "ksef", "domain", "store", "engine", "http"]),
-    ("app", &["limiter", "invoice", "ksef", "domain", "store", "engine", "stripe"]),
+    ("app", &["limiter", "invoice", "ksef", "domain", "store", "engine", "stripe", "render"]),
     // With neither the store nor the engine, a handler can reach data only through a use case.
-    ("web", &["invoice", "ksef", "domain", "app", "http"]),
+    ("web", &["invoice", "ksef", "domain", "app", "render", "http"]),
 ];
 
 fn dependencies(name: &str) -> toml::Table {

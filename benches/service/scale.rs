@@ -38,7 +38,12 @@ impl Filled {
             Submission {
                 id: name.as_str().into(),
                 options,
-                qr_invoice: sluza_invoice::qr::invoice_link("qr.ksef.mf.gov.pl", &invoice),
+                qr_invoice: sluza_invoice::qr::invoice_link(
+                    "qr.ksef.mf.gov.pl",
+                    invoice.seller.as_str(),
+                    invoice.issued_on,
+                    invoice.hash,
+                ),
                 qr_certificate: None,
                 invoice,
             }

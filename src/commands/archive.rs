@@ -7,7 +7,6 @@ use anyhow::{Context as _, ensure};
 use sluza_app::reports::ArchiveReport;
 use sluza_app::{App, ArchiveQuery, Caller};
 use sluza_domain::sync::Archived;
-use sluza_invoice::readable::{Field, Readable};
 
 use crate::cli::Global;
 use crate::exit::Exit;
@@ -80,7 +79,11 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
         match (args.xml, global.json) {
             (true, _) => out.write_all(&xml)?,
             (_, true) => write_json(out, &ArchiveReport::from(invoice))?,
-            _ => write_readably(out, &invoice, &xml)?,
+            _ => {
+                write_line(out, &invoice)?;
+                let lines = app.archived_sheet(caller, &invoice, sluza_render::Languages::English).await?.to_lines();
+                lines.iter().try_for_each(|line| writeln!(out, "{}", printable(Some(line))))?;
+            }
         }
         return Ok(Exit::Done);
     }
@@ -156,28 +159,4 @@ fn write_line(out: &mut impl Write, Archived { context, roles, metadata: own, ..
         printable(Some(&names.collect::<Vec<_>>().join(" → "))),
         own.flaw.as_ref().map(|flaw| format!("  [{flaw}]")).unwrap_or_default(),
     )
-}
-
-fn write_readably(out: &mut impl Write, archived: &Archived, xml: &[u8]) -> io::Result<()> {
-    write_line(out, archived)?;
-    let Some(invoice) = Readable::of(xml) else {
-        return writeln!(out, "\nIt is not well-formed XML. --xml prints its bytes.");
-    };
-    let mut section = |title: &str, fields: &mut dyn Iterator<Item = (&str, &str)>| {
-        let mut fields = fields.filter(|(_, value)| !value.is_empty()).peekable();
-        fields.peek().map_or(Ok(()), |_| writeln!(out, "\n{title}"))?;
-        fields.try_for_each(|(name, value)| writeln!(out, "  {name:<28} {}", printable(Some(value))))
-    };
-    fn pair(field: &Field) -> (&str, &str) {
-        (&field.label.english, &field.value)
-    }
-    section("Invoice", &mut invoice.heading.iter().map(pair))?;
-    for (role, fields) in &invoice.parties {
-        section(&role.english, &mut fields.iter().map(pair))?;
-    }
-    for line in &invoice.lines {
-        section("Line", &mut invoice.columns.iter().zip(line).map(|(column, cell)| (&*column.english, &**cell)))?;
-    }
-    section("Totals", &mut invoice.totals.iter().map(pair))?;
-    section("Notes", &mut invoice.notes.iter().map(pair))
 }

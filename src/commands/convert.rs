@@ -1,6 +1,7 @@
 //! `sluza convert`
 
-use std::collections::BTreeSet;
+use crate::destination::Destination;
+use sluza_render::Languages;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -21,7 +22,7 @@ use crate::terminal::say;
 const FILES_AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  sluza convert invoice.json --to xml\n  sluza convert invoices/ --to json --out \
+#[command(after_help = "Examples:\n  sluza convert invoice.json --to pdf\n  sluza convert invoices/ --to json --out \
      converted/")]
 pub(crate) struct Args {
     /// An invoice in XML or JSON, a folder or a ZIP; - reads standard input
@@ -30,44 +31,18 @@ pub(crate) struct Args {
     /// The format of the result
     #[arg(long, value_parser = one_of::<Target>(), required_unless_present = "schema")]
     to: Option<Target>,
-    /// A file or, for a folder or a ZIP, a folder. By default, standard output
+    /// A file or, for a folder or a ZIP, a folder. By default, standard output, or the working folder for PDFs
     #[arg(long, value_name = "PATH")]
     out: Option<PathBuf>,
+    /// For a PDF
+    #[arg(long, default_value = "pl", value_parser = one_of::<Languages>())]
+    language: Languages,
     /// The context whose seller and invoices are used, if the invoice does not tell
     #[arg(long, value_name = "ID or NAME")]
     context: Option<String>,
     /// Print the JSON Schema of an invoice, and exit
     #[arg(long, conflicts_with = "path")]
     schema: bool,
-}
-
-/// Where results go.
-enum Destination {
-    StandardOutput,
-    File(PathBuf),
-    /// With the names that have been given out.
-    Folder(PathBuf, BTreeSet<PathBuf>),
-}
-
-impl Destination {
-    fn write(&mut self, source: &str, target: Target, content: &[u8]) -> anyhow::Result<()> {
-        let file = match self {
-            Self::StandardOutput => return Ok(io::stdout().write_all(content)?),
-            Self::File(file) => file.clone(),
-            Self::Folder(folder, used) => {
-                // Only the last part of a name is used, so a ZIP cannot write outside the folder.
-                let stem = Path::new(source).file_stem().unwrap_or_default().display().to_string();
-                let names = [format!("{stem}.{target}")]
-                    .into_iter()
-                    .chain((2..).map(|count| format!("{stem} ({count}).{target}")));
-                let is_free = |file: &PathBuf| file != Path::new(source) && used.insert(file.clone());
-                names.map(|name| folder.join(name)).find(is_free).expect("the numbers never end")
-            }
-        };
-        let written = std::fs::create_dir_all(file.with_file_name("")).and_then(|()| std::fs::write(&file, content));
-        written.with_context(|| format!("cannot write {}", file.display()))?;
-        Ok(writeln!(io::stdout(), "{}", printable(file.to_str()))?)
-    }
 }
 
 fn read_in_background(path: PathBuf, own: Vec<PathBuf>) -> mpsc::Receiver<InputFile> {
@@ -85,22 +60,17 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     };
     let settings = Settings::load_if_present(&global.config)?;
     let converter = settings.converter(args.context.as_deref())?;
+    settings.check_logos()?;
     let nbp = settings.nbp();
     let mut files = read_in_background(path.clone(), settings.own_paths());
     let instance = if settings.ksef().is_ok() { Instance::if_store_exists(settings).await? } else { None };
     let sources = Sources { store: instance.as_ref().map(|own| own.engine.store()), nbp: &nbp };
 
     let has_many = path.is_dir() || path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"));
-    let mut destination = match args.out {
-        Some(out) if out == Path::new("-") => Destination::StandardOutput,
-        Some(out) if has_many || out.is_dir() || out.to_string_lossy().ends_with(std::path::is_separator) => {
-            Destination::Folder(out, BTreeSet::new())
-        }
-        Some(out) => Destination::File(out),
-        None => Destination::StandardOutput,
-    };
+    let default = if target == Target::Pdf && path != Path::new("-") { "." } else { "-" };
+    let mut destination = Destination::new(args.out.unwrap_or(default.into()), has_many);
     let convert = async |InputFile { name, content }: InputFile| match content {
-        Ok(bytes) => (name, converter.preview(bytes, target, sources).await),
+        Ok(bytes) => (name, converter.preview(bytes, (target, args.language), sources).await),
         Err(finding) => (name, Err(finding.into())),
     };
     let mut results = futures_util::stream::poll_fn(|task| files.poll_recv(task)).map(&convert).buffered(FILES_AT_ONCE);
@@ -108,7 +78,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     while let Some((name, result)) = results.next().await {
         let tell = |words: String| say(format!("{}: {}", printable(Some(&name)), printable(Some(&words))));
         let own_exit = match result {
-            Ok(content) => destination.write(&name, target, &content).map(|()| Exit::Done)?,
+            Ok(content) => destination.write(&name, &target.to_string(), &content).map(|()| Exit::Done)?,
             Err(PreviewError::Invalid(findings)) => {
                 findings.iter().for_each(|finding| tell(english(finding)));
                 Exit::Refused

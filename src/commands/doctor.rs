@@ -74,7 +74,10 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     )?;
     check_schemas(&settings, findings)?;
     let webhooks = check_webhooks(&settings.server.for_workers(), &settings.directory).map_err(anyhow::Error::from);
-    for fault in [webhooks.err(), super::serve::usable_stripe(&settings).err()].into_iter().flatten() {
+    for fault in [webhooks.err(), settings.check_logos().err(), super::serve::usable_stripe(&settings).err()]
+        .into_iter()
+        .flatten()
+    {
         findings.add(
             CheckResult::Warning,
             "serve",

@@ -14,6 +14,7 @@ pub(crate) mod key;
 pub(crate) mod limits;
 pub(crate) mod outage;
 pub(crate) mod pace;
+pub(crate) mod pdf;
 pub(crate) mod qr;
 pub(crate) mod retry;
 pub(crate) mod sandbox;

@@ -49,6 +49,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     }
     app.set_checker(checker);
     let service = Service::new(&instance).await?;
+    settings.check_logos()?;
     app.set_stripe(usable_stripe(settings)?);
     let listener = listen(args.listen.as_ref().unwrap_or(&settings.server.listen)).await?;
     adopt_credentials(app, settings).await;
@@ -154,6 +155,7 @@ async fn reload(Instance { app, settings: started_with, .. }: &Instance) -> anyh
         "changing `ksef.environment` needs a restart"
     );
     let checker = schemas::checker(&settings)?;
+    settings.check_logos()?;
     app.set_stripe(usable_stripe(&settings)?);
     adopt_credentials(app, &settings).await;
     app.set_directory(settings.directory.clone());

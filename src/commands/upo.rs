@@ -13,7 +13,7 @@ use crate::output::english;
 use crate::terminal::say;
 
 /// How long KSeF is waited for before the session's UPO serves instead.
-const TIMEOUT: Duration = Duration::from_secs(20);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  sluza upo FV/1/2026 > upo.xml")]

@@ -16,6 +16,7 @@ pub(crate) struct ContextSettings {
     pub(crate) id: ContextIdentifier,
     pub(crate) name: Option<String>,
     pub(super) seller: Option<SellerDetails>,
+    pub(super) logo: Option<PathBuf>,
     pub(super) stripe: AccountSettings,
     /// Its own, or else those in `[credentials]` once the whole file is read.
     pub(super) sources: Sources,
@@ -41,6 +42,7 @@ struct Table {
     #[serde(default)]
     auto_offline: bool,
     seller: Option<SellerDetails>,
+    logo: Option<PathBuf>,
     stripe: Option<AccountSettings>,
 }
 
@@ -91,6 +93,7 @@ impl TryFrom<Table> for ContextSettings {
             id,
             name: table.name,
             seller: table.seller,
+            logo: table.logo,
             stripe: table.stripe.unwrap_or_default(),
             sources,
             auto_offline: table.auto_offline,

@@ -78,12 +78,14 @@ impl Settings {
         })?;
         let shared =
             std::mem::take(&mut settings.credentials).choose().map_err(|rule| anyhow!("[credentials] {rule}"))?;
-        for ContextSettings { id, name, sources, auto_offline, seller, .. } in &mut settings.contexts {
+        for ContextSettings { id, name, sources, auto_offline, seller, logo, .. } in &mut settings.contexts {
             settings
                 .directory
                 .add((&*id).into(), name.as_deref())
                 .map_err(|twice| anyhow!("two contexts are called {twice}"))?;
             seller.iter().for_each(|seller| settings.directory.set_seller((&*id).into(), seller.clone()));
+            logo.iter()
+                .for_each(|logo| settings.directory.set_logo_file((&*id).into(), file.with_file_name("").join(logo)));
             sources.login = sources.login.take().or_else(|| shared.login.clone());
             sources.offline = sources.offline.take().or_else(|| shared.offline.clone());
             if *auto_offline && sources.offline.is_none() {
@@ -138,7 +140,13 @@ impl Settings {
             .map(|file| self.path(file));
         // A user's own folder may be called `data` too.
         let data_dir = Some(self.data_dir()).filter(|folder| folder.join(sluza_store::Store::FILE_NAME).exists());
-        [self.file.clone()].into_iter().chain(data_dir).chain(self.schema_dir()).chain(credentials).collect()
+        [self.file.clone()]
+            .into_iter()
+            .chain(data_dir)
+            .chain(self.schema_dir())
+            .chain(self.contexts.iter().filter_map(|context| Some(self.path(context.logo.as_ref()?))))
+            .chain(credentials)
+            .collect()
     }
 
     pub(crate) fn ksef(&self) -> anyhow::Result<&KsefSettings> {
@@ -147,6 +155,14 @@ impl Settings {
         self.ksef
             .as_ref()
             .with_context(|| format!("{} needs a [ksef] table that names the environment{advice}", self.file.display()))
+    }
+
+    /// Fails if a logo cannot be used.
+    pub(crate) fn check_logos(&self) -> anyhow::Result<()> {
+        self.contexts.iter().filter_map(|context| context.logo.as_ref()).try_for_each(|file| {
+            let read = || anyhow::Ok(sluza_render::Logo::read(&std::fs::read(self.path(file))?)?);
+            read().map(drop).with_context(|| format!("cannot use the logo {}", file.display()))
+        })
     }
 
     pub(crate) fn nbp(&self) -> Nbp {

@@ -1,5 +1,6 @@
 //! The `[server]` table.
 
+use sluza_render::Languages;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
@@ -19,7 +20,9 @@ pub(crate) struct ServerTable {
     inbox: Option<PathBuf>,
     /// How long a file in the inbox must stay unchanged.
     inbox_quiet_time: TypedDuration,
+    inbox_pdf: InboxPdf,
     webhooks: Vec<WebhookSettings>,
+    public_url: Option<url::Url>,
     metrics_contexts: usize,
     alerts: AlertTable,
     /// Relative paths start here.
@@ -34,6 +37,22 @@ struct AlertTable {
     unknown_age: Option<TypedDuration>,
 }
 
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(untagged, expecting = "write true, false, \"pl\", \"en\" or \"both\"")]
+enum InboxPdf {
+    Switch(bool),
+    In(Languages),
+}
+
+impl InboxPdf {
+    fn languages(self) -> Option<Languages> {
+        match self {
+            Self::Switch(is_on) => is_on.then_some(Languages::Polish),
+            Self::In(languages) => Some(languages),
+        }
+    }
+}
+
 impl AlertTable {
     fn thresholds(&self) -> Thresholds {
         let default = Thresholds::default();
@@ -46,8 +65,9 @@ impl AlertTable {
 
 impl ServerTable {
     pub(crate) fn for_web(&self) -> ServerSettings {
-        let Self { folder, calls_per_minute, tls_certificate, tls_private_key, metrics_contexts, .. } = self.clone();
-        ServerSettings { folder, calls_per_minute, tls_certificate, tls_private_key, metrics_contexts }
+        let Self { folder, calls_per_minute, tls_certificate, tls_private_key, metrics_contexts, public_url, .. } =
+            self.clone();
+        ServerSettings { folder, calls_per_minute, tls_certificate, tls_private_key, metrics_contexts, public_url }
     }
 
     pub(crate) fn for_workers(&self) -> WorkerSettings {
@@ -56,6 +76,7 @@ impl ServerTable {
             folder,
             inbox,
             inbox_quiet_time: inbox_quiet_time.0,
+            inbox_pdf: self.inbox_pdf.languages(),
             webhooks,
             thresholds: alerts.thresholds(),
         }
@@ -71,6 +92,8 @@ impl Default for ServerTable {
             tls_private_key: None,
             inbox: None,
             inbox_quiet_time: TypedDuration(std::time::Duration::from_secs(3)),
+            inbox_pdf: InboxPdf::Switch(false),
+            public_url: None,
             webhooks: Vec::new(),
             metrics_contexts: 20,
             alerts: AlertTable::default(),

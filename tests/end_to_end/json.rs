@@ -14,7 +14,7 @@ use crate::receiver::stand_in;
 use crate::reference::with_schemas;
 
 /// The flag says whether NBP answers.
-fn office_with_seller(ksef: &Ksef) -> (Office, Arc<AtomicBool>) {
+pub(crate) fn office_with_seller(ksef: &Ksef) -> (Office, Arc<AtomicBool>) {
     let (office, is_up) = (Office::at(&ksef.url), Arc::new(AtomicBool::new(true)));
     let own = is_up.clone();
     let rates = [("2026-10-29", 4.1), ("2026-10-30", 4.2512), ("2026-11-02", 4.3), ("2026-11-03", 4.4)];
@@ -119,7 +119,8 @@ fn bad_json_gets_every_finding_by_path_and_nothing_is_stored() {
     let (key, node) = (office.key("erp"), office.serve());
     let bad = json!({
         "number": "1", "issueDate": "2026-11-02", "buyer": { "nip": "7010002138", "name": "Młyn" },
-        "lines": [{ "name": "A", "net_price": "1,234", "vat_rate": 23 }, { "name": "B", "net_price": 1, "vat_rate": "zw" }],
+        "lines": [{ "name": "A", "net_price": "1,234", "vat_rate": 23 },
+                  { "name": "B", "net_price": 1, "vat_rate": "zw" }],
         "payment": { "accounts": [{ "number": "PL61109010140000071219812875" }] },
     });
     let findings = post(&node, &key, "", bad).is(422)["findings"].clone();

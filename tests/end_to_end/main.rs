@@ -18,6 +18,7 @@ mod node;
 mod office;
 mod offline;
 mod pace;
+mod pdf;
 #[path = "../../crates/store/tests/store/postgres_server.rs"]
 mod postgres_server;
 mod privacy;

@@ -19,7 +19,7 @@ fn office_with_certificate(ksef: &Ksef, more: &str) -> Office {
     office
 }
 
-fn decode(office: &Office, image: &str) -> Vec<String> {
+pub(crate) fn decode(office: &Office, image: &str) -> Vec<String> {
     // ZBar now and then sees a linear barcode in the modules of a QR code.
     let only_qr = ["-Sdisable", "-Sqrcode.enable"];
     let ran = Ran::from(
@@ -98,7 +98,7 @@ fn with_no_network_or_login_both_codes_are_made_and_others_can_read_and_verify_t
 
 #[test]
 #[ignore = "needs Chromium and zbarimg"]
-fn a_caller_who_waits_gets_codes_when_ksef_is_down_and_the_printout_carries_them() {
+fn a_caller_who_waits_gets_codes_when_ksef_is_down_and_its_page_and_pdf_carry_them() {
     let ksef = Ksef::start(&["unavailable"]);
     let office = office_with_certificate(&ksef, "auto_offline = true");
     let (key, node, browser) = (office.key("till"), office.serve(), Browser::start(&office));
@@ -112,18 +112,18 @@ fn a_caller_who_waits_gets_codes_when_ksef_is_down_and_the_printout_carries_them
     }
 
     browser.resize(1280, 1500);
-    browser.open(&format!("{}/invoices/{}/print", node.url, text(&row, "id")));
+    browser.open(&format!("{}/invoices/{}/document", node.url, text(&row, "id")));
     browser.press(&format!("{key}{ENTER}"));
     browser.wait_for("Przewóz zboża barką");
-    crate::office::wait_until("the images are there", || {
-        browser.eval("[...document.images].every(image => image.complete)") == true
-    });
     // A screen has fewer dots than paper.
-    browser.eval("document.querySelectorAll('.codes img').forEach(image => image.style.width = '400px')");
+    browser.eval("document.querySelectorAll('.codes svg').forEach(image => image.style.width = '400px')");
     assert_eq!(
         decode(&office, &browser.photograph("printout")),
         [text(&row, "qr_certificate"), text(&row, "qr_invoice")]
     );
+
+    office.write("offline.pdf", node.get(&key, &path_of(&row, "/pdf")).body);
+    assert_eq!(crate::pdf::codes(&office, "offline.pdf"), [text(&row, "qr_certificate"), text(&row, "qr_invoice")]);
 
     ksef.sandbox.clear_faults();
     let filed = node.get(&key, &path_of(&row, "?wait=80")).is(200);

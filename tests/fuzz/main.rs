@@ -17,7 +17,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 use sluza_invoice::files::Zip;
-use sluza_invoice::readable::Readable;
+
 use sluza_invoice::{Checker, FindingCode, Schemas, differs_only_in_creation_time};
 use sluza_ksef::exports::ExportReader;
 use sluza_stripe::{Conversion, Document, Facts, Hold, Need, Original};
@@ -88,7 +88,6 @@ fn an_invoice_is_refused_with_a_cause_or_needs_no_more_repair() {
         let original = INVOICES[rng.random_range(0..2)];
         let bytes = mutations::of_bytes(rng, original, &MARKUP);
         // These read what KSeF and other programs send, unchecked.
-        Readable::of(&bytes);
         let _ = sluza_invoice::Content::read_whole(&bytes).map(|content| content.to_json());
         sluza_ksef::upo::entries(&bytes);
         sluza_ksef::token_inspection::context_of_login(&bytes);
@@ -223,6 +222,22 @@ fn json_is_refused_in_its_own_words_or_passes_the_xsd() {
         let findings = checker.check_completed(&request, &document).err().unwrap_or_default();
         assert!(findings.iter().all(|finding| finding.code == FindingCode::ForbiddenCharacter), "{findings:?}\n{json}");
         assert_eq!(Request::read(&request.canonical_json()).ok().unwrap().canonical_json(), request.canonical_json());
+        true
+    });
+}
+
+#[test]
+fn a_strangers_file_gives_a_pdf_or_a_cause() {
+    let long = "x".repeat(3_000);
+    let more = ["<FaWiersz/>", "<FaWiersz><StanPrzed>1</StanPrzed></FaWiersz>", "<Podmiot3/>", "日本語\u{202e}", &long];
+    let tokens = [&MARKUP[..], &more, &more].concat();
+    fuzz(|rng| {
+        let original = INVOICES[rng.random_range(0..2)];
+        let bytes = mutations::of_bytes(rng, original, &tokens);
+        let Ok(sheet) = sluza_render::Sheet::of(&bytes, &Default::default()) else { return false };
+        assert!(!sheet.to_html(0).0.0.contains("<script") && !sheet.to_lines().is_empty());
+        // Writing the file takes most of the time.
+        assert!(rng.random_bool(0.8) || sheet.to_pdf(&bytes, None).starts_with(b"%PDF"));
         true
     });
 }

@@ -25,7 +25,8 @@ impl Caller {
         Self { name: "inbox".into(), contexts: None, is_read_only: false, channel: Channel::Inbox }
     }
 
-    pub(crate) fn webhook(name: String, contexts: Option<Vec<ContextId>>) -> Self {
+    /// A webhook or a link, which only reads.
+    pub(crate) fn reader(name: String, contexts: Option<Vec<ContextId>>) -> Self {
         Self { name, contexts, is_read_only: true, channel: Channel::Api }
     }
 

@@ -23,11 +23,11 @@ pub const LOGIN_LIFE: Duration = Duration::from_secs(12 * 3600);
 pub(crate) struct KeyCache(Mutex<BTreeMap<Hash, (Arc<ApiKey>, Instant)>>);
 
 /// The prefix lets secret scanners find it.
-fn new_secret() -> String {
+pub(crate) fn new_secret() -> String {
     format!("sluza_{}", BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()))
 }
 
-fn digest(secret: &str) -> Hash {
+pub(crate) fn digest(secret: &str) -> Hash {
     Hash::of(secret.as_bytes())
 }
 

@@ -18,6 +18,8 @@ pub struct WorkerSettings {
     pub inbox: Option<PathBuf>,
     /// How long a file in the inbox must stay unchanged.
     pub inbox_quiet_time: Duration,
+    /// The language of the PDFs that the inbox writes, if it writes any.
+    pub inbox_pdf: Option<sluza_render::Languages>,
     pub webhooks: Vec<WebhookSettings>,
     pub thresholds: Thresholds,
 }

@@ -14,6 +14,7 @@ pub struct Directory {
     /// Each context under the lower case of its id and of its name.
     by_handle: BTreeMap<String, ContextId>,
     listed: Vec<ContextId>,
+    logos: BTreeMap<ContextId, std::path::PathBuf>,
     sellers: BTreeMap<ContextId, Arc<SellerDetails>>,
 }
 
@@ -42,6 +43,18 @@ impl Directory {
 
     pub fn set_seller(&mut self, id: ContextId, seller: SellerDetails) {
         self.sellers.insert(id, Arc::new(seller));
+    }
+
+    pub fn set_logo_file(&mut self, id: ContextId, file: std::path::PathBuf) {
+        self.logos.insert(id, file);
+    }
+
+    pub fn has_logos(&self) -> bool {
+        !self.logos.is_empty()
+    }
+
+    pub fn logo_file(&self, id: &ContextId) -> Option<&std::path::Path> {
+        self.logos.get(id).map(AsRef::as_ref)
     }
 
     /// The seller of the context's invoices, unless they name one.

@@ -111,7 +111,12 @@ impl Engine {
 
     /// The link in the invoice's QR code I.
     pub fn qr_invoice(&self, invoice: &Invoice) -> String {
-        sluza_invoice::qr::invoice_link(self.pacing().environment.qr_host(), invoice)
+        sluza_invoice::qr::invoice_link(
+            self.pacing().environment.qr_host(),
+            invoice.seller.as_str(),
+            invoice.issued_on,
+            invoice.hash,
+        )
     }
 
     /// Gives each invoice its id, its mode and its QR links. Nothing is stored.

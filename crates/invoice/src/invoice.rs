@@ -100,3 +100,8 @@ pub fn differs_only_in_creation_time(one: &[u8], other: &[u8]) -> bool {
     }
     around_creation_time(one).is_some_and(|rest| Some(rest) == around_creation_time(other))
 }
+
+pub fn seller_of(xml: &[u8]) -> Option<Nip> {
+    let seller = |root: Node<'_, '_>| xml::token(xml::first(root, Form::Fa3.spec().seller)?).parse().ok();
+    crate::with_root(xml, seller).ok()?
+}

@@ -33,6 +33,8 @@ pub struct ServerSettings {
     pub tls_certificate: Option<PathBuf>,
     pub tls_private_key: Option<PathBuf>,
     pub metrics_contexts: usize,
+    /// The address by which buyers reach this server.
+    pub public_url: Option<url::Url>,
 }
 
 pub struct Server {
@@ -54,6 +56,8 @@ impl Server {
             zip_upload_slots: Slots::new(2, MAX_CONNECTIONS as usize),
             zip_slots: Slots::new(1, 4),
             export_slots: Slots::new(1, 2),
+            pdf_slots: Slots::new(2, 4),
+            public_url: settings.public_url.clone(),
             has_tls: tls.is_some(),
             metrics_contexts: settings.metrics_contexts,
         });

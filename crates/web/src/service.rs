@@ -18,9 +18,11 @@ pub(crate) struct Service {
     pub(crate) unsigned_uploads: ByteBudget,
     /// A key's further ZIPs wait unread, instead of being refused for the memory that they would take.
     pub(crate) zip_upload_slots: Slots,
-    /// These two bound the threads that checking ZIPs and exporting the archive keep busy.
+    /// These three bound the threads and the memory that checking ZIPs, exports and PDFs take.
     pub(crate) zip_slots: Slots,
     pub(crate) export_slots: Slots,
+    pub(crate) pdf_slots: Slots,
+    pub(crate) public_url: Option<url::Url>,
     pub(crate) has_tls: bool,
     /// How many contexts have a label of their own in the metrics.
     pub(crate) metrics_contexts: usize,

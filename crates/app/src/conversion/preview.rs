@@ -1,8 +1,12 @@
 //! Converting a file without storing or filing it.
 
+use crate::invoices::in_background;
+use crate::pdf::{Printable, logo_of};
+use futures_util::future::OptionFuture;
 use sluza_domain::Reason;
 use sluza_invoice::issuing::{Facts, Request};
 use sluza_invoice::{Content, FileProblem, Finding, HIGHEST_SIZE_LIMIT, is_json};
+use sluza_render::{Circumstances, Languages};
 use sluza_store::StoreError;
 
 use super::{Conversion, Converter, Sources, on_checking_thread};
@@ -15,6 +19,7 @@ use crate::error::AppError;
 pub enum Target {
     Xml,
     Json,
+    Pdf,
 }
 
 pub enum PreviewError {
@@ -55,8 +60,30 @@ impl Converter {
         }
     }
 
-    pub async fn preview(&self, bytes: Vec<u8>, target: Target, sources: Sources<'_>) -> Result<Vec<u8>, PreviewError> {
+    /// The context whose logo fits the invoice.
+    fn sellers_context(&self, xml: &[u8]) -> Option<sluza_domain::ContextId> {
+        let seller = self.directory.has_logos().then(|| sluza_invoice::seller_of(xml))??;
+        let context = self.directory.context_for(&seller, self.named.as_ref(), self.allowed.as_deref()).ok();
+        context.filter(|context| context.nip() == seller.as_str())
+    }
+
+    pub async fn preview(
+        &self,
+        bytes: Vec<u8>,
+        (target, languages): (Target, Languages),
+        sources: Sources<'_>,
+    ) -> Result<Vec<u8>, PreviewError> {
         let (xml, checker) = (self.to_xml(bytes, sources).await?, self.checker.clone());
+        if target == Target::Pdf {
+            let logo = OptionFuture::from(
+                self.sellers_context(&xml).map(async |context| logo_of(&self.directory, &context).await),
+            )
+            .await
+            .flatten();
+            let printable =
+                Printable { xml, circumstances: Circumstances { languages, ..Circumstances::default() }, logo };
+            return Ok(in_background(move || printable.to_pdf()).await?);
+        }
         let write = move || {
             checker.check_schema(&xml).map_err(PreviewError::Invalid)?;
             let content = Content::read_whole(&xml)?;
@@ -72,10 +99,10 @@ impl App {
         caller: &Caller,
         context: Option<&str>,
         bytes: Vec<u8>,
-        target: Target,
+        format: (Target, Languages),
     ) -> Result<Vec<u8>, PreviewError> {
         let named = context.map(|typed| self.context(caller, typed)).transpose().map_err(PreviewError::Failed)?;
-        self.converter(caller, named).preview(bytes, target, self.sources()).await
+        self.converter(caller, named).preview(bytes, format, self.sources()).await
     }
 
     pub async fn invoice_json(&self, caller: &Caller, id: &str) -> Result<String, AppError> {

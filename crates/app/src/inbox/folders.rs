@@ -11,6 +11,7 @@ use sluza_invoice::files::is_clutter;
 pub(super) const WORKING: &str = "working";
 pub(super) const DONE: &str = "done";
 pub(super) const FAILED: &str = "failed";
+pub(super) const PDFS: &str = "done/pdf";
 pub(super) const UPOS: &str = "done/upo";
 /// Leaves room for a counter and `.json` within the 255 bytes that file systems allow.
 const MAX_STEM_BYTES: usize = 230;

@@ -1,6 +1,10 @@
 //! One file in `working`: an invoice or a ZIP. Its result file has a line for each invoice, and is
 //! also how a later process knows that it has been submitted.
 
+use super::Inbox;
+use super::folders::PDFS;
+use crate::app::App;
+use crate::caller::Caller;
 use std::path::PathBuf;
 use std::{fs, io};
 
@@ -61,11 +65,12 @@ impl InboxFile {
     /// stays, since it may yet be filed: `failed` must mean that it is safe to issue it again.
     pub(super) async fn review(
         &mut self,
-        store: &Store,
-        folders: &Folders,
+        app: &App,
+        Inbox { folders, pdf, .. }: &Inbox,
         upos: &mut UpoFiles,
         watch: &mut Watch,
     ) -> Result<bool> {
+        let store = &app.store;
         let invoices = store.invoices(self.keys().collect()).await?;
         invoices.iter().for_each(|invoice| watch.add(invoice));
         let is_over = invoices.iter().all(|invoice| invoice.progress() == Progress::Finished);
@@ -73,6 +78,16 @@ impl InboxFile {
         for ((_, line), invoice) in self.lines.iter_mut().filter(|(key, _)| key.is_some()).zip(invoices) {
             if is_over && invoice.has_upo {
                 line["upo_file"] = write_upo(store, folders, upos, &invoice).await?.into();
+            }
+            if let Some((languages, number)) = pdf.zip(invoice.ksef_number.as_ref()).filter(|_| is_over) {
+                let name = format!("{PDFS}/{}", crate::pdf::file_name(number, "pdf"));
+                let (file, content) =
+                    (folders.0.join(&name), app.invoice_pdf(&Caller::inbox(), &invoice.id, languages).await?.content);
+                off_thread(move || {
+                    fs::create_dir_all(file.with_file_name("")).and_then(|()| write_atomically(&file, &content))
+                })
+                .await?;
+                line["pdf_file"] = name.into();
             }
             if let Ok(Value::Object(fields)) = serde_json::to_value(Report::new(invoice, Channel::Inbox)) {
                 fields.into_iter().filter(|(name, _)| name != "file").for_each(|(name, value)| line[&name] = value);

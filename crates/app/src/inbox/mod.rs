@@ -39,6 +39,7 @@ const DELAY_AFTER_FAILED_MOVE: Duration = Duration::from_secs(60);
 pub(crate) struct Inbox {
     folders: Folders,
     quiet_time: Duration,
+    pdf: Option<sluza_render::Languages>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -57,7 +58,7 @@ impl Inbox {
         let Some(folder) = &settings.inbox else { return Ok(None) };
         let folders = Folders(settings.folder.join(folder));
         folders.create().map_err(|error| SetupError(format!("cannot use the inbox {}: {error}", folder.display())))?;
-        Ok(Some(Self { folders, quiet_time: settings.inbox_quiet_time.max(POLL_INTERVAL) }))
+        Ok(Some(Self { folders, pdf: settings.inbox_pdf, quiet_time: settings.inbox_quiet_time.max(POLL_INTERVAL) }))
     }
 
     /// Never returns. After an error it starts again from what is in the folders, as it would after a crash.
@@ -108,7 +109,7 @@ impl Inbox {
             fresh.extend(stuck.extract_if(.., |(due, _)| *due <= Instant::now()).map(|(_, inbox_file)| inbox_file));
             let mut upos = UpoFiles::default();
             for mut inbox_file in fresh.drain(..) {
-                match inbox_file.review(store, &self.folders, &mut upos, &mut watch).await {
+                match inbox_file.review(app, self, &mut upos, &mut watch).await {
                     Ok(has_left) => known.extend((!has_left).then_some(inbox_file)),
                     Err(AppError::File(error)) => {
                         tracing::warn!(%error, "a file cannot leave the inbox's working folder; it is tried again");

@@ -26,6 +26,18 @@ static BULK_THREADS: LazyLock<ThreadPool> = LazyLock::new(|| {
     ThreadPoolBuilder::new().start_handler(|_| lower_thread_priority()).build().expect("threads can be started")
 });
 
+/// Runs long work that a caller has asked for, so that filing has the processor first.
+pub(crate) async fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let (sender, result) = tokio::sync::oneshot::channel();
+    BULK_THREADS.spawn(move || {
+        // Work that nobody waits for any more is not begun.
+        if !sender.is_closed() {
+            let _ = sender.send(std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)));
+        }
+    });
+    result.await.expect("the work is begun while it is waited for").unwrap_or_else(|panic| resume_unwind(panic))
+}
+
 impl Chunks {
     pub fn start(converter: Converter, read: impl FnOnce(Sink<'_>) -> ControlFlow<()> + Send + 'static) -> Self {
         let (sender, chunks) = mpsc::channel(1);

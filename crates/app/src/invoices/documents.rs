@@ -14,7 +14,10 @@ use crate::error::{AppError, Result};
 impl App {
     /// Exactly the bytes that are filed.
     pub async fn invoice_xml(&self, caller: &Caller, id: &str) -> Result<Vec<u8>> {
-        let invoice = self.invoice(caller, id).await?;
+        self.filed_xml(&self.invoice(caller, id).await?).await
+    }
+
+    pub(crate) async fn filed_xml(&self, invoice: &sluza_domain::InvoiceRecord) -> Result<Vec<u8>> {
         if invoice.is_draft {
             return Err(AppError::new(ReasonCode::NotConverted, RequestMessage::NotConverted));
         }

@@ -16,6 +16,7 @@ mod working;
 pub use sluza_engine::FoundUpo;
 
 pub use self::checking::Chunks;
+pub(crate) use self::checking::in_background;
 pub use self::read::{History, InvoiceQuery};
 pub use self::retry_and_cancel::Retried;
 pub use self::submit::{SubmitRequest, Submitter};

@@ -102,7 +102,7 @@ impl Endpoint {
         let name =
             settings.name.clone().unwrap_or_else(|| format!("{}#{digest:.8}", url.host_str().unwrap_or_default()));
         Ok(Self {
-            reader: Caller::webhook(name.clone(), contexts.transpose()?.map(Vec::from_iter)),
+            reader: Caller::reader(name.clone(), contexts.transpose()?.map(Vec::from_iter)),
             name,
             events,
             secrets: secrets(settings, folder)?,

@@ -1,6 +1,8 @@
 //! Which QR codes an invoice has, and their labelled images.
 
+use crate::State;
 use sluza_invoice::qr::Image;
+use sluza_invoice::qr::Standing;
 
 use crate::{InvoiceRecord, Reason, ReasonCode, RequestMessage};
 
@@ -46,5 +48,19 @@ impl QrCode {
             ImageFormat::Svg => image.to_svg().into_bytes(),
             ImageFormat::Png => image.to_png(),
         })
+    }
+}
+
+impl InvoiceRecord {
+    /// An offline invoice has both codes only until KSeF accepts or rejects it.
+    pub fn standing(&self) -> Standing {
+        let link = self.qr_invoice.clone();
+        match (self.state, &self.ksef_number, &self.qr_certificate) {
+            (_, Some(number), _) => Standing::Accepted { ksef_number: number.to_string(), link },
+            (State::Rejected, ..) => Standing::Rejected,
+            (State::Cancelled, ..) => Standing::Cancelled,
+            (.., Some(certificate_link)) => Standing::Offline { link, certificate_link: certificate_link.clone() },
+            _ => Standing::Unfiled,
+        }
     }
 }

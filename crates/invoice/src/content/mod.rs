@@ -67,7 +67,20 @@ impl Content {
     }
 }
 
+impl crate::model::Receipt {
+    pub fn read(root: Node<'_, '_>) -> Self {
+        let mut receipt = Self::default();
+        reader::read(root, &mut receipt);
+        receipt
+    }
+}
+
 impl Document {
+    /// Reads the elements that FA(3) shares with this document, whatever its form.
+    pub fn read_loosely(root: Node<'_, '_>) -> Self {
+        Self::from_root(root).0
+    }
+
     pub(crate) fn from_root(root: Node<'_, '_>) -> (Self, reader::ReadElements) {
         let mut document = Self { verbatim: true, ..Self::default() };
         let read = reader::read(root, &mut document);

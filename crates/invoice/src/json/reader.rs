@@ -131,7 +131,7 @@ fn nearest<'a>(key: &str, known: impl Iterator<Item = &'a FieldInfo>) -> Option<
     };
     let scored = known.map(|info| (likeness(info), info.name));
     let (likeness, name) = scored.reduce(|best, next| if next.0 > best.0 { next } else { best })?;
-    (likeness > 0.6).then(|| name.to_owned())
+    (likeness > 0.7).then(|| name.to_owned())
 }
 
 impl Reader {

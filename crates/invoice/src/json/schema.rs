@@ -76,7 +76,8 @@ impl Definitions<'_> {
             Kind::Number(limits) => {
                 let fraction =
                     if limits.decimals == 0 { String::new() } else { format!(r"(\.[0-9]{{1,{}}})?", limits.decimals) };
-                json!({ "type": ["string", "number"], "pattern": format!("^-?[0-9]{{1,{}}}{fraction}$", limits.digits) })
+                let pattern = format!("^-?[0-9]{{1,{}}}{fraction}$", limits.digits);
+                json!({ "type": ["string", "number"], "pattern": pattern })
             }
             Kind::Date { .. } => json!({ "type": "string", "format": "date" }),
             Kind::Marker | Kind::YesNo => json!({ "type": "boolean" }),

@@ -21,11 +21,12 @@ impl Image {
         Some(Self { code: QrCode::with_error_correction_level(link, EcLevel::M).ok()?, label: label.to_owned() })
     }
 
-    fn side(&self) -> usize {
+    /// In modules, with the quiet zone.
+    pub fn side(&self) -> usize {
         self.code.width() + 2 * QUIET_ZONE
     }
 
-    fn dark_modules(&self) -> impl Iterator<Item = (usize, usize)> {
+    pub fn dark_modules(&self) -> impl Iterator<Item = (usize, usize)> {
         let width = self.code.width();
         let dark = self.code.to_colors().into_iter().enumerate().filter(|(_, color)| *color == Color::Dark);
         dark.map(move |(index, _)| (index % width + QUIET_ZONE, index / width + QUIET_ZONE))

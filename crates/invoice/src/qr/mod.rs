@@ -5,12 +5,31 @@ mod image;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 
 pub use self::image::Image;
-use crate::{Hash, Invoice};
+use crate::Hash;
 
 /// Code I, by which anybody can check that KSeF holds these very bytes.
-pub fn invoice_link(host: &str, invoice: &Invoice) -> String {
-    let (day, hash) = (invoice.issued_on.strftime("%d-%m-%Y"), BASE64_URL_SAFE_NO_PAD.encode(invoice.hash.0));
-    format!("https://{host}/invoice/{}/{day}/{hash}", invoice.seller)
+pub fn invoice_link(host: &str, seller: &str, issued_on: jiff::civil::Date, hash: Hash) -> String {
+    let (day, hash) = (issued_on.strftime("%d-%m-%Y"), BASE64_URL_SAFE_NO_PAD.encode(hash.0));
+    format!("https://{host}/invoice/{seller}/{day}/{hash}")
+}
+
+/// What can be proved about an invoice, and so which codes or warnings its PDF has.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Standing {
+    /// A file that Sluza knows nothing about.
+    #[default]
+    Preview,
+    Unfiled,
+    Offline {
+        link: String,
+        certificate_link: String,
+    },
+    Accepted {
+        ksef_number: String,
+        link: String,
+    },
+    Rejected,
+    Cancelled,
 }
 
 /// Who signs for an offline invoice.

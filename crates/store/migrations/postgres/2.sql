@@ -80,3 +80,11 @@ ALTER TABLE invoices ADD COLUMN wants_offline BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE invoices ADD COLUMN waits_for BIGINT;
 CREATE INDEX invoices_to_convert ON invoices (ready_at) WHERE state = 'waiting' AND json_hash IS NOT NULL;
 CREATE INDEX archive_corrections ON archive (context, issued_on) WHERE kind IN ('Kor', 'KorZal', 'KorRoz');
+
+CREATE TABLE pdf_links (
+    digest     BYTEA PRIMARY KEY,
+    invoice    BIGINT NOT NULL,
+    context    TEXT NOT NULL,
+    created_at BIGINT NOT NULL
+);
+CREATE INDEX pdf_links_by_invoice ON pdf_links (invoice);

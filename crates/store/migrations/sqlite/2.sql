@@ -80,3 +80,12 @@ ALTER TABLE invoices ADD COLUMN wants_offline INTEGER NOT NULL DEFAULT 0; -- a d
 ALTER TABLE invoices ADD COLUMN waits_for INTEGER;                        -- the invoice that a draft waits for
 CREATE INDEX invoices_to_convert ON invoices (ready_at) WHERE state = 'waiting' AND json_hash IS NOT NULL;
 CREATE INDEX archive_corrections ON archive (context, issued_on) WHERE kind IN ('Kor', 'KorZal', 'KorRoz');
+
+-- A link to an invoice's PDF that needs no key.
+CREATE TABLE pdf_links (
+    digest     BLOB PRIMARY KEY,
+    invoice    INTEGER NOT NULL,
+    context    TEXT NOT NULL,
+    created_at INTEGER NOT NULL
+);
+CREATE INDEX pdf_links_by_invoice ON pdf_links (invoice);

@@ -4,5 +4,6 @@ mod keys;
 pub(crate) mod limits;
 mod logins;
 pub(crate) mod paced;
+mod pdf_links;
 mod quotas;
 mod token_expiries;

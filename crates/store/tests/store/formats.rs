@@ -192,6 +192,7 @@ async fn fill_housekeeping(store: &Store) -> Result<(), StoreError> {
     store
         .add_key(ApiKey { name: "erp".into(), digest, contexts, is_read_only: true, created_at: now, revoked_at: None })
         .await?;
+    store.add_pdf_link(Hash::of(b"a link"), &store.find("accepted").await?[0]).await?;
     store.log_in(Hash::of(b"a cookie"), digest, HOUR).await?;
     let place = store.webhook_cursor("erp", Feed::Changes).await?;
     store.add_deliveries("erp", Feed::Changes, (place, 2), vec![("accepted_1".into(), "{}".into())]).await?;

@@ -1,5 +1,6 @@
 //! Invoices as JSON, and previews.
 
+use super::pdf::File;
 use std::borrow::Cow;
 
 use axum::body::Body;
@@ -37,8 +38,10 @@ impl ToSchema for InvoiceDocument {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Options {
-    /// xml or json.
+    /// xml, json or pdf.
     to: String,
+    /// For a PDF: pl, en or both.
+    language: Option<String>,
     /// The context whose seller and invoices are used, if the invoice does not tell.
     context: Option<String>,
 }
@@ -52,8 +55,9 @@ fn json_reply(json: impl Into<Body>) -> Response {
     post, path = "/v1/convert", tag = "Invoices", operation_id = "convert_invoice", params(Options),
     request_body(content((InvoiceDocument = "application/json"), (String = "application/xml"))),
     responses(
-        (status = 200, description = "The \
-         result", content((InvoiceDocument = "application/json"), (String = "application/xml"))),
+        (status = 200, description = "The result", content(
+            (InvoiceDocument = "application/json"), (String = "application/xml"), (File = "application/pdf"),
+        )),
         (status = 422, description = "It is not valid, or would have to \
          wait", body = Problem, content_type = "application/problem+json"),
     ),
@@ -66,7 +70,12 @@ pub(super) async fn preview(
 ) -> Result<Response, Problem> {
     let target = params::one_of("to", Some(&options.to))?.unwrap_or(Target::Xml);
     let bytes = read_body(body, HIGHEST_SIZE_LIMIT, Some(service.uploads.share_of(caller.name()))).await?;
-    match service.app.preview(&caller, options.context.as_deref(), bytes.to_vec(), target).await {
+    let languages = super::pdf::languages(options.language.as_deref())?;
+    let _slot = service.pdf_slots.acquire(caller.name()).await;
+    match service.app.preview(&caller, options.context.as_deref(), bytes.to_vec(), (target, languages)).await {
+        Ok(content) if target == Target::Pdf => {
+            Ok(super::pdf::pdf_reply(sluza_app::NamedFile { name: "preview.pdf".into(), content }))
+        }
         Ok(converted) if target == Target::Xml => Ok(xml_reply(converted)),
         Ok(converted) => Ok(json_reply(converted)),
         Err(PreviewError::Invalid(findings)) => Err(Problem::refused(Report::invalid(&findings, Channel::Api))),
@@ -77,7 +86,8 @@ pub(super) async fn preview(
 
 /// Read the invoice that is filed, as JSON
 #[utoipa::path(
-    get, path = "/v1/invoices/{id}/json", tag = "Invoices", operation_id = "read_invoice_json", params(("id" = String, Path)),
+    get, path = "/v1/invoices/{id}/json", tag = "Invoices", operation_id = "read_invoice_json",
+    params(("id" = String, Path)),
     responses((status = 200, description = "The invoice", body = InvoiceDocument)),
 )]
 pub(super) async fn filed(service: Shared, caller: Identified, Id(id): Id) -> Result<Response, Problem> {

@@ -17,7 +17,7 @@ use crate::problem::Problem;
 use crate::service::{Identified, Shared};
 
 /// How long KSeF is waited for before the session's UPO serves instead.
-const UPO_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const UPO_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]

@@ -14,6 +14,7 @@ mod guard;
 mod health;
 pub(crate) mod invoices;
 pub(crate) mod params;
+pub(crate) mod pdf;
 mod purchases;
 mod stripe;
 mod submit;
@@ -46,6 +47,10 @@ fn guarded() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(convert::archived))
         .routes(routes!(convert::preview))
         .routes(routes!(invoices::upo))
+        .routes(routes!(pdf::filed))
+        .routes(routes!(pdf::upo))
+        .routes(routes!(pdf::archived))
+        .routes(routes!(pdf::create_link, pdf::revoke_links))
         .routes(routes!(codes::image))
         .routes(routes!(invoices::retry))
         .routes(routes!(invoices::cancel))
@@ -64,7 +69,11 @@ fn guarded() -> OpenApiRouter<Arc<Service>> {
 }
 
 fn open() -> OpenApiRouter<Arc<Service>> {
-    OpenApiRouter::new().routes(routes!(health::alive)).routes(routes!(health::ready)).routes(routes!(stripe::take))
+    OpenApiRouter::new()
+        .routes(routes!(health::alive))
+        .routes(routes!(health::ready))
+        .routes(routes!(stripe::take))
+        .routes(routes!(pdf::shared))
 }
 
 pub fn openapi() -> serde_json::Value {
@@ -75,7 +84,12 @@ pub fn openapi() -> serde_json::Value {
         .description("A problem. 401: no valid key. 403: a read-only key. 429 and 503: repeat after Retry-After.")
         .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))))
         .build();
-    for operation in document.paths.paths.values_mut().flat_map(|path| path.get.iter_mut().chain(&mut path.post)) {
+    for operation in document
+        .paths
+        .paths
+        .values_mut()
+        .flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.delete].into_iter().flatten())
+    {
         operation.responses.responses.insert("default".into(), problem.clone().into());
     }
     let mut document = serde_json::to_value(document).expect("the document is plain data");

@@ -1,5 +1,7 @@
 //! `POST /v1/invoices`
 
+use super::convert::InvoiceDocument;
+use super::pdf::File;
 use axum::Json;
 use axum::body::Bytes;
 use axum::body::{Body, HttpBody};
@@ -62,7 +64,9 @@ enum Reply {
     post, path = "/v1/invoices", tag = "Invoices", operation_id = "submit_invoice",
     params(Options, ("Idempotency-Key" = Option<String>, Header, nullable = false,
         description = "With the same key and invoice number, the first invoice is returned whatever the bytes")),
-    request_body(content((String = "application/xml"), (super::convert::InvoiceDocument = "application/json"), ("application/zip"))),
+    request_body(content(
+        (String = "application/xml"), (InvoiceDocument = "application/json"), (File = "application/zip"),
+    )),
     responses(
         (status = 202, description = "It is on disk, and will be filed", body = Reply),
         (status = 200, description = "Nothing was new", body = Reply),

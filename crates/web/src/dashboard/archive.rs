@@ -167,16 +167,20 @@ pub(super) async fn invoice(
     Id(id): Id,
 ) -> Result<Markup, Problem> {
     let invoice = service.app.archived(&caller, &id).await?;
-    let xml = service.app.archived_xml(&caller, &invoice).await?;
+    let _slot = service.pdf_slots.acquire(caller.name()).await;
+    let sheet = service.app.archived_sheet(&caller, &invoice, document::languages(&visit)).await?;
     let own = &invoice.metadata;
     let title = own.number.as_deref().unwrap_or(&own.ksef_number);
-    let footer = html! { dl { dt { (visit.say("KSeF number", "Numer KSeF")) } dd { (own.ksef_number) } } };
+    let path = format!("/archive/{}", invoice.id());
     let content = html! {
         div.heading {
             h1 { (title) (flaw(&visit, &invoice)) }
-            a.button href={ "/archive/" (invoice.id()) "/xml" } download={ (own.ksef_number) ".xml" } { "XML" }
+            div.actions {
+                a.button href={ (path) "/xml" } download={ (own.ksef_number) ".xml" } { "XML" }
+                (document::pdf_buttons(&visit, &path))
+            }
         }
-        (document::sheet(&visit, &xml, footer))
+        (document::sheet(&visit, &sheet))
     };
-    Ok(layout::page(&visit, title, content))
+    Ok(layout::still_page(&visit, title, content))
 }

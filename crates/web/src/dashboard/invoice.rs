@@ -18,6 +18,7 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id
     let invoice = &history.invoice;
     let deadline = invoice.deadline(in_warsaw(service.app.now()).date());
     let path = format!("/invoices/{}", invoice.id);
+    let links = service.app.count_pdf_links(&caller, invoice).await?;
     let facts = [
         (visit.say("KSeF number", "Numer KSeF"), invoice.ksef_number.as_ref().map(ToString::to_string)),
         (visit.say("Issued on", "Data wystawienia"), Some(invoice.issued_on.to_string())),
@@ -37,14 +38,16 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id
         div.heading {
             h1 { (invoice.number) " " (layout::state(&visit, invoice)) }
             div.actions {
-                @if !invoice.is_draft { a.button href={ (path) "/xml" } download={ (invoice.id) ".xml" } { "XML" } }
-                @if QrCode::Invoice.link(invoice).is_some() {
-                    a.button href={ (path) "/print" } { (visit.say("Printable invoice", "Faktura do druku")) }
+                @if !invoice.is_draft {
+                    a.button href={ (path) "/document" } { (visit.say("Show", "Pokaż")) }
+                    a.button href={ (path) "/xml" } download={ (invoice.id) ".xml" } { "XML" }
+                    a.button.primary href={ (path) "/pdf" } { "PDF" }
                 }
                 @if let Some(number) = &invoice.ksef_number {
-                    a.button.primary href={ (path) "/upo" } download={ "UPO-" (number) ".xml" } {
+                    a.button href={ (path) "/upo" } download={ "UPO-" (number) ".xml" } {
                         (visit.say("Download the UPO", "Pobierz UPO"))
                     }
+                    a.button href={ (path) "/upo.pdf" } { (visit.say("UPO as PDF", "UPO jako PDF")) }
                 }
             }
         }
@@ -83,8 +86,20 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id
             section.card { h2 { (visit.say("Details", "Szczegóły")) } dl {
                 dt { (visit.say("Context", "Kontekst")) }
                 dd { (layout::context_link(&service.app.directory(&caller), &invoice.context)) }
-                @for (name, value) in facts { @if let Some(value) = value { dt { (name) } dd { (value) } } }
-            } }
+                @for (name, value) in facts { @if let Some(value) = value { dt { (name) } dd { (value) } }
+                    }
+                }
+                @if !caller.is_read_only() && QrCode::Invoice.link(invoice).is_some() {
+                    form.actions.spaced method="post" action={ (path) "/link" } {
+                        (layout::form_token(&visit))
+                        button #share { (visit.say("Make a link for the buyer", "Utwórz link dla nabywcy")) }
+                        @if links > 0 {
+                            button formaction={ (path) "/unlink" } {
+                                (visit.say("Revoke links", "Unieważnij linki")) " (" (links) ")"
+                            }
+                        }
+                    }
+                } }
         }
     };
     Ok(layout::page(&visit, &invoice.number, content))

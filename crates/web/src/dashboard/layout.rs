@@ -13,6 +13,15 @@ use super::login::TOKEN_FIELD;
 use super::visit::Visit;
 
 pub(super) fn page(visit: &Visit, title: &str, content: Markup) -> Markup {
+    frame(visit, title, content, true)
+}
+
+/// A page that is not refreshed, because it is large, has a form, or answers one.
+pub(super) fn still_page(visit: &Visit, title: &str, content: Markup) -> Markup {
+    frame(visit, title, content, false)
+}
+
+fn frame(visit: &Visit, title: &str, content: Markup, is_live: bool) -> Markup {
     let places = [
         ("/", visit.say("Overview", "Przegląd")),
         ("/invoices", visit.say("Invoices", "Faktury")),
@@ -45,8 +54,8 @@ pub(super) fn page(visit: &Visit, title: &str, content: Markup) -> Markup {
                         } }
                     }
                     div.account {
-                        @if visit.login.is_some() {
-                            button #live .plain aria-pressed="true" { (visit.say("Live", "Na żywo")) }
+                        @if visit.login.is_some() && is_live {
+                                button #live .plain aria-pressed="true" { (visit.say("Live", "Na żywo")) }
                         }
                         a href=(visit.link_with("lang", other_code)) lang=(other_code) { (other_name) }
                         @if let Some(login) = &visit.login {

@@ -18,7 +18,6 @@ mod layout;
 mod login;
 mod overview;
 mod paced;
-mod printout;
 mod timeline;
 mod visit;
 
@@ -38,10 +37,16 @@ fn guarded() -> Vec<(Method, &'static str, MethodRouter<Arc<Service>>)> {
         (Method::GET, "/archive.zip", get(api::archive::zip)),
         (Method::GET, "/archive/{id}", get(archive::invoice)),
         (Method::GET, "/archive/{id}/xml", get(api::archive::xml)),
+        (Method::GET, "/archive/{id}/pdf", get(api::pdf::archived)),
         (Method::GET, "/contexts/{id}", get(context::page)),
         (Method::GET, "/invoices", get(invoices::page)),
         (Method::GET, "/invoices/{id}", get(invoice::page)),
-        (Method::GET, "/invoices/{id}/print", get(printout::page)),
+        (Method::GET, "/invoices/{id}/print", get(document::print)),
+        (Method::GET, "/invoices/{id}/document", get(document::page)),
+        (Method::GET, "/invoices/{id}/pdf", get(api::pdf::filed)),
+        (Method::GET, "/invoices/{id}/upo.pdf", get(api::pdf::upo)),
+        (Method::POST, "/invoices/{id}/link", post(document::create_link)),
+        (Method::POST, "/invoices/{id}/unlink", post(document::revoke_links)),
         (Method::GET, "/invoices/{id}/qr/{image}", get(api::codes::image)),
         (Method::POST, "/invoices/{id}/retry", post(invoice::retry)),
         (Method::GET, "/invoices/{id}/xml", get(api::invoices::xml)),

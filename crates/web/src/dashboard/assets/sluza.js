@@ -68,8 +68,6 @@ if (live) {
   setInterval(countDown, 250);
 }
 
-document.getElementById("print")?.addEventListener("click", () => print());
-
 // The demo's link carries its key in the fragment, which no server sees. It is filled in, but the user submits it.
 const key = document.getElementById("key");
 if (key && location.hash.startsWith("#key=")) {
