@@ -27,7 +27,7 @@ need() {
 # need_test_tools [COMMAND:PACKAGE...]
 need_test_tools() {
     need xmllint:libxml2-utils xmlsec1:xmlsec1 openssl:openssl zbarimg:zbar-tools pdftotext:poppler-utils \
-        chromium:chromium \
+        chromium:chromium curl:curl jq:jq \
         chromedriver:chromium-driver promtool:prometheus initdb:postgresql redis-server:redis-server "$@"
 }
 

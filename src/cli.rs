@@ -2,6 +2,7 @@
 
 use crate::commands::convert;
 use crate::commands::pdf;
+use crate::commands::{audit, certificate, context, encryption_key};
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -82,6 +83,17 @@ enum Command {
     /// Manage the API's keys
     #[command(subcommand)]
     Key(key::Command),
+    /// Manage the contexts that are kept in the store
+    #[command(subcommand)]
+    Context(Box<context::Command>),
+    /// Get, list and revoke KSeF certificates
+    #[command(subcommand)]
+    Certificate(certificate::Command),
+    /// Make or rotate the key that seals the secrets in the store
+    #[command(subcommand)]
+    EncryptionKey(encryption_key::Command),
+    /// Show who did what, the newest first
+    Audit(audit::Args),
     /// Copy the SQLite store to a file, also while Sluza runs
     Backup(backup::Args),
     /// Manage the ministry's XSDs
@@ -129,6 +141,10 @@ impl Cli {
             Command::Serve(args) => serve::run(global, args).await,
             Command::Stripe(command) => stripe::run(global, command).await,
             Command::Key(command) => key::run(global, command).await,
+            Command::Context(command) => context::run(global, *command).await,
+            Command::Certificate(command) => certificate::run(global, command).await,
+            Command::EncryptionKey(command) => encryption_key::run(global, command).await,
+            Command::Audit(args) => audit::run(global, args).await,
             Command::Backup(args) => backup::run(global, &args),
             Command::Gateway(args) => gateway::run(global, args).await,
             Command::Pace(args) => pace::run(global, args).await,

@@ -54,8 +54,16 @@ impl Instance {
 
     /// For a command that can do without a store, and so must not create one.
     pub(crate) async fn if_store_exists(settings: Settings) -> anyhow::Result<Option<Self>> {
-        let exists = settings.database()?.is_some() || settings.data_dir().join(Store::FILE_NAME).exists();
-        Ok(if exists { Some(Self::open(settings, Purpose::StoreOnly).await?) } else { None })
+        Ok(if settings.has_store()? { Some(Self::open(settings, Purpose::StoreOnly).await?) } else { None })
+    }
+
+    /// All contexts, for a command that works without the store too.
+    pub(crate) async fn directory(settings: &Settings) -> Arc<sluza_domain::Directory> {
+        let open = async || Self::if_store_exists(Settings::load(&settings.file)?).await;
+        let opened = if settings.may_have_stored_contexts() { open().await } else { Ok(None) };
+        let opened =
+            opened.inspect_err(|error| say(format!("warning: the contexts in the store are left out: {error:#}")));
+        opened.ok().flatten().map_or_else(|| Arc::new(settings.directory.clone()), |own| own.app.directory(&own.caller))
     }
 
     /// With the credentials that can be read.
@@ -89,13 +97,15 @@ impl Instance {
             settings.nbp(),
             (purpose == Purpose::Server).then_some(DATABASE_TIMEOUT),
         );
+        app.set_key_source(settings.key_source());
+        app.refresh_contexts().await?;
         Ok(Self { settings, engine, app: Arc::new(app), caller: Caller::command_line() })
     }
 
     pub(crate) fn read_credentials(&self) {
         let credentials = Credentials::read(&self.settings);
         credentials.expiry_warnings().for_each(|warning| say(format!("warning: {warning}")));
-        self.app.set_credentials(credentials.of_contexts(&self.settings));
+        self.app.set_credentials(credentials.of_contexts(&self.settings), credentials.shared(&self.settings));
     }
 
     /// Why this process cannot call KSeF for the context, if it cannot.

@@ -191,6 +191,7 @@ fn write_details(out: &mut impl Write, report: &Report) -> io::Result<()> {
     field("Context", &report.context)?;
     field("File", &report.file)?;
     field("Source id", &report.source_id)?;
+    field("Submitted by", &report.submitted_by)?;
     field("SHA-256", &report.hash)?;
     field("State", &Some(report.state.to_owned()))?;
     field("Reason", &report.reason)?;

@@ -33,6 +33,10 @@ impl Client {
         timed(self.request(Method::GET, path)).await
     }
 
+    pub(crate) async fn put(&self, path: &str, body: String) -> Duration {
+        timed(self.request(Method::PUT, path).body(body)).await.0
+    }
+
     pub(crate) async fn post(&self, path: &str, media_type: &str, body: Vec<u8>) -> (Duration, String) {
         timed(self.request(Method::POST, path).header("content-type", media_type).body(body)).await
     }

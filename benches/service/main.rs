@@ -1,4 +1,4 @@
-//! `sluza serve` and its store: `cargo bench --bench service [-- submissions contexts neighbours memory scale
+//! `sluza serve` and its store: `cargo bench --bench service [-- submissions contexts sign-ups neighbours memory scale
 //! scale-postgres]`.
 
 #![allow(clippy::unwrap_used)]
@@ -13,6 +13,7 @@ mod process_cost;
 #[path = "../../tests/end_to_end/sandbox_process.rs"]
 mod sandbox_process;
 mod scale;
+mod sign_ups;
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -103,9 +104,10 @@ fn submissions() {
 
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 7] = [
         ("submissions", submissions),
         ("contexts", contexts::run),
+        ("sign-ups", sign_ups::run),
         ("neighbours", neighbours::latency),
         ("memory", neighbours::memory),
         ("scale", scale::sqlite),

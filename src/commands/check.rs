@@ -33,7 +33,7 @@ pub(crate) struct Args {
 
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     let settings = Settings::load_if_present(&global.config)?;
-    let converter = settings.converter(args.context.as_deref())?;
+    let converter = settings.converter(Instance::directory(&settings).await, args.context.as_deref())?;
     let named = input::names(&args.paths);
     let mut files = InputFiles::start(args.paths, &settings, converter.clone());
     let mut output = Output::new(global.json);

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use futures_util::StreamExt;
 use sluza_app::{PreviewError, Sources, Target};
 use sluza_invoice::files::{self, InputFile};
@@ -59,7 +59,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
         return Ok(Exit::Done);
     };
     let settings = Settings::load_if_present(&global.config)?;
-    let converter = settings.converter(args.context.as_deref())?;
+    let converter = settings.converter(Instance::directory(&settings).await, args.context.as_deref())?;
     settings.check_logos()?;
     let nbp = settings.nbp();
     let mut files = read_in_background(path.clone(), settings.own_paths());

@@ -55,7 +55,9 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     let findings = &mut Findings { json: global.json, has_failed: false };
     let loaded = Settings::load(&global.config).and_then(|settings| {
         settings.ksef()?.client()?;
-        settings.check_has_contexts()?;
+        if !settings.has_store()? {
+            settings.check_has_contexts(&settings.directory)?;
+        }
         Ok(settings)
     });
     let settings = match loaded {
@@ -94,6 +96,12 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
                 .map(|()| Exit::Unusable)?);
         }
     };
+    if let Err(error) = settings.check_has_contexts(&app.directory(&caller)) {
+        return Ok(findings.add(CheckResult::Failed, "settings", None, error).map(|()| Exit::Unusable)?);
+    }
+    if let Some(fault) = settings.key_source().fault() {
+        findings.add(CheckResult::Warning, "encryption", None, english(&fault))?;
+    }
     let place = settings.database()?.map_or(settings.data_dir().display().to_string(), |_| "PostgreSQL".into());
     findings.add(CheckResult::Ok, "store", None, format!("{place} can be read and written"))?;
     if let Some(space) = app.disk_space().filter(|space| space.is_low()) {
@@ -112,7 +120,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     }
 
     let credentials = Credentials::read(&settings);
-    app.set_credentials(credentials.of_contexts(&settings));
+    app.set_credentials(credentials.of_contexts(&settings), credentials.shared(&settings));
     let report = |ContextCheck { name, context, result, detail }: ContextCheck| {
         findings.add(result, name, context.as_deref(), english(&*detail))
     };

@@ -17,6 +17,7 @@ use crate::terminal::say;
 
 const TEMPLATE_NIP: &str = "5265877635";
 const TEMPLATE_TOKEN: &str = "token_env = \"KSEF_TOKEN\"";
+const KEY_FILE: &str = "encryption.key";
 const TEST_FILES: [&str; 3] = ["test.crt", "test.key", "test-invoice.xml"];
 
 #[derive(clap::Args)]
@@ -52,6 +53,10 @@ pub(crate) fn run(global: &Global, args: &Args) -> anyhow::Result<Exit> {
             "Put your NIP and credential in it, try them with `sluza doctor`, and run `sluza send FOLDER`".into()
         }
     };
+    let key_file = global.config.with_file_name(KEY_FILE);
+    if !key_file.exists() {
+        create(&key_file, &format!("{}\n", sluza_app::new_encryption_key()), true)?;
+    }
     create(&global.config, &text, false)?;
     say(format!("Wrote {name}. {next}."));
     Ok(Exit::Done)

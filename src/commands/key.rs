@@ -1,9 +1,10 @@
 //! `sluza key`
 
+use sluza_app::NewKey;
+use sluza_app::reports::KeyReport;
+use sluza_domain::KeyRights;
+use sluza_invoice::warsaw_midnight;
 use std::io::{self, Write};
-
-use serde_json::json;
-use sluza_domain::ApiKey;
 
 use crate::cli::Global;
 use crate::exit::Exit;
@@ -24,6 +25,15 @@ pub(crate) enum Command {
         /// It may not submit, retry or cancel
         #[arg(long)]
         read_only: bool,
+        /// It may manage contexts, keys and webhooks, and read the audit log
+        #[arg(long, conflicts_with = "contexts")]
+        admin: bool,
+        /// It may manage the webhooks that it makes
+        #[arg(long)]
+        manage_webhooks: bool,
+        /// It stops working when this day begins (YYYY-MM-DD, in Warsaw)
+        #[arg(long, value_name = "DATE")]
+        expires: Option<jiff::civil::Date>,
     },
     /// List keys, revoked ones too
     #[command(after_help = "Example:\n  sluza key list --json")]
@@ -36,8 +46,13 @@ pub(crate) enum Command {
 pub(crate) async fn run(global: &Global, command: Command) -> anyhow::Result<Exit> {
     let Instance { app, caller, .. } = &Instance::for_store(&global.config).await?;
     match command {
-        Command::Create { name, contexts, read_only } => {
-            writeln!(io::stdout(), "{}", app.create_key(caller, &name, &contexts, read_only).await?)?;
+        Command::Create { name, contexts, read_only, admin, manage_webhooks, expires } => {
+            let expires_at = expires.map(warsaw_midnight);
+            let rights =
+                KeyRights { is_read_only: read_only, is_admin: admin, manages_webhooks: manage_webhooks, expires_at };
+            let contexts = Some(contexts).filter(|contexts| !contexts.is_empty());
+            let key = app.create_key(caller, NewKey { name, contexts, rights }).await?.key;
+            writeln!(io::stdout(), "{}", key.unwrap_or_default())?;
         }
         Command::List => app.keys(caller).await?.iter().try_for_each(|key| show(key, global.json))?,
         Command::Revoke { name } => {
@@ -48,20 +63,17 @@ pub(crate) async fn run(global: &Global, command: Command) -> anyhow::Result<Exi
     Ok(Exit::Done)
 }
 
-fn show(key: &ApiKey, as_json: bool) -> io::Result<()> {
-    let ApiKey { name, contexts, is_read_only, created_at, revoked_at, .. } = key;
+fn show(key: &KeyReport, as_json: bool) -> io::Result<()> {
     if as_json {
-        let row = json!({
-            "name": name, "contexts": contexts, "read_only": is_read_only,
-            "created_at": created_at, "revoked_at": revoked_at,
-        });
-        return write_json(&mut io::stdout(), &row);
+        return write_json(&mut io::stdout(), key);
     }
-    let rights = match (revoked_at, is_read_only) {
-        (Some(_), _) => "revoked",
-        (None, true) => "read-only",
-        (None, false) => "read-write",
+    let rights = match key {
+        KeyReport { revoked_at: Some(_), .. } => "revoked",
+        KeyReport { expires_at: Some(at), .. } if *at <= jiff::Timestamp::now() => "expired",
+        KeyReport { read_only: true, .. } => "read-only",
+        KeyReport { admin: true, .. } => "admin",
+        _ => "read-write",
     };
-    let contexts = contexts.as_ref().map_or("all contexts".to_owned(), |ids| ids.join(", "));
-    writeln!(io::stdout(), "{name:<20}  {rights:<10}  {}  {contexts}", warsaw_time(*created_at))
+    let contexts = key.contexts.as_ref().map_or("all contexts".to_owned(), |ids| ids.join(", "));
+    writeln!(io::stdout(), "{:<20}  {rights:<10}  {}  {contexts}", key.name, warsaw_time(key.created_at))
 }

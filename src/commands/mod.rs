@@ -1,13 +1,17 @@
 //! One module for each command: its arguments, and what it does.
 
 pub(crate) mod archive;
+pub(crate) mod audit;
 pub(crate) mod backup;
 pub(crate) mod cancel;
+pub(crate) mod certificate;
 pub(crate) mod check;
 pub(crate) mod completions;
+pub(crate) mod context;
 pub(crate) mod convert;
 pub(crate) mod demo;
 pub(crate) mod doctor;
+pub(crate) mod encryption_key;
 pub(crate) mod gateway;
 pub(crate) mod init;
 pub(crate) mod key;

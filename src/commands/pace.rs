@@ -22,12 +22,18 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     let settings = Settings::load(&global.config)?;
     let stop = signals::stop_requested()?;
     let purpose = if settings.pace.profile == ProfileName::Ksef { Purpose::Server } else { Purpose::StoreOnly };
-    let Instance { settings, engine, .. } = Instance::open(settings, purpose).await?;
+    let Instance { settings, engine, app, caller } = Instance::open(settings, purpose).await?;
     let pace = &settings.pace;
     let (proxy, base_path) = match pace.profile {
-        ProfileName::Ksef => {
-            (Proxy::for_ksef(pace, &engine, settings.ksef()?.url(), settings.directory.clone())?, "/v2")
-        }
+        ProfileName::Ksef => (
+            Proxy::for_ksef(
+                pace,
+                &engine,
+                settings.ksef()?.url(),
+                sluza_domain::Directory::clone(&app.directory(&caller)),
+            )?,
+            "/v2",
+        ),
         ProfileName::Econnect => (Proxy::for_econnect(pace, engine.store())?, ""),
     };
     let listener = super::serve::listen(args.listen.as_ref().unwrap_or(&pace.listen)).await?;

@@ -43,12 +43,13 @@ pub(crate) struct Args {
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     let instance = Instance::for_ksef(&global.config).await?;
     let Instance { app, caller, settings, engine } = &instance;
-    settings.check_has_contexts()?;
+    settings.check_has_contexts(&app.directory(caller))?;
     let is_local = args.wait.no_wait || args.offline;
     if args.offline {
         check_issuers(engine)?;
     }
-    let obstacles: Option<Vec<String>> = settings.directory.ids().map(|context| instance.obstacle(context)).collect();
+    let obstacles: Option<Vec<String>> =
+        app.directory(caller).ids().map(|context| instance.obstacle(context)).collect();
     if let Some(obstacles) = obstacles.filter(|_| !is_local) {
         bail!(obstacles.join("; "));
     }
@@ -61,7 +62,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
         ..SubmitRequest::default()
     };
     app.set_checker(if is_local { schemas::checker(settings)? } else { schemas::checker_for_filing(settings).await? });
-    let mut submitter = app.submitter(caller, request)?;
+    let mut submitter = app.submitter(caller, request).await?;
     let named = input::names(&args.paths);
     let mut watch = app.watch().await?;
     let (mut files, obstacles) = submit(&instance, &mut submitter, args.paths, &mut watch).await?;

@@ -57,7 +57,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
         tracing::warn!("there is no API key yet; `sluza key create NAME` makes one");
     }
     let url = service.server.url(listener.local_addr()?);
-    tracing::info!(url, contexts = settings.contexts.len(), "serving");
+    tracing::info!(url, contexts = app.directory(caller).as_listed().len(), "serving");
     writeln!(std::io::stdout(), "{url}")?;
 
     let reloading = async {
@@ -138,7 +138,7 @@ impl Service {
 async fn adopt_credentials(app: &App, settings: &Settings) {
     let credentials = Credentials::read(settings);
     credentials.expiry_warnings().for_each(|warning| tracing::warn!("{warning}"));
-    app.adopt_credentials(credentials.of_contexts(settings)).await;
+    app.adopt_credentials(credentials.of_contexts(settings), credentials.shared(settings)).await;
 }
 
 pub(super) fn usable_stripe(settings: &Settings) -> anyhow::Result<Stripe> {
@@ -157,8 +157,9 @@ async fn reload(Instance { app, settings: started_with, .. }: &Instance) -> anyh
     let checker = schemas::checker(&settings)?;
     settings.check_logos()?;
     app.set_stripe(usable_stripe(&settings)?);
-    adopt_credentials(app, &settings).await;
+    app.set_key_source(settings.key_source());
     app.set_directory(settings.directory.clone());
+    adopt_credentials(app, &settings).await;
     app.set_checker(checker);
     tracing::info!(contexts = settings.contexts.len(), "the contexts are reloaded");
     if settings.needs_restart_after(started_with) {

@@ -67,10 +67,15 @@ fn read_object(file: &Path) -> anyhow::Result<Value> {
 async fn convert(global: &Global, file: &Path, context: Option<&str>) -> anyhow::Result<Exit> {
     let settings = Settings::load(&global.config)?;
     let stripe = settings.stripe()?;
-    let account = stripe.account(settings.context_id(context)?.as_ref())?;
+    let named = settings.context_in(&*Instance::directory(&settings).await, context)?;
     let checker = schemas::checker(&settings)?;
     let object = read_object(file).with_context(|| format!("cannot read {}", file.display()))?;
     let instance = Instance::if_store_exists(settings).await?;
+    let stripe = match &instance {
+        Some(own) => own.app.with_stored_accounts(stripe),
+        None => stripe,
+    };
+    let account = stripe.account(named.as_ref())?;
     let (state, exit, reason) =
         match account.convert(object, instance.as_ref().map(|own| own.engine.store()), &checker).await {
             Ok(invoice) => return Ok(io::stdout().write_all(&invoice.bytes).map(|()| Exit::Done)?),

@@ -43,7 +43,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     let instance = Instance::for_ksef(&global.config).await?;
     let Instance { app, caller, settings, .. } = &instance;
-    settings.check_has_contexts()?;
+    settings.check_has_contexts(&app.directory(caller))?;
     let contexts = app.contexts(caller, args.context.as_deref())?;
     let mut plan = settings.sync.plan()?;
     plan.context = args.context.and(contexts.first().cloned());

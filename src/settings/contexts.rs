@@ -1,5 +1,6 @@
 //! The `[[contexts]]` tables: whom Sluza files for, and with which credential.
 
+use sluza_domain::tenants::identifier;
 use sluza_invoice::issuing::SellerDetails;
 use std::path::PathBuf;
 
@@ -55,24 +56,10 @@ impl TryFrom<Table> for ContextSettings {
                 let typed = nip.as_str().map_or_else(|| nip.to_string(), str::to_owned);
                 ContextIdentifier::Nip(Nip::from_typed(&typed).map_err(|error| error.to_string())?.to_string())
             }
-            (None, Some(typed), None) => {
-                let is_unit = |unit: &str| unit.len() == 5 && unit.bytes().all(|byte| byte.is_ascii_digit());
-                ContextIdentifier::InternalId(
-                    compound(&typed, is_unit)
-                        .ok_or(format!("{typed:?} is not an internal id such as 5265877635-12345"))?,
-                )
-            }
-            (None, None, Some(typed)) => {
-                let is_vat_number = |number: &str| {
-                    number.len() > 3
-                        && number.is_ascii()
-                        && number.bytes().take(2).all(|byte| byte.is_ascii_uppercase())
-                };
-                ContextIdentifier::NipVatUe(
-                    compound(&typed, is_vat_number)
-                        .ok_or(format!("{typed:?} is not a NIP and an EU VAT number such as 5265877635-ATU12345678"))?,
-                )
-            }
+            (None, Some(typed), None) => identifier::internal_id(&typed)
+                .ok_or(format!("{typed:?} is not an internal id such as 5265877635-12345"))?,
+            (None, None, Some(typed)) => identifier::nip_vat_ue(&typed)
+                .ok_or(format!("{typed:?} is not a NIP and an EU VAT number such as 5265877635-ATU12345678"))?,
             _ => return Err("a context needs exactly one of nip, internal_id and nip_vat_ue".into()),
         };
         let keys = SourceTable {
@@ -99,11 +86,4 @@ impl TryFrom<Table> for ContextSettings {
             auto_offline: table.auto_offline,
         })
     }
-}
-
-/// A NIP as people type it, a hyphen, and a second part.
-fn compound(typed: &str, fits: impl Fn(&str) -> bool) -> Option<String> {
-    let (nip, rest) = typed.rsplit_once('-')?;
-    let rest = rest.split_whitespace().collect::<String>().to_uppercase();
-    Some(format!("{}-{rest}", Nip::from_typed(nip).ok()?)).filter(|_| fits(&rest))
 }

@@ -83,7 +83,9 @@ pub(crate) struct Credentials(BTreeMap<CredentialSource, Credential>);
 impl Credentials {
     pub(crate) fn read(settings: &Settings) -> Self {
         let mut all = BTreeMap::new();
-        for source in settings.contexts.iter().flat_map(|context| context.sources.all()) {
+        for source in
+            settings.contexts.iter().map(|context| &context.sources).chain([&settings.shared]).flat_map(Sources::all)
+        {
             all.entry(source.clone())
                 .or_insert_with(|| source.read(settings).unwrap_or_else(|why| Credential::Unusable(why.into())));
         }
@@ -91,19 +93,22 @@ impl Credentials {
     }
 
     pub(crate) fn of_contexts(&self, settings: &Settings) -> Vec<ContextCredentials> {
-        let certificate = |source: &CredentialSource| match self.0[source].clone() {
-            Credential::Certificate(certificate) => Some(Ok(certificate)),
-            Credential::Unusable(why) => Some(Err(why)),
-            Credential::Token(_) => None,
-        };
+        let certificate = |source: &CredentialSource| ContextCredentials::as_offline(self.0[source].clone());
         let missing = || Credential::Unusable(CredentialMessage::NotConfigured.into());
         let of = |ContextSettings { id, sources, auto_offline, .. }: &ContextSettings| ContextCredentials {
             context: id.clone(),
             login: sources.login.as_ref().map_or_else(missing, |source| self.0[source].clone()),
             offline: sources.offline.as_ref().and_then(certificate),
             auto_offline: *auto_offline,
+            former: Vec::new(),
         };
         settings.contexts.iter().map(of).collect()
+    }
+
+    pub(crate) fn shared(&self, settings: &Settings) -> sluza_app::SharedCredentials {
+        let [login, offline] =
+            [&settings.shared.login, &settings.shared.offline].map(|source| Some(self.0[source.as_ref()?].clone()));
+        sluza_app::SharedCredentials { login, offline }
     }
 
     /// One for each certificate that expires within 30 days.

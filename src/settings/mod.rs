@@ -1,6 +1,6 @@
 //! The settings file, `sluza.toml`.
 
-use sluza_app::{Account, Stripe};
+use sluza_app::Stripe;
 use sluza_app::{Converter, Nbp};
 use sluza_domain::{ContextId, Directory};
 use sluza_store::DatabaseUrl;
@@ -32,10 +32,14 @@ pub(crate) struct Settings {
     data_dir: Option<PathBuf>,
     database_url: Option<String>,
     database_url_env: Option<String>,
+    encryption_key_env: Option<String>,
+    encryption_key_file: Option<PathBuf>,
     ksef: Option<KsefSettings>,
     /// For the contexts that name no credential of their own.
     #[serde(default)]
     credentials: SourceTable,
+    #[serde(skip)]
+    shared: credentials::Sources,
     #[serde(default)]
     pub(crate) server: server::ServerTable,
     #[serde(default)]
@@ -92,6 +96,7 @@ impl Settings {
                 bail!("the context {} has auto_offline, and so needs offline_certificate", id.value());
             }
         }
+        settings.shared = shared;
         settings.file = file.to_owned();
         settings.server.folder = settings.path("");
         Ok(settings)
@@ -143,6 +148,7 @@ impl Settings {
         [self.file.clone()]
             .into_iter()
             .chain(data_dir)
+            .chain(self.encryption_key_file.as_ref().map(|file| self.path(file)))
             .chain(self.schema_dir())
             .chain(self.contexts.iter().filter_map(|context| Some(self.path(context.logo.as_ref()?))))
             .chain(credentials)
@@ -170,32 +176,42 @@ impl Settings {
     }
 
     /// For a command that converts files without the engine.
-    pub(crate) fn converter(&self, context: Option<&str>) -> anyhow::Result<Converter> {
-        let (checker, directory) = (crate::schemas::checker(self)?, Arc::new(self.directory.clone()));
-        Ok(Converter { checker, directory, named: self.context_id(context)?, allowed: None })
+    pub(crate) fn converter(&self, directory: Arc<Directory>, context: Option<&str>) -> anyhow::Result<Converter> {
+        let named = self.context_in(&directory, context)?;
+        Ok(Converter { checker: crate::schemas::checker(self)?, directory, named, allowed: None })
     }
 
     /// An account for each context that has a `[contexts.seller]`.
     pub(crate) fn stripe(&self) -> anyhow::Result<Stripe> {
         let is_production =
             self.ksef.as_ref().is_some_and(|ksef| ksef.environment == sluza_ksef::Environment::Production);
-        let nbp = self.nbp();
-        let account = |context: &ContextSettings| {
-            let seller = context.seller.clone()?;
-            Some(Account::new(
-                (&context.id).into(),
-                seller,
-                context.stripe.clone(),
-                (&self.stripe.base_url, &nbp),
-                &self.path(""),
-                is_production,
-            ))
-        };
-        Ok(self.contexts.iter().filter_map(account).collect::<Result<_, _>>()?)
+        let account = |own: &ContextSettings| Some(((&own.id).into(), own.seller.clone()?, own.stripe.clone()));
+        let accounts = self.contexts.iter().filter_map(account);
+        Ok(Stripe::new((self.stripe.base_url.clone(), self.nbp()), is_production, accounts, &self.path(""))?)
     }
 
-    pub(crate) fn check_has_contexts(&self) -> anyhow::Result<()> {
-        anyhow::ensure!(!self.contexts.is_empty(), "{} needs a [[contexts]] table", self.file.display());
+    pub(crate) fn key_source(&self) -> sluza_app::KeySource {
+        let (variable, file) = (self.encryption_key_env.clone(), self.encryption_key_file.clone());
+        sluza_app::KeySource { variable, file, folder: self.path("") }
+    }
+
+    /// Whether contexts are worth looking for in the store, for a command that can do without it.
+    pub(crate) fn may_have_stored_contexts(&self) -> bool {
+        let has_key = self.encryption_key_env.is_some() || self.encryption_key_file.is_some();
+        self.ksef.is_some() && (has_key || self.contexts.is_empty())
+    }
+
+    pub(crate) fn has_store(&self) -> anyhow::Result<bool> {
+        Ok(self.database()?.is_some() || self.data_dir().join(sluza_store::Store::FILE_NAME).exists())
+    }
+
+    pub(crate) fn check_has_contexts(&self, directory: &Directory) -> anyhow::Result<()> {
+        let has_any = !directory.as_listed().is_empty();
+        anyhow::ensure!(
+            has_any,
+            "{} needs a [[contexts]] table, or a context from `sluza context add`",
+            self.file.display()
+        );
         Ok(())
     }
 
@@ -211,11 +227,10 @@ impl Settings {
         Ok(gateway)
     }
 
-    /// The context that `--context` names, for a command that opens no store.
-    pub(crate) fn context_id(&self, name: Option<&str>) -> anyhow::Result<Option<ContextId>> {
+    /// The context that `--context` names.
+    pub(crate) fn context_in(&self, directory: &Directory, name: Option<&str>) -> anyhow::Result<Option<ContextId>> {
         let find = |name: &str| {
-            let found = self.directory.find(name).cloned();
-            found.with_context(|| format!("{} has no context {name:?}", self.file.display()))
+            directory.find(name).cloned().with_context(|| format!("{} has no context {name:?}", self.file.display()))
         };
         name.map(find).transpose()
     }
@@ -242,7 +257,10 @@ mod tests {
             let text = format!("\u{feff}[[contexts]]\r\nnip = {nip}\r\nname = 'Żegluga'\r\ntoken_env = 'T'\r\n");
             let settings = Settings::parse(&text, Path::new("sluza.toml")).unwrap();
             for name in ["Żegluga", "żegluga", "526 587 76 35"] {
-                assert_eq!(settings.context_id(Some(name)).unwrap().as_deref(), Some("5265877635"));
+                assert_eq!(
+                    settings.context_in(&settings.directory, Some(name)).unwrap().as_deref(),
+                    Some("5265877635")
+                );
             }
         }
     }

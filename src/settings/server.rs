@@ -22,6 +22,7 @@ pub(crate) struct ServerTable {
     inbox_quiet_time: TypedDuration,
     inbox_pdf: InboxPdf,
     webhooks: Vec<WebhookSettings>,
+    allow_private_webhooks: bool,
     public_url: Option<url::Url>,
     metrics_contexts: usize,
     alerts: AlertTable,
@@ -78,6 +79,7 @@ impl ServerTable {
             inbox_quiet_time: inbox_quiet_time.0,
             inbox_pdf: self.inbox_pdf.languages(),
             webhooks,
+            allows_private_webhooks: self.allow_private_webhooks,
             thresholds: alerts.thresholds(),
         }
     }
@@ -94,6 +96,7 @@ impl Default for ServerTable {
             inbox_quiet_time: TypedDuration(std::time::Duration::from_secs(3)),
             inbox_pdf: InboxPdf::Switch(false),
             public_url: None,
+            allow_private_webhooks: false,
             webhooks: Vec::new(),
             metrics_contexts: 20,
             alerts: AlertTable::default(),

@@ -170,16 +170,26 @@ fn mistakes_are_named() {
 #[test]
 fn replies_fit_the_openapi_document() {
     let ksef = Ksef::start(&[]);
-    let office = Office::at(&ksef.url);
-    let (key, node) = (office.key("erp"), office.serve());
+    let office = crate::tenants::office_with_key(&ksef);
+    office.add_settings("[server]\nallow_private_webhooks = true");
+    let (key, node) = (office.key("ops --admin"), office.serve());
     let document = node.get(&key, "/v1/openapi.json").is(200);
+    let json = [("content-type", "application/json")];
+    let webhook = node
+        .send(&key, "POST /v1/webhooks", &json, r#"{"url": "http://127.0.0.1:9/", "events": ["purchase.received"]}"#)
+        .is(201);
     let invoice = node.submit(&key, "wait=60", sample("1")).is(202);
     let mut checked = 0;
     for (path, item) in document["paths"].as_object().unwrap() {
         let mut schema = item["get"]["responses"]["200"]["content"]["application/json"]["schema"].clone();
         if !schema.is_null() && !path.contains("{ksef_number}") {
             schema["components"] = document["components"].clone();
-            let reply = node.get(&key, &path.replace("{id}", invoice["id"].as_str().unwrap())).is(200);
+            let id = match path.split('/').nth(2) {
+                Some("contexts") => NIP,
+                Some("webhooks") => webhook["id"].as_str().unwrap(),
+                _ => invoice["id"].as_str().unwrap(),
+            };
+            let reply = node.get(&key, &path.replace("{id}", id)).is(200);
             assert_eq!(jsonschema::validate(&schema, &reply).err().map(|error| error.to_string()), None, "{path}");
             checked += 1;
         }

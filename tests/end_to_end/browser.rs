@@ -70,6 +70,13 @@ impl Browser {
         self.post("/actions", json!({ "actions": [{ "type": "key", "id": "keyboard", "actions": actions }] }));
     }
 
+    /// Types into a field, or chooses the file with this path.
+    pub(crate) fn fill(&self, selector: &str, text: &str) {
+        let found = self.post("/element", json!({ "using": "css selector", "value": selector }));
+        let element = found.as_object().unwrap().values().next().unwrap().as_str().unwrap();
+        self.post(&format!("/element/{element}/value"), json!({ "text": text }));
+    }
+
     /// Presses Tab until the element has the focus, and then Enter.
     pub(crate) fn choose(&self, selector: &str) {
         let has_focus = format!("document.activeElement.matches({})", json!(selector));

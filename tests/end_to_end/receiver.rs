@@ -26,21 +26,32 @@ pub(crate) fn stand_in(routes: Router) -> String {
 pub(crate) struct Receiver {
     events: Arc<Mutex<Vec<Value>>>,
     pub(crate) is_down: Arc<AtomicBool>,
+    secret: Arc<std::sync::OnceLock<String>>,
 }
 
 impl Receiver {
-    /// Starts one, and names it in the office's settings with the lines in `more`.
-    pub(crate) fn of(office: &Office, more: &str) -> Self {
+    /// Returns its URL too.
+    pub(crate) fn start() -> (Self, String) {
         let receiver = Self::default();
         let own = receiver.clone();
-        let url = stand_in(Router::new().route("/", post(async move |headers, body| own.take(&headers, &body))));
+        (receiver, stand_in(Router::new().route("/", post(async move |headers, body| own.take(&headers, &body)))))
+    }
+
+    pub(crate) fn expect_secret(&self, secret: &str) {
+        self.secret.set(secret.into()).unwrap();
+    }
+
+    /// Starts one, and names it in the office's settings with the lines in `more`.
+    pub(crate) fn of(office: &Office, more: &str) -> Self {
+        let (receiver, url) = Self::start();
+        receiver.expect_secret(SECRET);
         office.write("secret", SECRET);
         office.add_settings(&format!("[[server.webhooks]]\nurl = '{url}'\nsecret_file = 'secret'\n{more}"));
         receiver
     }
 
     fn take(&self, headers: &HeaderMap, body: &Bytes) -> StatusCode {
-        standardwebhooks::Webhook::new(SECRET).unwrap().verify(body, headers).unwrap();
+        standardwebhooks::Webhook::new(self.secret.get().unwrap()).unwrap().verify(body, headers).unwrap();
         if self.is_down.load(Ordering::SeqCst) {
             return StatusCode::BAD_GATEWAY;
         }

@@ -63,6 +63,7 @@ pub(crate) struct Log {
     /// How often the credential has been replaced, and whether running processes are reloaded or restarted for it.
     pub(crate) credential_changes: usize,
     pub(crate) reloads: bool,
+    pub(crate) added_contexts: Vec<&'static str>,
     processes: usize,
 }
 
@@ -101,6 +102,7 @@ impl Process {
         else {
             return;
         };
+        let mut added = self.log.lock().unwrap().added_contexts.len();
         let _reporter = Reporter(&engine, &self.log);
         let plan = crate::archive::plan();
         let syncing = OptionFuture::from(syncs.then(|| engine.keep_in_sync(&plan)));
@@ -124,6 +126,15 @@ impl Process {
                         return Poll::Ready(());
                     }
                     engine.set_contexts(crate::world::contexts(&token(changes)));
+                }
+                let new_contexts = self.log.lock().unwrap().added_contexts[added..].to_vec();
+                added += new_contexts.len();
+                for nip in new_contexts {
+                    engine.set_context(&nip.into(), None);
+                    engine.set_context(
+                        &nip.into(),
+                        crate::world::contexts(&token(changes)).into_iter().find(|own| own.id.value() == nip),
+                    );
                 }
                 match self.next_step() {
                     None => return running.as_mut().poll(context),

@@ -1,5 +1,7 @@
 //! Playing a scenario: the storm, then a calm phase that has to finish the work.
 
+use sluza_domain::tenants::{Action, Actor, StoredContext};
+use sluza_domain::{Admission, ReasonCode};
 use sluza_store::Store;
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
@@ -66,6 +68,7 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
     }
     let (began, mut acknowledged, mut lowered) = (Instant::now(), Vec::new(), Vec::new());
     let (store, mut snapshots) = (front_desk.store(), Vec::new());
+    let mut removed = std::collections::BTreeSet::new();
     for (at, happening) in scenario.timeline {
         sleep_until(began + at).await;
         if scenario.syncs {
@@ -77,15 +80,31 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
         }
         match happening {
             Happening::Submit(wave) => {
-                front_desk.submit(wave.iter().map(|(new, _)| new.clone()).collect()).await.unwrap();
-                acknowledged.extend(wave);
+                let is_removed = removed.contains(wave[0].0.options.context.as_str());
+                let admissions = front_desk.submit(wave.iter().map(|(new, _)| new.clone()).collect()).await.unwrap();
+                let is_turned_away = |admission: &Admission| matches!(admission, Admission::Refused(why) if why.code == ReasonCode::NoContext);
+                assert!(admissions.iter().all(|admission| is_turned_away(admission) == is_removed));
+                acknowledged.extend(wave.into_iter().filter(|_| !is_removed));
+            }
+            Happening::RemoveContext(context) => {
+                removed.insert(context);
+                store.remove_context(&context.into(), Actor::default().did(Action::ContextRemoved)).await.unwrap();
+                cancel_some(store, &mut acknowledged, usize::MAX, |record| {
+                    record.context.as_str() == context && !record.is_offline
+                })
+                .await;
+            }
+            Happening::AddContext(context) => {
+                removed.remove(context);
+                add_context(store, context).await;
+                log.lock().unwrap().added_contexts.push(context);
             }
             Happening::ChangeCredential { reloads } => {
                 let mut log = log.lock().unwrap();
                 log.credential_changes += 1;
                 log.reloads = reloads;
             }
-            Happening::Cancel => cancel_one(store, &mut acknowledged).await,
+            Happening::Cancel => cancel_some(store, &mut acknowledged, 1, |_| true).await,
             Happening::RotateKeys => world.sandbox.rotate_keys(),
             Happening::LowerLimit(context, group, rate) => {
                 world.sandbox.set_rate(context, group, rate);
@@ -138,15 +157,41 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
     }
 }
 
-async fn cancel_one(store: &Store, acknowledged: &mut [(NewInvoice, Destiny)]) {
-    for record in world::records(store).await.iter().filter(|record| !record.state.is_settled()) {
+async fn cancel_some(
+    store: &Store,
+    acknowledged: &mut [(NewInvoice, Destiny)],
+    mut count: usize,
+    is_wanted: impl Fn(&InvoiceRecord) -> bool,
+) {
+    for record in world::records(store).await.iter().filter(|record| !record.state.is_settled() && is_wanted(record)) {
         let own = acknowledged.iter_mut().find(|(new, _)| new.invoice.hash == record.hash);
-        if let Some((_, destiny @ Destiny::Filed)) = own {
+        if let Some((_, destiny @ Destiny::Filed)) = own.filter(|_| count > 0) {
             *destiny = Destiny::MaybeCancelled;
             store.cancel(record, "operator").await.unwrap();
-            return;
+            count -= 1;
         }
     }
+}
+
+async fn add_context(store: &Store, id: &str) {
+    let context = store
+        .stored_context(&id.into())
+        .await
+        .unwrap()
+        .unwrap_or(StoredContext { id: id.into(), ..StoredContext::default() });
+    let audit = Actor::default().did(Action::ContextCreated);
+    assert!(
+        store
+            .save_context(sluza_store::ContextWrite {
+                context,
+                logo: None,
+                added: Vec::new(),
+                dropped: Vec::new(),
+                audit
+            })
+            .await
+            .unwrap()
+    );
 }
 
 /// Files invoices from another address and store, and returns the number of ledger entries that made.

@@ -97,6 +97,10 @@ pub(crate) enum Destiny {
 pub(crate) enum Happening {
     Submit(Vec<(NewInvoice, Destiny)>),
     RotateKeys,
+    /// Nothing new is admitted for it, and what has not left is cancelled.
+    RemoveContext(&'static str),
+    /// It is added to the store, or comes back. Every process makes its client anew.
+    AddContext(&'static str),
     /// An operator cancels the first invoice that is not settled.
     Cancel,
     /// A new subject takes over. A process that is reloaded keeps the old credential, and one that is restarted does
@@ -190,6 +194,14 @@ impl Scenario {
         scenario.choose_faults(rng);
         scenario.add_invoices(rng, contexts, storm);
         scenario.add_upsets(rng, contexts, storm);
+        if seed % 3 == 1 {
+            for _ in 0..rng.random_range(1..6) {
+                let context = *contexts.choose(rng).unwrap();
+                let happening =
+                    if rng.random() { Happening::RemoveContext(context) } else { Happening::AddContext(context) };
+                scenario.timeline.push((storm.mul_f64(rng.random()), happening));
+            }
+        }
         scenario.timeline.sort_by_key(|(at, _)| *at);
         scenario
     }

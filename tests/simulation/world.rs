@@ -40,7 +40,13 @@ pub(crate) fn config(seed: u64) -> Config {
 pub(crate) fn invoice(context: &str, number: &str, net: u32, corrects: Option<&str>, mode: Mode) -> NewInvoice {
     let xml = Sample { seller: context, number, issued_on: jiff::civil::date(2026, 12, 1), net, corrects }.to_xml();
     NewInvoice {
-        options: SubmitOptions { context: context.into(), mode, may_move: true, ..SubmitOptions::default() },
+        options: SubmitOptions {
+            context: context.into(),
+            mode,
+            may_move: true,
+            has_stored_context: true,
+            ..SubmitOptions::default()
+        },
         invoice: sample::read(xml),
     }
 }

@@ -1,9 +1,15 @@
 //! What all use cases share: the engine, the store, and the settings that a reload can replace.
 
+use crate::KeySource;
 use crate::Nbp;
 use crate::alerts::UnstoredAlerts;
+use crate::contexts::Registry;
+use crate::copy_on_write::CopyOnWrite;
 use crate::inbox::InboxHealth;
+use crate::webhooks::WebhookClient;
+use sluza_domain::ContextId;
 use sluza_domain::alerts::DiskSpace;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -29,11 +35,15 @@ pub struct App {
     /// The engine's store, with `database_timeout`.
     pub(crate) store: Store,
     database_timeout: Option<Duration>,
-    pub(crate) directory: ArcSwap<Directory>,
-    pub(crate) credentials: ArcSwap<Vec<ContextCredentials>>,
+    pub(crate) registry: Registry,
+    pub(crate) directory: CopyOnWrite<Directory>,
+    pub(crate) credentials: CopyOnWrite<BTreeMap<ContextId, ContextCredentials>>,
+    pub(crate) key_source: CopyOnWrite<KeySource>,
+    pub(crate) certificates_changed: Notify,
+    pub(crate) webhook_client: CopyOnWrite<WebhookClient>,
     pub(crate) credentials_changed: Notify,
     pub(crate) checker: ArcSwap<Checker>,
-    pub(crate) stripe: ArcSwap<Stripe>,
+    pub(crate) stripe: CopyOnWrite<Stripe>,
     pub(crate) nbp: Nbp,
     pub(crate) keys: KeyCache,
     pub(crate) waiters: Waiters,
@@ -45,34 +55,32 @@ pub struct App {
 impl App {
     /// `database_timeout` is how long a caller waits for a database that does not answer.
     pub fn new(engine: Arc<Engine>, directory: Directory, nbp: Nbp, database_timeout: Option<Duration>) -> Self {
-        Self {
+        let app = Self {
             store: database_timeout.map_or_else(|| engine.store().clone(), |limit| engine.store().with_timeout(limit)),
             engine,
             database_timeout,
-            directory: ArcSwap::from_pointee(directory),
-            credentials: ArcSwap::default(),
+            registry: Registry::default(),
+            directory: CopyOnWrite::default(),
+            key_source: CopyOnWrite::default(),
+            certificates_changed: Notify::new(),
+            webhook_client: CopyOnWrite::default(),
+            credentials: CopyOnWrite::default(),
             credentials_changed: Notify::new(),
             checker: ArcSwap::default(),
-            stripe: ArcSwap::default(),
+            stripe: CopyOnWrite::default(),
             nbp,
             keys: KeyCache::default(),
             waiters: Waiters::default(),
             unstored_alerts: UnstoredAlerts::default(),
             inbox_health: ArcSwap::default(),
             stopping: CancellationToken::new(),
-        }
-    }
-
-    pub fn set_directory(&self, directory: Directory) {
-        self.directory.store(Arc::new(directory));
+        };
+        app.set_directory(directory);
+        app
     }
 
     pub fn set_checker(&self, checker: Checker) {
         self.checker.store(Arc::new(checker));
-    }
-
-    pub fn set_stripe(&self, stripe: Stripe) {
-        self.stripe.store(Arc::new(stripe));
     }
 
     pub fn checker(&self) -> Checker {

@@ -1,6 +1,9 @@
 //! Who is calling a use case, and what they may do.
 
+use sluza_domain::tenants::{Action, Actor, AuditEntry};
 use sluza_domain::{ApiKey, ContextId, ReasonCode, RequestMessage};
+use sluza_domain::{Directory, KeyRights, TenantMessage};
+use sluza_invoice::Hash;
 
 use crate::error::{AppError, Result};
 use crate::messages::Channel;
@@ -11,27 +14,82 @@ pub struct Caller {
     name: String,
     /// In ascending order. `None` for an operator, who sees every context.
     contexts: Option<Vec<ContextId>>,
-    is_read_only: bool,
+    rights: KeyRights,
+    /// The digest of its key, if it has one.
+    key: Option<Hash>,
+    /// What the audit log calls them.
+    actor: Actor,
     channel: Channel,
 }
 
 impl Caller {
     /// A person who can read the settings file and the store is an operator.
     pub fn command_line() -> Self {
-        Self { name: "command line".into(), contexts: None, is_read_only: false, channel: Channel::CommandLine }
+        let user = whoami::username().unwrap_or_else(|_| "unknown user".into());
+        Self { actor: Actor::new(&user, "command_line"), ..Self::admin("command line") }
+    }
+
+    pub(crate) fn renewal() -> Self {
+        Self { actor: Actor::new("Sluza", "renewal"), ..Self::admin("Sluza") }
+    }
+
+    fn admin(name: &str) -> Self {
+        Self::new(name, None, KeyRights { is_admin: true, ..KeyRights::default() }, Channel::CommandLine)
+    }
+
+    fn new(name: &str, contexts: Option<Vec<ContextId>>, rights: KeyRights, channel: Channel) -> Self {
+        Self { name: name.into(), contexts, rights, key: None, actor: Actor::new(name, channel.into()), channel }
     }
 
     pub(crate) fn inbox() -> Self {
-        Self { name: "inbox".into(), contexts: None, is_read_only: false, channel: Channel::Inbox }
+        Self::new("inbox", None, KeyRights::default(), Channel::Inbox)
     }
 
     /// A webhook or a link, which only reads.
     pub(crate) fn reader(name: String, contexts: Option<Vec<ContextId>>) -> Self {
-        Self { name, contexts, is_read_only: true, channel: Channel::Api }
+        Self::new(&name, contexts, KeyRights { is_read_only: true, ..KeyRights::default() }, Channel::Api)
     }
 
-    pub(crate) fn of_key(key: &ApiKey, channel: Channel) -> Self {
-        Self { name: key.name.clone(), contexts: key.contexts.clone(), is_read_only: key.is_read_only, channel }
+    /// The key does not see a context that has left the directory.
+    pub(crate) fn of_key(key: &ApiKey, directory: &Directory, channel: Channel) -> Self {
+        let contexts =
+            key.contexts.as_ref().map(|own| own.iter().filter(|id| directory.contains(id)).cloned().collect());
+        Self { key: Some(key.digest), ..Self::new(&key.name, contexts, key.rights, channel) }
+    }
+
+    pub(crate) fn actor(&self) -> &Actor {
+        &self.actor
+    }
+
+    pub(crate) fn did(&self, action: Action) -> AuditEntry {
+        self.actor.did(action)
+    }
+
+    pub(crate) fn expires_at(&self) -> Option<jiff::Timestamp> {
+        self.rights.expires_at
+    }
+
+    pub fn is_admin(&self) -> bool {
+        self.rights.is_admin
+    }
+
+    pub fn check_is_admin(&self) -> Result<()> {
+        if self.is_admin() { Ok(()) } else { Err(AppError::new(ReasonCode::AdminOnly, TenantMessage::AdminOnly)) }
+    }
+
+    /// For changes to contexts, keys and certificates. A handler may ask first, to leave the body unread.
+    pub fn check_may_manage(&self) -> Result<()> {
+        self.check_is_admin().and_then(|()| self.check_may_write())
+    }
+
+    /// The key whose webhooks the caller manages, or `None` for all webhooks.
+    pub fn webhook_owner(&self, is_change: bool) -> Result<Option<Hash>> {
+        match self.rights {
+            KeyRights { is_admin: true, .. } if is_change => self.check_may_write().map(|()| None),
+            KeyRights { is_admin: true, .. } => Ok(None),
+            KeyRights { manages_webhooks: true, .. } if self.key.is_some() => Ok(self.key),
+            _ => Err(AppError::new(ReasonCode::AdminOnly, TenantMessage::MayNotManageWebhooks)),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -44,7 +102,7 @@ impl Caller {
 
     /// Lets a page leave out the buttons that would be refused.
     pub fn is_read_only(&self) -> bool {
-        self.is_read_only
+        self.rights.is_read_only
     }
 
     pub(crate) fn contexts(&self) -> Option<&[ContextId]> {
@@ -65,7 +123,11 @@ impl Caller {
     }
 
     pub(crate) fn check_may_write(&self) -> Result<()> {
-        if self.is_read_only { Err(AppError::new(ReasonCode::ReadOnly, RequestMessage::ReadOnlyKey)) } else { Ok(()) }
+        if self.rights.is_read_only {
+            Err(AppError::new(ReasonCode::ReadOnly, RequestMessage::ReadOnlyKey))
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn check_is_operator(&self) -> Result<()> {

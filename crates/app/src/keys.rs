@@ -1,11 +1,15 @@
 //! API keys and dashboard logins: making them, and turning them into a [`Caller`].
 
-use std::collections::{BTreeMap, BTreeSet};
+use crate::reports::KeyReport;
+use sluza_domain::tenants::{Action, is_fit_name};
+use sluza_domain::{KeyRights, ReasonCode, TenantMessage};
+use sluza_store::KeyAddition;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use base64::prelude::*;
-use sluza_domain::{ApiKey, ContextId, RequestMessage};
+use sluza_domain::{ApiKey, RequestMessage};
 use sluza_invoice::Hash;
 
 use crate::app::App;
@@ -17,6 +21,13 @@ use crate::messages::Channel;
 const CACHE_TIME: Duration = Duration::from_secs(1);
 const MAX_NAME_CHARS: usize = 64;
 pub const LOGIN_LIFE: Duration = Duration::from_secs(12 * 3600);
+
+pub struct NewKey {
+    pub name: String,
+    /// Identifiers or names. `None` makes an operator's key, which sees all contexts.
+    pub contexts: Option<Vec<String>>,
+    pub rights: KeyRights,
+}
 
 /// Only keys that exist are cached, so wrong keys cannot fill it.
 #[derive(Default)]
@@ -43,15 +54,26 @@ impl App {
         Ok(key)
     }
 
-    /// `None` if the key is unknown or revoked.
+    async fn caller(&self, digest: Hash, channel: Channel) -> Result<Option<Caller>> {
+        let Some(key) = self.key(digest).await?.filter(|key| !key.rights.has_expired(self.now())) else {
+            return Ok(None);
+        };
+        // Another node may have added its context a moment ago.
+        if key.contexts.iter().flatten().any(|id| !self.directory.load().contains(id)) {
+            self.refresh_contexts().await?;
+        }
+        Ok(Some(Caller::of_key(&key, &self.directory.load(), channel)))
+    }
+
+    /// `None` if the key is unknown, revoked or expired.
     pub async fn caller_with_key(&self, secret: &str) -> Result<Option<Caller>> {
-        Ok(self.key(digest(secret)).await?.map(|key| Caller::of_key(&key, Channel::Api)))
+        self.caller(digest(secret), Channel::Api).await
     }
 
     /// `None` if the login has ended, or its key is revoked.
     pub async fn caller_with_login(&self, token: &str) -> Result<Option<Caller>> {
         let Some(key_digest) = self.store.login(digest(token)).await? else { return Ok(None) };
-        Ok(self.key(key_digest).await?.map(|key| Caller::of_key(&key, Channel::Dashboard)))
+        self.caller(key_digest, Channel::Dashboard).await
     }
 
     /// Returns the token that a browser holds in place of the key. It works only while the key does.
@@ -65,45 +87,65 @@ impl App {
         Ok(self.store.log_out(digest(token)).await?)
     }
 
-    /// Returns the key's secret, which is not stored. A key with no contexts is an operator's.
-    pub async fn create_key(
-        &self,
-        caller: &Caller,
-        name: &str,
-        contexts: &[String],
-        is_read_only: bool,
-    ) -> Result<String> {
-        caller.check_may_administer()?;
+    /// The answer has the key's secret, which is not stored.
+    pub async fn create_key(&self, caller: &Caller, NewKey { name, contexts, rights }: NewKey) -> Result<KeyReport> {
+        caller.check_may_manage()?;
         let name = name.trim();
-        if !(1..=MAX_NAME_CHARS).contains(&name.chars().count()) || name.contains(char::is_control) {
+        if !is_fit_name(name, MAX_NAME_CHARS) {
             return Err(AppError::bad_request(RequestMessage::InvalidKeyName { max_chars: MAX_NAME_CHARS }));
         }
-        let ids: BTreeSet<ContextId> =
-            contexts.iter().map(|typed| self.context(caller, typed)).collect::<Result<_>>()?;
-        let secret = new_secret();
+        if let Some(refusal) = rights.refusal(contexts.is_none(), caller.expires_at(), self.now()) {
+            return Err(AppError::bad_request(refusal));
+        }
+        let contexts = match contexts {
+            Some(typed) => Some(self.named_contexts(caller, &typed).await?),
+            None => None,
+        };
+        let (secret, stored) = (new_secret(), self.those_stored(contexts.as_deref()));
+        let powers = [
+            ("admin", rights.is_admin),
+            ("read_only", rights.is_read_only),
+            ("manage_webhooks", rights.manages_webhooks),
+        ];
+        let scope = contexts.as_ref().map_or("all contexts".into(), |ids| format!("{} of the contexts", ids.len()));
+        let detail =
+            powers.iter().filter(|(_, is_given)| *is_given).fold(scope, |text, (power, _)| format!("{text}, {power}"));
+        let entry =
+            caller.did(Action::KeyCreated).about(name).with_detail(&detail).in_only_context(contexts.as_deref());
         let key = ApiKey {
-            name: name.to_owned(),
+            name: name.into(),
             digest: digest(&secret),
-            contexts: (!ids.is_empty()).then(|| ids.into_iter().collect()),
-            is_read_only,
+            contexts,
+            rights,
             created_at: self.now(),
             revoked_at: None,
         };
-        let is_new = self.store.add_key(key).await?;
-        is_new
-            .then_some(secret)
-            .ok_or_else(|| AppError::bad_request(RequestMessage::KeyNameTaken { name: name.into() }))
+        match self.store.add_key(key.clone(), stored, entry).await? {
+            KeyAddition::Added => Ok(KeyReport { key: Some(secret), ..key.into() }),
+            KeyAddition::NameTaken => {
+                Err(AppError::new(ReasonCode::Conflict, RequestMessage::KeyNameTaken { name: name.into() }))
+            }
+            KeyAddition::ContextRemoved(context) => Err(AppError::not_found(TenantMessage::Removed { context })),
+        }
     }
 
     /// Revoked ones too, oldest first.
-    pub async fn keys(&self, caller: &Caller) -> Result<Vec<ApiKey>> {
-        caller.check_is_operator()?;
-        Ok(self.store.keys().await?)
+    pub async fn keys(&self, caller: &Caller) -> Result<Vec<KeyReport>> {
+        caller.check_is_admin()?;
+        Ok(self.store.keys().await?.into_iter().map(KeyReport::from).collect())
     }
 
     pub async fn revoke_key(&self, caller: &Caller, name: &str) -> Result<()> {
-        caller.check_may_administer()?;
-        let was_in_use = self.store.revoke_key(name.trim()).await?;
+        caller.check_may_manage()?;
+        let was_in_use = self.store.revoke_key(name.trim(), caller.did(Action::KeyRevoked).about(name.trim())).await?;
+        self.keys.forget_all();
         was_in_use.then_some(()).ok_or_else(|| AppError::not_found(RequestMessage::NoSuchKey { name: name.into() }))
+    }
+}
+
+impl KeyCache {
+    /// Makes a change that this node has made take effect here at once.
+    pub(crate) fn forget_all(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
 }

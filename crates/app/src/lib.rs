@@ -6,10 +6,14 @@
 mod alerts;
 mod app;
 mod archive;
+mod audit;
 mod backup;
 mod caller;
+mod certificates;
 mod contexts;
 mod conversion;
+mod copy_on_write;
+mod encryption;
 mod error;
 mod inbox;
 mod invoices;
@@ -34,16 +38,22 @@ mod workers;
 pub use alerts::check_alerts;
 pub use app::App;
 pub use archive::{ArchiveQuery, SyncRequest, SyncUpdate, SyncWait};
+pub use audit::AuditQuery;
 pub use backup::back_up;
 pub use caller::Caller;
-pub use contexts::{CheckResult, ContextCheck, ContextCredentials, Quotas};
+pub use certificates::{CertificateRequest, Holder, Issued};
+pub use contexts::{
+    CheckResult, ContextChange, ContextCheck, ContextCredentials, CredentialInput, Intent, Quotas, Removal, Saved,
+    SharedCredentials, encode_file,
+};
 pub use conversion::{CheckedFile, Converter, Input, PreviewError, Sources, Target};
+pub use encryption::{KeySource, Resealed, new_encryption_key};
 pub use error::{AppError, SetupError};
 pub use invoices::{
     Chunks, FilingUpdate, FoundUpo, History, InvoiceQuery, Retried, SubmitRequest, SubmitResult, SubmittedFiles,
     Submitter, Watch,
 };
-pub use keys::LOGIN_LIFE;
+pub use keys::{LOGIN_LIFE, NewKey};
 pub use measurements::Measurements;
 pub use messages::{Audience, Channel, Language, Wording};
 pub use nbp::Nbp;
@@ -54,5 +64,5 @@ pub use secrets::{read_secret, read_variable};
 pub use selftest::{SelfTest, SelfTestRow, check_selftest_url};
 pub use sluza_store::StoreError;
 pub use stripe::{Account, Stripe, Unconverted};
-pub use webhooks::{WebhookSettings, check_webhooks};
+pub use webhooks::{NewWebhook, Replay, WebhookSettings, check_webhooks};
 pub use workers::{WorkerSettings, Workers};

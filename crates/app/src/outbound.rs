@@ -4,13 +4,17 @@ use std::time::Duration;
 
 use url::Url;
 
-/// It follows no redirect, and uses no proxy for loopback.
-pub(crate) fn client_for(url: &Url, timeout: Duration) -> reqwest::Result<reqwest::Client> {
-    let builder = reqwest::Client::builder()
+/// It follows no redirect.
+pub(crate) fn builder(timeout: Duration) -> reqwest::ClientBuilder {
+    reqwest::Client::builder()
         .timeout(timeout)
         .redirect(reqwest::redirect::Policy::none())
-        .user_agent(concat!("sluza/", env!("CARGO_PKG_VERSION")));
-    if sluza_ksef::Client::is_loopback(url) { builder.no_proxy() } else { builder }.build()
+        .user_agent(concat!("sluza/", env!("CARGO_PKG_VERSION")))
+}
+
+/// It uses no proxy for loopback.
+pub(crate) fn client_for(url: &Url, timeout: Duration) -> reqwest::Result<reqwest::Client> {
+    if sluza_ksef::Client::is_loopback(url) { builder(timeout).no_proxy() } else { builder(timeout) }.build()
 }
 
 /// Plain HTTP is safe only on loopback.

@@ -1,5 +1,8 @@
 //! Invoices and UPOs for people to read, and the links by which a buyer gets a PDF.
 
+use sluza_domain::LogoSource;
+use sluza_domain::tenants::Action;
+use sluza_store::Store;
 use std::time::Duration;
 
 use sluza_domain::sync::{Archived, Role};
@@ -55,9 +58,12 @@ pub(crate) fn file_name(stem: &str, extension: &str) -> String {
 }
 
 /// A logo that has gone missing must not keep a buyer from the invoice.
-pub(crate) async fn logo_of(directory: &Directory, context: &ContextId) -> Option<Vec<u8>> {
-    let read = tokio::fs::read(directory.logo_file(context)?).await;
-    read.inspect_err(|error| tracing::warn!(%context, %error, "the logo cannot be read")).ok()
+pub(crate) async fn logo_of(directory: &Directory, store: Option<&Store>, context: &ContextId) -> Option<Vec<u8>> {
+    let read = match directory.logo(context)? {
+        LogoSource::File(file) => tokio::fs::read(file).await.map(Some).map_err(AppError::from),
+        LogoSource::Store => store?.logo(context).await.map_err(AppError::from),
+    };
+    read.inspect_err(|error| tracing::warn!(%context, %error, "the logo cannot be read")).ok()?
 }
 
 impl App {
@@ -68,7 +74,11 @@ impl App {
 
     /// Only the seller's own invoices have its logo.
     async fn logo(&self, context: &ContextId, seller: Option<&str>) -> Option<Vec<u8>> {
-        if seller == Some(context.nip()) { logo_of(&self.directory.load_full(), context).await } else { None }
+        if seller == Some(context.nip()) {
+            logo_of(&self.directory.load(), Some(&self.store), context).await
+        } else {
+            None
+        }
     }
 
     pub(crate) async fn printable(&self, invoice: &InvoiceRecord, languages: Languages) -> Result<Printable> {
@@ -131,7 +141,9 @@ impl App {
     pub async fn create_pdf_link(&self, caller: &Caller, id: &str) -> Result<PdfLink> {
         caller.check_may_write()?;
         let token = new_secret().replacen("sluza_", "", 1);
-        self.store.add_pdf_link(digest(&token), &self.invoice(caller, id).await?).await?;
+        let invoice = self.invoice(caller, id).await?;
+        self.record(caller.did(Action::LinkCreated).about_invoice(&invoice)).await?;
+        self.store.add_pdf_link(digest(&token), &invoice).await?;
         Ok(PdfLink { token })
     }
 
@@ -142,7 +154,9 @@ impl App {
 
     pub async fn revoke_pdf_links(&self, caller: &Caller, id: &str) -> Result<()> {
         caller.check_may_write()?;
-        Ok(self.store.delete_pdf_links(self.invoice(caller, id).await?.key).await?)
+        let invoice = self.invoice(caller, id).await?;
+        self.store.delete_pdf_links(invoice.key).await?;
+        self.record(caller.did(Action::LinksRevoked).about_invoice(&invoice)).await
     }
 
     /// The token takes the place of a caller.

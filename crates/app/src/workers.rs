@@ -21,6 +21,7 @@ pub struct WorkerSettings {
     /// The language of the PDFs that the inbox writes, if it writes any.
     pub inbox_pdf: Option<sluza_render::Languages>,
     pub webhooks: Vec<WebhookSettings>,
+    pub allows_private_webhooks: bool,
     pub thresholds: Thresholds,
 }
 
@@ -34,7 +35,8 @@ pub struct Workers {
 impl Workers {
     /// Checks the settings, and reads the files that they name.
     pub async fn new(app: Arc<App>, settings: &WorkerSettings) -> Result<Self, SetupError> {
-        let endpoints = Endpoint::all(settings, &app.directory.load())?;
+        let endpoints = Endpoint::all(settings, &app.file_directory())?;
+        app.webhook_client.store(crate::webhooks::WebhookClient::new(settings.allows_private_webhooks));
         // An endpoint must have its place in the feed before the first invoice is filed.
         for endpoint in &endpoints {
             endpoint.register(app.engine.store()).await.map_err(|error| SetupError(error.to_string()))?;
@@ -51,6 +53,8 @@ impl Workers {
                 app.watch_for_alerts(*thresholds),
                 app.watch_the_store(),
                 app.watch_tokens(),
+                app.follow_contexts(),
+                app.renew_certificates(),
                 app.index_numbers(),
                 join_all(endpoints.iter().map(|endpoint| endpoint.deliver_unstored_alerts(app))),
                 app.convert_drafts(),
@@ -61,6 +65,7 @@ impl Workers {
         // A webhook that is being delivered is finished first.
         tokio::join!(
             app.stopping.run_until_cancelled(loops),
+            app.dispatch_webhooks(),
             join_all(endpoints.iter().map(|endpoint| endpoint.run(app)))
         );
     }

@@ -1,7 +1,9 @@
 //! The known contexts by id and by name, and the rule for which of them files an invoice.
 
+use crate::tenants::{Lifecycle, StoredContext};
 use sluza_invoice::issuing::SellerDetails;
 use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use sluza_invoice::Nip;
@@ -14,8 +16,17 @@ pub struct Directory {
     /// Each context under the lower case of its id and of its name.
     by_handle: BTreeMap<String, ContextId>,
     listed: Vec<ContextId>,
-    logos: BTreeMap<ContextId, std::path::PathBuf>,
+    /// The contexts in the store under the lower case of their names, which need not be unique.
+    by_stored_name: BTreeMap<String, BTreeSet<ContextId>>,
+    stored: BTreeSet<ContextId>,
+    logos: BTreeMap<ContextId, LogoSource>,
     sellers: BTreeMap<ContextId, Arc<SellerDetails>>,
+}
+
+#[derive(Clone)]
+pub enum LogoSource {
+    File(std::path::PathBuf),
+    Store,
 }
 
 impl Directory {
@@ -34,7 +45,9 @@ impl Directory {
     /// The context with this id or name, as a person typed it.
     pub fn find(&self, typed: &str) -> Option<&ContextId> {
         let as_nip = || self.by_handle.get(Nip::from_typed(typed).ok()?.as_str());
-        self.by_handle.get(&typed.trim().to_lowercase()).or_else(as_nip)
+        let handle = typed.trim().to_lowercase();
+        let by_stored_name = || self.by_stored_name.get(&handle).filter(|ids| ids.len() == 1)?.first();
+        self.by_handle.get(&handle).or_else(as_nip).or_else(by_stored_name)
     }
 
     pub fn name(&self, id: &ContextId) -> Option<&str> {
@@ -46,15 +59,55 @@ impl Directory {
     }
 
     pub fn set_logo_file(&mut self, id: ContextId, file: std::path::PathBuf) {
-        self.logos.insert(id, file);
+        self.logos.insert(id, LogoSource::File(file));
     }
 
     pub fn has_logos(&self) -> bool {
         !self.logos.is_empty()
     }
 
-    pub fn logo_file(&self, id: &ContextId) -> Option<&std::path::Path> {
-        self.logos.get(id).map(AsRef::as_ref)
+    pub fn logo(&self, id: &ContextId) -> Option<&LogoSource> {
+        self.logos.get(id)
+    }
+
+    pub fn contains(&self, id: &ContextId) -> bool {
+        self.names.contains_key(id)
+    }
+
+    pub fn is_stored(&self, id: &ContextId) -> bool {
+        self.stored.contains(id)
+    }
+
+    /// Follows a change to a context in the store. One in the settings file with the same id wins.
+    pub fn follow(&mut self, StoredContext { id, lifecycle, settings, has_logo, .. }: &StoredContext) {
+        if self.contains(id) && !self.is_stored(id) {
+            return;
+        }
+        let old_name = self.names.remove(id);
+        if let Some(ids) =
+            old_name.iter().flatten().next().and_then(|old| self.by_stored_name.get_mut(&old.to_lowercase()))
+        {
+            ids.remove(id);
+        }
+        self.logos.remove(id);
+        self.sellers.remove(id);
+        if *lifecycle != Lifecycle::Active {
+            if self.stored.remove(id) {
+                self.by_handle.retain(|_, own| own != id);
+                self.listed.retain(|own| own != id);
+            }
+            return;
+        }
+        if self.stored.insert(id.clone()) {
+            self.by_handle.insert(id.to_lowercase(), id.clone());
+            self.listed.push(id.clone());
+        }
+        self.names.insert(id.clone(), settings.name.clone());
+        if let Some(name) = &settings.name {
+            self.by_stored_name.entry(name.to_lowercase()).or_default().insert(id.clone());
+        }
+        self.logos.extend(has_logo.then(|| (id.clone(), LogoSource::Store)));
+        self.sellers.extend(settings.seller.clone().map(|seller| (id.clone(), Arc::new(seller))));
     }
 
     /// The seller of the context's invoices, unless they name one.
@@ -76,11 +129,14 @@ impl Directory {
         }
     }
 
-    /// The same directory with only these contexts, which are in ascending order.
+    /// The ids and names of only these contexts, which are in ascending order.
     pub fn only(&self, contexts: &[ContextId]) -> Self {
         let mut narrowed = Self::default();
         for id in self.listed.iter().filter(|id| contexts.binary_search(id).is_ok()) {
-            narrowed.add(id.clone(), self.name(id)).expect("they were distinct before");
+            narrowed.by_handle.insert(id.to_lowercase(), id.clone());
+            narrowed.listed.push(id.clone());
+            narrowed.names.insert(id.clone(), self.name(id).map(str::to_owned));
+            narrowed.stored.extend(self.stored.get(id).cloned());
         }
         narrowed
     }

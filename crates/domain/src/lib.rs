@@ -15,12 +15,13 @@ mod reason;
 pub mod session;
 pub mod sync;
 mod telemetry;
+pub mod tenants;
 mod timing;
 mod waiting;
 
-pub use api_key::ApiKey;
+pub use api_key::{ApiKey, KeyRights};
 pub use call_failure::CallFailure;
-pub use directory::Directory;
+pub use directory::{Directory, LogoSource};
 pub use ids::{ContextId, CredentialId, InvoiceId, InvoiceKey, SessionId};
 pub use invoice::{
     Acceptance, Admission, ChangeKind, ChangeRecord, Filter, InvoiceChange, InvoiceRecord, Mode, Page, Position,
@@ -28,7 +29,7 @@ pub use invoice::{
 };
 pub use message::{
     CallMessage, ConflictAdvice, CredentialMessage, DiagnosisMessage, FilingMessage, Message, RequestMessage,
-    StripeMessage, SyncMessage,
+    StripeMessage, SyncMessage, TenantMessage,
 };
 pub use reason::{Reason, ReasonCode};
 pub use session::{AttemptRecord, AttemptUpdate, DuplicateOf, OpenAttempt, Outcome, Phase, Session, SessionKind};

@@ -25,6 +25,7 @@ pub enum Message {
     Sync(SyncMessage),
     Stripe(StripeMessage),
     Diagnosis(DiagnosisMessage),
+    Tenant(TenantMessage),
 }
 
 impl Default for Message {
@@ -114,6 +115,10 @@ messages! {
         LoginDenied { status: u16, text: String },
         MayNotFile { last: Box<Message> },
         NoOfflineCertificate,
+        NoEncryptionKey,
+        InvalidEncryptionKey,
+        WrongEncryptionKey { key_id: String },
+        SecretDamaged,
     }
 }
 
@@ -290,6 +295,56 @@ messages! {
         HasAllPermissions,
         LacksPermissions { write: bool, read: bool, introspection: bool },
         PermissionsUnknown { last: Box<Message> },
+    }
+}
+
+messages! {
+    /// Why a context, a key, a webhook or a certificate cannot be managed as it was asked.
+    Tenant(TenantMessage) {
+        AdminOnly,
+        MayNotManageWebhooks,
+        NotAnIdentifier { typed: String },
+        InSettingsFile { context: ContextId },
+        ExistsAlready { context: ContextId },
+        ChangedMeanwhile,
+        BeingErased,
+        Removed { context: ContextId },
+        InvalidName { max_chars: usize },
+        InvalidSeller,
+        InvalidLogo,
+        NeedsCredential,
+        AmbiguousCredential,
+        InvalidToken,
+        NotPemOrBase64 { field: String },
+        NoOwnCredential { context: String },
+        CredentialInUse { count: usize },
+        AutoOfflineNeedsCertificate,
+        StripeNeedsSeller,
+        InvalidStripeSettings { cause: String },
+        NotConfirmed { context: ContextId },
+        NotRemoved,
+        HasUnfinishedInvoices { count: usize },
+        Erased,
+        AdminKeyWithContexts,
+        KeyExpiresInPast,
+        KeyOutlivesMaker,
+        NoContexts,
+        NoSuchWebhook,
+        InvalidWebhookUrl,
+        PrivateWebhookUrl,
+        UnknownEvent { event: String, known: String },
+        TooManyWebhooks { max: usize },
+        TooManyToReplay { max: usize },
+        CertificateNeedsSignature,
+        CertificateLimitReached,
+        CertificateNotIssued { last: Box<Message> },
+        CertificateOverdue,
+        CertificateUnusable { serial: String, why: Box<Message> },
+        CertificateInUse { context: ContextId },
+        CertificateNeedsFolder,
+        CertificatePending { name: String },
+        CredentialReplacedMeanwhile,
+        KeyIsNotInAFile,
     }
 }
 

@@ -49,6 +49,15 @@ pub enum ReasonCode {
     UpoUnavailable,
     BadSignature,
 
+    // Managing contexts, keys, webhooks and certificates.
+    AdminOnly,
+    InSettingsFile,
+    Conflict,
+    NotErasable,
+    InvalidCredential,
+    NoEncryptionKey,
+    NoCertificate,
+
     // Sync.
     ExportFailing,
     ExportStuck,

@@ -1,6 +1,8 @@
 //! Trying a context's credential for an operator: whether it logs in, what it may do, and when it ends.
 
+use crate::client::ContextClient;
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
@@ -24,15 +26,12 @@ pub struct LoginCheck {
     pub result: Result<(), Box<Message>>,
 }
 
-impl Engine {
-    /// Logs in and makes one harmless call that needs the permission to work with sessions.
-    pub async fn try_login(&self, context: &ContextId, time_limit: Duration) -> LoginCheck {
-        let client = match self.client(context) {
-            Ok(client) => client,
-            Err(cause) => {
-                return LoginCheck { clock_error: None, egress_ip: None, has_logged_in: false, result: Err(cause) };
-            }
-        };
+/// Makes calls with one credential, within its context's quotas.
+pub struct Login(Arc<ContextClient>);
+
+impl Login {
+    pub async fn check(&self, time_limit: Duration) -> LoginCheck {
+        let client = &self.0;
         let result = timeout(time_limit, client.call(&sessions::probe_permission())).await;
         let lacks_permission = matches!(&result, Ok(Err(CallError::Failed(failure)))
             if failure.reply().is_some_and(|reply| reply.is_forbidden(ForbiddenReason::MissingPermissions)));
@@ -43,6 +42,35 @@ impl Engine {
         };
         let (clock_error, egress_ip) = client.as_ksef_sees_us();
         LoginCheck { clock_error, egress_ip, has_logged_in: lacks_permission || result.is_ok(), result }
+    }
+
+    /// A write is not reconciled if its reply is lost.
+    pub async fn call<T>(&self, call: &Call<T>) -> Result<T, CallFailure> {
+        self.0.call(call).await.map_err(CallError::into_failure)
+    }
+}
+
+impl Engine {
+    /// With the context's own credential.
+    pub fn login(&self, context: &ContextId) -> Result<Login, Box<Message>> {
+        self.client(context).map(Login)
+    }
+
+    /// With a credential that the context does not file with.
+    pub fn login_with(&self, id: sluza_ksef::ContextIdentifier, credential: Credential) -> Login {
+        let context = crate::Context { id, credential, former: Vec::new() };
+        Login(Arc::new(ContextClient::new(self.process.clone(), context)))
+    }
+
+    /// Logs in and makes one harmless call that needs the permission to work with sessions.
+    pub async fn try_login(&self, context: &ContextId, time_limit: Duration) -> LoginCheck {
+        let client = match self.client(context) {
+            Ok(client) => client,
+            Err(cause) => {
+                return LoginCheck { clock_error: None, egress_ip: None, has_logged_in: false, result: Err(cause) };
+            }
+        };
+        Login(client).check(time_limit).await
     }
 
     /// What the context's login may do.

@@ -65,12 +65,26 @@ impl Engine {
         self.worker.set_contexts(contexts);
     }
 
+    /// Adds, replaces or, with `None`, lets go of one context.
+    pub fn set_context(&self, id: &ContextId, context: Option<Context>) {
+        self.worker.set_context(id, context);
+        self.worker.wake();
+    }
+
+    pub fn set_options(&self, id: &ContextId, options: crate::ContextOptions) {
+        self.worker.set_options(id, options);
+    }
+
     pub fn pacing(&self) -> &Pacing {
         &self.process.pacing
     }
 
     pub fn store(&self) -> &Store {
         &self.process.store
+    }
+
+    pub fn is_removed(&self, context: &ContextId) -> bool {
+        self.worker.options(context).is_removed
     }
 
     pub fn has_context(&self, context: &ContextId) -> bool {

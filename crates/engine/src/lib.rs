@@ -20,10 +20,10 @@ mod sync;
 mod waits;
 mod worker;
 
-pub use checks::LoginCheck;
+pub use checks::{Login, LoginCheck};
 pub use client::{GroupUsage, Limits, Quota, WindowUsage, quota_report};
 pub use engine::{Engine, FoundUpo, NewInvoice, UpoError};
 pub use filing::form_code;
 pub use offline::OfflineIssuer;
 pub use proxy_quotas::{ProxyQuotas, UNKNOWN_CONTEXT};
-pub use settings::{Context, Credential, Execution, Pacing, Settings};
+pub use settings::{Context, ContextOptions, Credential, Execution, Pacing, Settings};

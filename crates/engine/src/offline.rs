@@ -30,6 +30,13 @@ pub struct OfflineIssuer {
     pub is_automatic: bool,
 }
 
+impl OfflineIssuer {
+    fn checked(self) -> Self {
+        let certificate = self.certificate.and_then(|own| Ok(offline::check_certificate_type(&own).map(|()| own)?));
+        Self { certificate, ..self }
+    }
+}
+
 /// An issuer whose certificate was valid a moment ago.
 struct Signer {
     host: &'static str,
@@ -54,6 +61,7 @@ impl Engine {
     pub fn offline_certificates(&self) -> BTreeMap<ContextId, Result<Arc<Certificate>, Box<Message>>> {
         lock(&self.process.issuers)
             .iter()
+            .filter(|(context, _)| !self.worker.options(context).is_removed)
             .map(|(context, issuer)| (context.clone(), issuer.certificate.clone()))
             .collect()
     }
@@ -88,12 +96,20 @@ impl Engine {
 
     /// Replaces the issuers, also while the engine runs.
     pub fn set_offline_issuers(&self, issuers: Vec<OfflineIssuer>) {
-        let checked = |mut issuer: OfflineIssuer| {
-            issuer.certificate =
-                issuer.certificate.and_then(|own| Ok(offline::check_certificate_type(&own).map(|()| own)?));
-            ((&issuer.context).into(), issuer)
+        let with_id = |issuer: OfflineIssuer| ((&issuer.context).into(), issuer.checked());
+        *lock(&self.process.issuers) = issuers.into_iter().map(with_id).collect();
+    }
+
+    pub fn set_offline_issuer(&self, context: &ContextId, issuer: Option<OfflineIssuer>) {
+        let mut issuers = lock(&self.process.issuers);
+        match issuer {
+            Some(issuer) => issuers.insert(context.clone(), issuer.checked()),
+            None => issuers.remove(context),
         };
-        *lock(&self.process.issuers) = issuers.into_iter().map(checked).collect();
+    }
+
+    pub fn offline_certificate(&self, context: &ContextId) -> Option<Result<Arc<Certificate>, Box<Message>>> {
+        lock(&self.process.issuers).get(context).map(|issuer| issuer.certificate.clone())
     }
 }
 

@@ -41,6 +41,13 @@ pub struct Context {
     pub former: Vec<Credential>,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct ContextOptions {
+    /// It finishes its filing, but is not synced and causes no alerts about its credentials.
+    pub is_removed: bool,
+    pub sync: sluza_domain::tenants::ContextSync,
+}
+
 #[derive(Clone)]
 pub enum Credential {
     Token(SecretString),

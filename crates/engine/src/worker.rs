@@ -1,9 +1,10 @@
 //! Finding the contexts that have work, and taking as many of them as this process can work.
 
 use crate::node::Node;
+use crate::settings::ContextOptions;
 use sluza_store::ContextWork;
+use std::collections::BTreeSet;
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -40,8 +41,10 @@ pub(crate) struct Worker {
     pub(crate) process: Arc<Process>,
     pub(crate) node: Node,
     clients: Mutex<BTreeMap<ContextId, Arc<ContextClient>>>,
-    /// How often the contexts have been set.
-    generation: AtomicU64,
+    /// Only for the contexts that have other options than the default ones.
+    options: Mutex<BTreeMap<ContextId, ContextOptions>>,
+    /// The contexts that have been set since sync last gave them cursors.
+    pub(crate) without_cursors: Mutex<BTreeSet<ContextId>>,
     wake: Notify,
     store_errors: Mutex<VecDeque<(Moment, StoreError)>>,
 }
@@ -52,7 +55,8 @@ impl Worker {
             process,
             node: Node::default(),
             clients: Mutex::default(),
-            generation: AtomicU64::new(0),
+            options: Mutex::default(),
+            without_cursors: Mutex::default(),
             wake: Notify::new(),
             store_errors: Mutex::default(),
         }
@@ -63,32 +67,59 @@ impl Worker {
     pub(crate) fn set_contexts(&self, contexts: Vec<Context>) {
         let mut clients = lock(&self.clients);
         let mut old = std::mem::take(&mut *clients);
-        for mut context in contexts {
+        for context in contexts {
             let id = ContextId::from(&context.id);
-            if let Some(replaced) = old.get(&id) {
-                context
-                    .former
-                    .extend([&replaced.context.credential].into_iter().chain(&replaced.context.former).cloned());
-            }
-            context.former = distinct_usable(std::mem::take(&mut context.former), &context.credential);
-            let is_kept = old.get(&id).is_some_and(|client| client.context.credential == context.credential);
-            let kept = is_kept.then(|| old.remove(&id)).flatten();
-            clients.insert(id, kept.unwrap_or_else(|| Arc::new(ContextClient::new(self.process.clone(), context))));
+            clients.insert(id.clone(), self.successor(old.remove(&id), context));
         }
         old.values().for_each(|client| client.stopping.cancel());
-        self.generation.fetch_add(1, Ordering::Relaxed);
+        lock(&self.without_cursors).extend(clients.keys().cloned());
     }
 
-    pub(crate) fn generation(&self) -> u64 {
-        self.generation.load(Ordering::Relaxed)
+    /// The same for one context. `None` lets it go.
+    pub(crate) fn set_context(&self, id: &ContextId, context: Option<Context>) {
+        let mut clients = lock(&self.clients);
+        let old = clients.remove(id);
+        match context {
+            Some(context) => drop(clients.insert(id.clone(), self.successor(old, context))),
+            None => old.iter().for_each(|client| client.stopping.cancel()),
+        }
+        lock(&self.without_cursors).insert(id.clone());
+    }
+
+    fn successor(&self, old: Option<Arc<ContextClient>>, mut context: Context) -> Arc<ContextClient> {
+        if let Some(old) = old {
+            if old.context.credential == context.credential {
+                return old;
+            }
+            context.former.extend([&old.context.credential].into_iter().chain(&old.context.former).cloned());
+            old.stopping.cancel();
+        }
+        context.former = distinct_usable(std::mem::take(&mut context.former), &context.credential);
+        Arc::new(ContextClient::new(self.process.clone(), context))
+    }
+
+    pub(crate) fn set_options(&self, id: &ContextId, options: ContextOptions) {
+        let mut all = lock(&self.options);
+        if options == ContextOptions::default() {
+            all.remove(id)
+        } else {
+            all.insert(id.clone(), options)
+        };
+    }
+
+    pub(crate) fn options(&self, id: &ContextId) -> ContextOptions {
+        lock(&self.options).get(id).copied().unwrap_or_default()
     }
 
     pub(crate) fn client(&self, context: &ContextId) -> Option<Arc<ContextClient>> {
         lock(&self.clients).get(context).cloned()
     }
 
+    /// Apart from those of removed contexts, which only finish their work.
     pub(crate) fn clients(&self) -> Vec<Arc<ContextClient>> {
-        lock(&self.clients).values().cloned().collect()
+        let mut clients: Vec<Arc<ContextClient>> = lock(&self.clients).values().cloned().collect();
+        clients.retain(|client| !self.options(client.context_id()).is_removed);
+        clients
     }
 
     pub(crate) fn wake(&self) {

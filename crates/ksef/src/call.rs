@@ -20,6 +20,13 @@ pub enum Operation {
     ContextLimits,
     TokenStatus,
     OwnGrants,
+    CertificateLimits,
+    EnrolmentData,
+    Enrol,
+    EnrolmentStatus,
+    RetrieveCertificate,
+    ListCertificates,
+    RevokeCertificate,
     OpenOnline,
     Send,
     CloseOnline,
@@ -42,7 +49,17 @@ impl Operation {
             Self::PublicKeys | Self::Challenge | Self::Login | Self::LoginStatus | Self::Redeem | Self::Refresh => {
                 Group::Anonymous
             }
-            Self::RateLimits | Self::ContextLimits | Self::TokenStatus | Self::OwnGrants => Group::Other,
+            Self::RateLimits
+            | Self::ContextLimits
+            | Self::TokenStatus
+            | Self::OwnGrants
+            | Self::CertificateLimits
+            | Self::EnrolmentData
+            | Self::Enrol
+            | Self::EnrolmentStatus
+            | Self::RetrieveCertificate
+            | Self::ListCertificates
+            | Self::RevokeCertificate => Group::Other,
             Self::OpenOnline => Group::OnlineSession,
             Self::Send => Group::InvoiceSend,
             Self::CloseOnline => Group::OnlineSessionClose,

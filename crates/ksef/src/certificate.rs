@@ -1,9 +1,11 @@
 //! A certificate with its private key, read from the files that users really have.
 
+use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::rand::SystemRandom;
 use aws_lc_rs::signature::{
     ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair, RSA_PKCS1_SHA256, RSA_PSS_SHA256, RsaEncoding, RsaKeyPair,
 };
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::Timestamp;
 use p12_keystore::{KeyStore, Pkcs12ImportPolicy};
 use pkcs8::EncryptedPrivateKeyInfoRef;
@@ -124,6 +126,20 @@ impl Certificate {
         })
     }
 
+    /// Without its key.
+    pub fn to_pem(&self) -> String {
+        pem("CERTIFICATE", &self.der)
+    }
+
+    /// With its key, which is not encrypted. [`Certificate::read`] reads it back.
+    pub fn to_pem_with_key(&self) -> SecretString {
+        let key = match &self.key {
+            PrivateKey::Rsa(key) => key.as_der().map(|der| pem("PRIVATE KEY", der.as_ref())),
+            PrivateKey::P256(key) => key.to_pkcs8v1().map(|der| pem("PRIVATE KEY", der.as_ref())),
+        };
+        (self.to_pem() + &key.expect("a key that was read can be written")).into()
+    }
+
     /// The SHA-256 of the certificate.
     pub fn fingerprint(&self) -> Digest {
         Digest::of(&self.der)
@@ -219,4 +235,9 @@ fn blocks(file: &[u8], label: &str) -> Vec<Zeroizing<Vec<u8>>> {
         .filter(|block| block.label.ends_with(label))
         .map(|block| block.contents.into())
         .collect()
+}
+
+fn pem(label: &str, der: &[u8]) -> String {
+    let lines: Vec<String> = der.chunks(48).map(|line| BASE64_STANDARD.encode(line)).collect();
+    format!("-----BEGIN {label}-----\n{}\n-----END {label}-----\n", lines.join("\n"))
 }

@@ -84,6 +84,13 @@ impl From<Operation> for Endpoint {
             Operation::ContextLimits => Self::CONTEXT_LIMITS,
             Operation::TokenStatus => Self { group: Group::Other, path: "tokens/rev2/*" },
             Operation::OwnGrants => Self { group: Group::Other, path: "permissions/query/personal/grants" },
+            Operation::CertificateLimits => Self { group: Group::Other, path: "certificates/limits" },
+            Operation::EnrolmentData => Self { group: Group::Other, path: "certificates/enrollments/data" },
+            Operation::Enrol => Self { group: Group::Other, path: "certificates/enrollments" },
+            Operation::EnrolmentStatus => Self { group: Group::Other, path: "certificates/enrollments/*" },
+            Operation::RetrieveCertificate => Self { group: Group::Other, path: "certificates/retrieve" },
+            Operation::ListCertificates => Self { group: Group::Other, path: "certificates/query" },
+            Operation::RevokeCertificate => Self { group: Group::Other, path: "certificates/*/revoke" },
             _ => Self { group: operation.group(), path: "" },
         }
     }

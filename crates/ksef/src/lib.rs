@@ -6,6 +6,7 @@ pub mod announcements;
 pub mod auth;
 mod call;
 mod certificate;
+pub mod certificates;
 mod client;
 mod crypto;
 mod endpoints;

@@ -2,6 +2,7 @@
 //!
 //! Any credential opens any context, unless its name starts with one of the words in [`Credential::named`].
 
+use crate::certificates::Attributes;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -25,6 +26,7 @@ pub(crate) struct Credential {
     /// The token, or the certificate's common name. Each name is a subject of its own.
     pub(crate) name: String,
     pub(crate) is_certificate: bool,
+    pub(crate) subject: Attributes,
     /// An owner has every permission, and may use all of the context's sessions.
     pub(crate) is_owner: bool,
     permissions: &'static [&'static str],
@@ -40,12 +42,18 @@ impl Credential {
             _ if name.starts_with("auditor") => &PERMISSIONS,
             _ => &["InvoiceRead", "InvoiceWrite"],
         };
-        Ok(Self { name: name.to_owned(), is_certificate: false, is_owner: name.starts_with("owner"), permissions })
+        Ok(Self {
+            name: name.to_owned(),
+            is_certificate: false,
+            is_owner: name.starts_with("owner"),
+            permissions,
+            subject: Attributes::new(),
+        })
     }
 
     /// A certificate that carries the context's own NIP is its owner's.
-    pub(crate) fn of_certificate(self, names_the_context: bool) -> Self {
-        Self { is_certificate: true, is_owner: self.is_owner || names_the_context, ..self }
+    pub(crate) fn of_certificate(self, subject: Attributes, names_the_context: bool) -> Self {
+        Self { subject, is_certificate: true, is_owner: self.is_owner || names_the_context, ..self }
     }
 }
 

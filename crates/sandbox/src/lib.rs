@@ -5,6 +5,7 @@
 
 mod auth;
 mod batch;
+mod certificates;
 mod config;
 mod control;
 mod credentials;

@@ -18,6 +18,13 @@ pub enum Operation {
     Logout,
     TokenStatusRev2,
     OwnGrants,
+    CertificateLimits,
+    EnrolmentData,
+    Enrol,
+    EnrolmentStatus,
+    RetrieveCertificate,
+    ListCertificates,
+    RevokeCertificate,
     RateLimits,
     SetRateLimits,
     ResetRateLimits,
@@ -71,6 +78,13 @@ pub(crate) fn route<'a>(method: &Method, path: &'a str) -> Option<Route<'a>> {
             ("GET", ["auth", "rev2", login]) => (LoginStatusRev2, *login, ""),
             ("GET", ["tokens", "rev2", token]) => (TokenStatusRev2, *token, ""),
             ("POST", ["permissions", "query", "personal", "grants"]) => (OwnGrants, "", ""),
+            ("GET", ["certificates", "limits"]) => (CertificateLimits, "", ""),
+            ("GET", ["certificates", "enrollments", "data"]) => (EnrolmentData, "", ""),
+            ("POST", ["certificates", "enrollments"]) => (Enrol, "", ""),
+            ("GET", ["certificates", "enrollments", reference]) => (EnrolmentStatus, *reference, ""),
+            ("POST", ["certificates", "retrieve"]) => (RetrieveCertificate, "", ""),
+            ("POST", ["certificates", "query"]) => (ListCertificates, "", ""),
+            ("POST", ["certificates", serial, "revoke"]) => (RevokeCertificate, *serial, ""),
             ("GET", ["rate-limits"]) => (RateLimits, "", ""),
             ("POST", ["testdata", "rate-limits"]) => (SetRateLimits, "", ""),
             ("DELETE", ["testdata", "rate-limits"]) | ("POST", ["testdata", "rate-limits", "production"]) => {
@@ -114,7 +128,8 @@ impl Operation {
                 "anonymous"
             }
             Logout | TokenStatusRev2 | OwnGrants | RateLimits | SetRateLimits | ResetRateLimits | ContextLimits
-            | SetContextLimits | ResetContextLimits => "other",
+            | SetContextLimits | ResetContextLimits | CertificateLimits | EnrolmentData | Enrol | EnrolmentStatus
+            | RetrieveCertificate | ListCertificates | RevokeCertificate => "other",
             OpenOnline => "onlineSession",
             Send => "invoiceSend",
             CloseOnline => "onlineSessionClose",

@@ -34,6 +34,7 @@ pub(crate) struct World {
     pub(crate) logins: Logins,
     /// Each is a credential's name, and a permission that it has been given since the start.
     pub(crate) grants: HashSet<(String, String)>,
+    pub(crate) certificates: Vec<crate::certificates::Issued>,
     pub(crate) quotas: Quotas,
     pub(crate) session_limits: HashMap<String, SessionLimits>,
     pub(crate) sessions: Vec<Session>,
@@ -72,6 +73,7 @@ impl World {
             key_generation: 0,
             logins: Logins::default(),
             grants: HashSet::new(),
+            certificates: Vec::new(),
             quotas: Quotas::new(&config),
             session_limits: HashMap::new(),
             sessions: Vec::new(),

@@ -42,6 +42,7 @@ impl World {
         };
         self.take_challenge(&challenge)?;
 
+        let denial = self.denial_of_certificate(&certificate);
         let (_, certificate) = x509_parser::parse_x509_certificate(&certificate).map_err(|_| Problem::Internal)?;
         let (validity, name) =
             (certificate.validity(), certificate.subject().iter_common_name().find_map(|name| name.as_str().ok()));
@@ -53,9 +54,11 @@ impl World {
         let credential = match Credential::named(name.unwrap_or_default()) {
             Err((450, _)) => Err((460, "The certificate is revoked.")),
             _ if !is_valid => Err((460, "The certificate is not valid at this time.")),
-            named => named.map(|named| named.of_certificate(names_the_context)),
+            named => named.map(|named| {
+                named.of_certificate(crate::certificates::attributes(certificate.subject()), names_the_context)
+            }),
         };
-        self.start_login(call, kind, context, credential)
+        self.start_login(call, kind, context, denial.map_or(credential, Err))
     }
 }
 

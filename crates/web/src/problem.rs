@@ -85,11 +85,12 @@ impl From<AppError> for Problem {
         };
         let status = match reason.code {
             Code::BadRequest | Code::BadSignature => StatusCode::BAD_REQUEST,
-            Code::ReadOnly | Code::OperatorOnly => StatusCode::FORBIDDEN,
+            Code::ReadOnly | Code::OperatorOnly | Code::AdminOnly => StatusCode::FORBIDDEN,
             Code::NotFound => StatusCode::NOT_FOUND,
             Code::NotBlocked | Code::TooLate | Code::NotAccepted | Code::NotConverted | Code::NoQrCode => {
                 StatusCode::CONFLICT
             }
+            Code::InSettingsFile | Code::Conflict | Code::NotErasable | Code::NoEncryptionKey => StatusCode::CONFLICT,
             Code::UpoUnavailable => StatusCode::SERVICE_UNAVAILABLE,
             _ => return Self::refused(Report::refused(&reason, Channel::Api)),
         };

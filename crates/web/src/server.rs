@@ -57,6 +57,7 @@ impl Server {
             zip_slots: Slots::new(1, 4),
             export_slots: Slots::new(1, 2),
             pdf_slots: Slots::new(2, 4),
+            webhook_test_slots: Slots::new(1, 32),
             public_url: settings.public_url.clone(),
             has_tls: tls.is_some(),
             metrics_contexts: settings.metrics_contexts,

@@ -22,6 +22,7 @@ pub(crate) struct Service {
     pub(crate) zip_slots: Slots,
     pub(crate) export_slots: Slots,
     pub(crate) pdf_slots: Slots,
+    pub(crate) webhook_test_slots: Slots,
     pub(crate) public_url: Option<url::Url>,
     pub(crate) has_tls: bool,
     /// How many contexts have a label of their own in the metrics.

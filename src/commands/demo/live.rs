@@ -44,7 +44,8 @@ pub(super) async fn run(address: &str) -> anyhow::Result<Exit> {
     let instance = open(folder.path(), &base_url, &CLIENTS.map(|(nip, name, ..)| (nip, name)), Purpose::Server).await?;
     let service = Service::new(&instance).await?;
     let listener = listen(address).await?;
-    let key = instance.app.create_key(&instance.caller, "demo", &[], false).await?;
+    let new = sluza_app::NewKey { name: "demo".into(), contexts: None, rights: sluza_domain::KeyRights::default() };
+    let key = instance.app.create_key(&instance.caller, new).await?.key.unwrap_or_default();
     let link = format!("{}/login#key={key}", service.server.url(listener.local_addr()?));
     say("The dashboard of an invented office, filing with a local KSeF that misbehaves. Ctrl-C stops it.");
     writeln!(std::io::stdout(), "{link}")?;
@@ -94,7 +95,7 @@ async fn issue_invoices(Instance { app, caller, .. }: &Instance) -> Result<(), A
                     }))),
                 }
             };
-            let mut submitter = app.submitter(caller, SubmitRequest { mode, ..SubmitRequest::default() })?;
+            let mut submitter = app.submitter(caller, SubmitRequest { mode, ..SubmitRequest::default() }).await?;
             submitter.submit((1..=count).map(issue).collect()).await?;
         }
         tokio::time::sleep(Duration::from_secs(1)).await;

@@ -96,7 +96,7 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
     app.refresh_limits(caller, &SELLER.into()).await?;
     let mut watch = app.watch().await?;
     for (name, mode, serials) in [("till", Mode::Online, 1..=ONLINE), ("export", Mode::Auto, ONLINE + 1..=args.count)] {
-        let mut submitter = app.submitter(caller, SubmitRequest { mode, ..SubmitRequest::default() })?;
+        let mut submitter = app.submitter(caller, SubmitRequest { mode, ..SubmitRequest::default() }).await?;
         let paths = vec![write_invoices(&folder.path().join(name), serials)?];
         super::send::submit(&instance, &mut submitter, paths, &mut watch).await?;
     }

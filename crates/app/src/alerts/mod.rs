@@ -106,7 +106,7 @@ async fn situation(engine: &Engine) -> Result<Situation> {
         without_offline_certificate: offline_certificates.filter(|(_, read)| read.is_err()).map(|(id, _)| id).collect(),
         ..Situation::default()
     };
-    situation.stalled_cursors.retain(|(context, _)| engine.has_context(context));
+    situation.stalled_cursors.retain(|(context, _)| engine.has_context(context) && !engine.is_removed(context));
     for context in store.busiest_contexts(BUSIEST_CONTEXTS).await? {
         let limits = Limits::cached(store, &context).await?;
         for (name, minutes) in store.traffic(&context, 60).await? {

@@ -1,5 +1,6 @@
 //! The archive as files for an accountant: CSV, or a ZIP of XML, UPOs and CSV.
 
+use sluza_domain::tenants::Action;
 use std::io::{self, BufWriter, Seek, Write};
 
 use sluza_domain::sync::{ArchiveFilter, Archived, Role};
@@ -39,7 +40,9 @@ const COLUMNS: [&str; 16] = [
 impl App {
     /// Writes every match as CSV, and returns their number.
     pub async fn export_csv(&self, caller: &Caller, query: &ArchiveQuery, out: impl Write) -> Result<usize> {
-        write_csv(&self.store, &self.archive_filter(caller, query)?, out).await
+        let filter = self.archive_filter(caller, query)?;
+        self.record_export(caller, &filter, "CSV").await?;
+        write_csv(&self.store, &filter, out).await
     }
 
     fn zip_filter(&self, caller: &Caller, query: &ArchiveQuery) -> Result<ArchiveFilter> {
@@ -55,7 +58,16 @@ impl App {
 
     /// Writes one context's month as a ZIP, and returns the number of invoices.
     pub async fn export_zip(&self, caller: &Caller, query: &ArchiveQuery, out: impl Write + Seek) -> Result<usize> {
-        write_zip(&self.store, &self.zip_filter(caller, query)?, out).await
+        let filter = self.zip_filter(caller, query)?;
+        self.record_export(caller, &filter, "ZIP").await?;
+        write_zip(&self.store, &filter, out).await
+    }
+
+    async fn record_export(&self, caller: &Caller, filter: &ArchiveFilter, format: &str) -> Result<()> {
+        let since = filter.since.map(|day| format!(", since {day}")).unwrap_or_default();
+        let before = filter.before.map(|day| format!(", before {day}")).unwrap_or_default();
+        let entry = caller.did(Action::ArchiveExported).with_detail(&format!("{format}{since}{before}"));
+        self.record(entry.in_only_context(filter.contexts.as_deref())).await
     }
 }
 

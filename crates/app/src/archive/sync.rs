@@ -79,7 +79,7 @@ impl App {
 
     async fn cursors_of(&self, plan: &SyncPlan) -> Result<Vec<Cursor>> {
         let mut cursors = self.store.cursors(plan.context.as_ref()).await?;
-        cursors.retain(|cursor| plan.covers(&cursor.context, cursor.role) && self.engine.has_context(&cursor.context));
+        cursors.retain(|cursor| self.engine.syncs(plan, &cursor.context, cursor.role));
         Ok(cursors)
     }
 

@@ -49,15 +49,14 @@ impl App {
         mut report: impl FnMut(ContextCheck) -> std::io::Result<()>,
     ) -> Result<()> {
         let ids: BTreeSet<ContextId> = self.contexts(caller, context)?.into_iter().collect();
-        let credentials = self.credentials.load_full();
-        let offline = self.engine.offline_certificates();
-        let chosen = || credentials.iter().filter(|one| ids.contains(one.context.value()));
+        let credentials = self.credentials.load();
+        let chosen = || ids.iter().filter_map(|id| credentials.get(id));
         let mut add = |name: &'static str, context: Option<ContextId>, (result, detail): Outcome| {
             report(ContextCheck { name, context, result, detail })
         };
         for one in chosen() {
-            offline
-                .get(&one.id())
+            self.engine
+                .offline_certificate(&one.id())
                 .iter()
                 .try_for_each(|read| add("offline", Some(one.id()), offline_certificate(read)))?;
         }

@@ -8,22 +8,33 @@ use crate::app::App;
 use crate::caller::Caller;
 use crate::error::{AppError, Result};
 
+mod change;
 mod credentials;
+mod details;
 mod diagnosis;
+mod export;
+mod leaving;
+mod opening;
 mod quotas;
+mod registry;
+mod saving;
 mod sizes;
 mod status;
 mod tokens;
 
-pub use self::credentials::ContextCredentials;
+pub use self::change::{ContextChange, CredentialInput, encode_file};
+pub use self::credentials::{ContextCredentials, SharedCredentials};
 pub use self::diagnosis::{CheckResult, ContextCheck};
+pub use self::leaving::Removal;
 pub use self::quotas::Quotas;
+pub(crate) use self::registry::Registry;
+pub use self::saving::{Intent, Saved};
 pub(crate) use self::sizes::KnownSizes;
 
 impl App {
     /// The contexts that the caller sees.
     pub fn directory(&self, caller: &Caller) -> Arc<Directory> {
-        let all = self.directory.load_full();
+        let all = self.directory.load();
         caller.contexts().map(|own| Arc::new(all.only(own))).unwrap_or(all)
     }
 
@@ -39,6 +50,23 @@ impl App {
             Some(typed) => Ok(vec![self.context(caller, typed)?]),
             None => Ok(self.directory(caller).ids().cloned().collect()),
         }
+    }
+
+    /// For a new key or webhook, in ascending order. Another node may have added one of them a moment ago.
+    pub(crate) async fn named_contexts(&self, caller: &Caller, typed: &[String]) -> Result<Vec<ContextId>> {
+        self.refresh_contexts().await?;
+        let ids: std::collections::BTreeSet<ContextId> =
+            typed.iter().map(|typed| self.context(caller, typed)).collect::<Result<_>>()?;
+        if ids.is_empty() {
+            Err(AppError::bad_request(sluza_domain::TenantMessage::NoContexts))
+        } else {
+            Ok(ids.into_iter().collect())
+        }
+    }
+
+    pub(crate) fn those_stored(&self, contexts: Option<&[ContextId]>) -> Vec<ContextId> {
+        let directory = self.directory.load();
+        contexts.unwrap_or_default().iter().filter(|id| directory.is_stored(id)).cloned().collect()
     }
 
     /// What a query is limited to. `None` is every context, also those that have left the settings.

@@ -24,6 +24,7 @@ impl App {
     pub(crate) async fn watch_tokens(&self) {
         let mut has_given_notice = false;
         loop {
+            let began = tokio::time::Instant::now();
             // The engine logs database errors.
             let _ = self.engine.load_token_expiries().await;
             for context in self.engine.contexts_with_unknown_token_expiry() {
@@ -35,6 +36,8 @@ impl App {
                 }
             }
             let _ = self.engine.load_token_expiries().await;
+            // Contexts that are added in a burst share a round.
+            tokio::time::sleep((began.elapsed() * 20).min(Duration::from_secs(60))).await;
             let _ = timeout(RECHECK_AFTER, self.credentials_changed.notified()).await;
         }
     }

@@ -84,7 +84,7 @@ pub(crate) async fn on_checking_thread<T: Send + 'static>(work: impl FnOnce() ->
 
 impl App {
     pub fn converter(&self, caller: &Caller, named: Option<ContextId>) -> Converter {
-        let (checker, directory) = (self.checker(), self.directory.load_full());
+        let (checker, directory) = (self.checker(), self.directory.load());
         Converter { checker, directory, named, allowed: caller.contexts().map(Into::into) }
     }
 

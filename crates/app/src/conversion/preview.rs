@@ -76,7 +76,7 @@ impl Converter {
         let (xml, checker) = (self.to_xml(bytes, sources).await?, self.checker.clone());
         if target == Target::Pdf {
             let logo = OptionFuture::from(
-                self.sellers_context(&xml).map(async |context| logo_of(&self.directory, &context).await),
+                self.sellers_context(&xml).map(async |context| logo_of(&self.directory, sources.store, &context).await),
             )
             .await
             .flatten();

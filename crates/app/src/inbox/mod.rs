@@ -136,7 +136,7 @@ async fn submit(app: &App, files: Vec<PathBuf>) -> Result<Vec<InboxFile>> {
     }
     let to_read = files.clone();
     let caller = Caller::inbox();
-    let mut submitter = app.submitter(&caller, SubmitRequest::default())?;
+    let mut submitter = app.submitter(&caller, SubmitRequest::default()).await?;
     let mut chunks = Chunks::start(submitter.converter(), move |sink| read_numbered(&to_read, sink));
     let mut inbox_files: BTreeMap<usize, InboxFile> = BTreeMap::new();
     while let Some(mut chunk) = chunks.next().await {

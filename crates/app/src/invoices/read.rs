@@ -29,6 +29,7 @@ pub struct History {
     pub attempts: Vec<AttemptRecord>,
     pub changes: Vec<ChangeRecord>,
     pub incidents: Vec<Incident>,
+    pub submitted_by: Option<sluza_domain::tenants::Actor>,
     /// Its last technical correction.
     pub correction: Option<InvoiceRecord>,
 }
@@ -140,6 +141,14 @@ impl App {
             Some(id) => self.visible_invoice(caller, id).await?,
             None => None,
         };
-        Ok(History { attempts: self.attempts(caller, &invoice).await?, incidents, invoice, changes, correction })
+        let submitted_by = self.store.submitter_of(invoice.key, &invoice.context).await?;
+        Ok(History {
+            submitted_by,
+            attempts: self.attempts(caller, &invoice).await?,
+            incidents,
+            invoice,
+            changes,
+            correction,
+        })
     }
 }

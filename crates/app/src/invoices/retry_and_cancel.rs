@@ -1,6 +1,8 @@
 //! What an operator can do with an invoice that is not filed.
 
+use sluza_domain::State;
 use sluza_domain::invoice::retry;
+use sluza_domain::tenants::Action;
 use sluza_domain::{InvoiceId, InvoiceRecord, Reason};
 
 use crate::app::App;
@@ -19,7 +21,13 @@ impl App {
         caller.check_may_write()?;
         invoices.iter().try_for_each(|invoice| caller.check_sees(&invoice.context))?;
         let refused = invoices.iter().filter_map(|invoice| Some((invoice.id.clone(), retry::refusal(invoice)?)));
-        Ok(Retried { refused: refused.collect(), resumed: self.store.retry(invoices, Some(caller.name())).await? })
+        let retried =
+            Retried { refused: refused.collect(), resumed: self.store.retry(invoices, Some(caller.name())).await? };
+        let stopped = invoices.iter().filter(|invoice| matches!(invoice.state, State::Blocked | State::Skipped));
+        self.store
+            .add_to_audit(stopped.map(|invoice| caller.did(Action::InvoiceRetried).about_invoice(invoice)).collect())
+            .await?;
+        Ok(retried)
     }
 
     /// Retries one invoice, and returns it as it is afterwards.
@@ -35,7 +43,22 @@ impl App {
     /// the invoice is cancelled later unless its open attempt files it.
     pub async fn cancel(&self, caller: &Caller, id: &str) -> Result<InvoiceRecord> {
         caller.check_may_write()?;
-        let (invoice, refusal) = self.store.cancel(&self.invoice(caller, id).await?, caller.name()).await?;
+        let (invoice, refusal) = self.cancel_and_record(caller, &self.invoice(caller, id).await?).await?;
         refusal.map_or(Ok(invoice), |reason| Err(reason.into()))
+    }
+
+    /// Returns the invoice as it is afterwards, and the reason if it is not cancelled now.
+    pub(crate) async fn cancel_and_record(
+        &self,
+        caller: &Caller,
+        before: &InvoiceRecord,
+    ) -> Result<(InvoiceRecord, Option<Reason>)> {
+        let (after, refusal) = self.store.cancel(before, caller.name()).await?;
+        if after.state == State::Cancelled && before.state != State::Cancelled {
+            self.record(caller.did(Action::InvoiceCancelled).about_invoice(&after)).await?;
+        } else if after.is_to_be_cancelled && !before.is_to_be_cancelled {
+            self.record(caller.did(Action::CancellationRequested).about_invoice(&after)).await?;
+        }
+        Ok((after, refusal))
     }
 }

@@ -49,8 +49,10 @@ pub struct Submitter<'a> {
 }
 
 impl App {
-    pub fn submitter<'a>(&'a self, caller: &'a Caller, request: SubmitRequest) -> Result<Submitter<'a>> {
+    pub async fn submitter<'a>(&'a self, caller: &'a Caller, request: SubmitRequest) -> Result<Submitter<'a>> {
         caller.check_may_write()?;
+        // A context can file on any node as soon as it has been added.
+        self.refresh_contexts().await?;
         let named_context = request.context.as_ref().map(|typed| self.context(caller, typed)).transpose()?;
         Ok(Submitter {
             app: self,
@@ -211,12 +213,12 @@ impl Submitter<'_> {
         let idempotency_key = idempotency_key.map(|key| key + &suffix.unwrap_or_default());
         let idempotency_key = idempotency_key.filter(|key| self.keys_given.insert(key.clone()));
         let directory = self.app.directory.load();
+        let named = self.converter.named.as_ref().or(context.as_ref());
+        let context = directory.context_for(&invoice.issuer, named, self.caller.contexts())?;
         Ok(SubmitOptions {
-            context: directory.context_for(
-                &invoice.issuer,
-                self.converter.named.as_ref().or(context.as_ref()),
-                self.caller.contexts(),
-            )?,
+            actor: Some(self.caller.actor().clone()),
+            has_stored_context: directory.is_stored(&context) || !directory.contains(&context),
+            context,
             is_awaited: file.is_none() && !wait.is_zero(),
             may_move: self.caller.may_move_invoices(),
             basis: Vec::new(),

@@ -152,7 +152,7 @@ pub fn action(kind: AlertKind, language: Language) -> &'static str {
         ),
         AlertKind::QueueAgeing => (
             "The context's page says what it waits for. If that is quota, slow the producers down or use batches.",
-            "Strona kontekstu pokazuje, na co czeka. Jeśli na limit, spowolnij źródła lub wysyłaj wsadowo.",
+            "Strona podatnika pokazuje, na co czeka. Jeśli na limit, spowolnij źródła lub wysyłaj wsadowo.",
         ),
         AlertKind::SyncStalled => (
             "Filing is not affected. `sluza sync` tries again at once, and names the cause.",

@@ -124,7 +124,7 @@ impl Wording for ForbiddenReason {
             Self::ContextTypeNotAllowed => say!(
                 to,
                 "KSeF does not allow this in this type of context; use the taxpayer's NIP as the context",
-                "KSeF nie pozwala na to w kontekście tego typu; użyj jako kontekstu NIP podatnika"
+                "KSeF nie pozwala na to przy identyfikatorze tego typu; użyj numeru NIP podatnika"
             ),
             Self::Unknown => say!(to, "KSeF denied access", "KSeF odmówił dostępu"),
         }

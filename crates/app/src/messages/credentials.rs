@@ -14,12 +14,12 @@ impl Wording for CredentialMessage {
                 "w nim albo w [credentials] trzeba podać dokładnie jedno z: token_env, token_file, certificate"
             ),
             Self::UnknownContext { context } => {
-                say!(to, "the context {context} is not in the settings", "kontekstu {context} nie ma w ustawieniach")
+                say!(to, "the context {context} is not in the settings", "podatnika {context} nie ma w ustawieniach")
             }
             Self::CannotLogIn { context, why } => say!(
                 to,
                 "the context {context} cannot log in: {why}",
-                "kontekst {context} nie może się zalogować: {why}",
+                "podatnik {context} nie może się zalogować: {why}",
                 why = why.words(to)
             ),
             Self::VariableNotSet { setting, name: Some(name) } => say!(
@@ -63,6 +63,28 @@ impl Wording for CredentialMessage {
                 "logowanie działa, ale bez prawa wysyłki; nadaj uprawnienie InvoiceWrite ({last})",
                 last = last.words(to)
             ),
+            Self::NoEncryptionKey => say!(
+                to,
+                "secrets in the store need encryption_key_file or encryption_key_env in the settings",
+                "zapis certyfikatów i tokenów wymaga ustawienia encryption_key_file lub encryption_key_env"
+            ),
+            Self::InvalidEncryptionKey => say!(
+                to,
+                "each encryption key must be 32 bytes in Base64",
+                "każdy klucz szyfrujący musi mieć 32 bajty w Base64"
+            ),
+            Self::WrongEncryptionKey { key_id } => say!(
+                to,
+                "its secret was sealed with the encryption key {key_id}, which this node lacks; restore that key, or \
+                 give the secret again",
+                "dane zaszyfrowano kluczem szyfrującym {key_id}, którego ten serwer nie ma; przywróć klucz albo wgraj \
+                 certyfikat ponownie"
+            ),
+            Self::SecretDamaged => say!(
+                to,
+                "its sealed secret is damaged; give the secret again",
+                "zaszyfrowane dane są uszkodzone; wgraj certyfikat ponownie"
+            ),
             Self::NoOfflineCertificate => {
                 say!(to, "it has no offline_certificate in the settings", "w ustawieniach brakuje offline_certificate")
             }
@@ -75,14 +97,14 @@ fn denial(status: u16, to: Audience) -> String {
         415 => say!(
             to,
             "the credential has no permissions in this context; have its owner grant them in KSeF",
-            "te dane logowania nie mają uprawnień w tym kontekście; poproś właściciela o nadanie ich w KSeF"
+            "te dane logowania nie mają uprawnień u tego podatnika; poproś właściciela o nadanie ich w KSeF"
         ),
         450 => say!(
             to,
             "KSeF does not accept the token; check that it is complete, not expired or revoked, \
              and made for this context and environment",
             "KSeF nie przyjmuje tokenu; sprawdź, czy jest kompletny, \
-             ważny i wygenerowany dla tego kontekstu i środowiska"
+             ważny i wygenerowany dla tego podatnika i środowiska"
         ),
         460 => say!(
             to,

@@ -71,7 +71,7 @@ impl Wording for DiagnosisMessage {
                 say!(to, "KSeF answers, and sees us as {ip}", "KSeF odpowiada i widzi nasz adres jako {ip}")
             }
             Self::Connected { egress_ip: None } => say!(to, "KSeF answers", "KSeF odpowiada"),
-            Self::ClockAgrees => say!(to, "it agrees with KSeF's", "zgadza się z zegarem KSeF"),
+            Self::ClockAgrees => say!(to, "it agrees with KSeF's", "czas zgadza się z zegarem KSeF"),
             Self::ClockDiffers { seconds } => say!(
                 to,
                 "it is {seconds:+} s off KSeF's; switch time synchronisation on",

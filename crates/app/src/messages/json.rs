@@ -109,7 +109,7 @@ impl Wording for JsonProblem {
             Self::NoSeller => say!(
                 to,
                 "give the seller's nip, name and address, or choose a context that has a seller in its settings",
-                "podaj nip, name i address sprzedawcy albo wybierz kontekst, który ma sprzedawcę w ustawieniach"
+                "podaj nip, name i address sprzedawcy albo wybierz podatnika, który ma sprzedawcę w ustawieniach"
             ),
             Self::NoExemptionBasis => say!(
                 to,
@@ -137,7 +137,7 @@ impl Wording for JsonProblem {
             Self::InvoiceNotFound => say!(
                 to,
                 "this context has no such invoice; name it by its ksef_number, or by its number with outside_ksef",
-                "w tym kontekście nie ma takiej faktury; podaj jej ksef_number albo number z polem outside_ksef"
+                "ten podatnik nie ma takiej faktury; podaj jej ksef_number albo number z polem outside_ksef"
             ),
             Self::OriginalNeeded => say!(
                 to,

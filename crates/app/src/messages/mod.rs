@@ -29,6 +29,7 @@ mod remedies;
 mod requests;
 mod stripe;
 mod sync;
+mod tenants;
 #[cfg(test)]
 mod tests;
 mod waits;
@@ -36,7 +37,8 @@ mod waits;
 pub use self::language::Language;
 
 /// The way in that a reader uses. It decides which remedies the reader is told.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Channel {
     /// Commands, and the logs that an operator reads.
     CommandLine,
@@ -79,6 +81,7 @@ impl Wording for Message {
             Self::Sync(message) => message.words(to),
             Self::Stripe(message) => message.words(to),
             Self::Diagnosis(message) => message.words(to),
+            Self::Tenant(message) => message.words(to),
         }
     }
 }

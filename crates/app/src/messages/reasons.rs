@@ -8,8 +8,15 @@ use super::{Audience, Wording};
 impl Wording for ReasonCode {
     fn words(&self, to: Audience) -> String {
         let (english, polish) = match self {
-            Self::LoginFailed => ("The context cannot log in to KSeF", "Kontekst nie może zalogować się do KSeF"),
+            Self::LoginFailed => ("The context cannot log in to KSeF", "Podatnik nie może zalogować się do KSeF"),
             Self::Forbidden | Self::NoPermission => ("The login may not file this", "Brak uprawnień do wystawiania"),
+            Self::AdminOnly => ("This needs an admin key", "Wymagany klucz administratora"),
+            Self::InSettingsFile => ("The context is in the settings file", "Podatnik jest w pliku ustawień"),
+            Self::Conflict => ("It conflicts with what is stored", "Konflikt z zapisanymi danymi"),
+            Self::NotErasable => ("It cannot be erased yet", "Nie można jeszcze usunąć danych"),
+            Self::InvalidCredential => ("The credential cannot be used", "Nie można użyć certyfikatu lub tokenu"),
+            Self::NoEncryptionKey => ("The encryption key is missing", "Brak klucza szyfrującego"),
+            Self::NoCertificate => ("A call about a certificate failed", "Operacja na certyfikacie się nie udała"),
             Self::Refused => ("KSeF refused the call", "KSeF odrzucił wywołanie"),
             Self::RateLimited => ("KSeF kept answering 429", "KSeF wielokrotnie odpowiedział kodem 429"),
             Self::TimeBudget => ("Not sent within 24 hours", "Nie udało się wysłać przez 24 godziny"),
@@ -32,7 +39,7 @@ impl Wording for ReasonCode {
             Self::NumberConflict => ("Another invoice holds this number", "Ten numer ma już inna faktura"),
             Self::AttachmentNotAllowed => ("Attachments are not allowed", "Załączniki nie są dozwolone"),
             Self::InvalidInvoice => ("KSeF found the invoice invalid", "KSeF uznał fakturę za nieprawidłową"),
-            Self::NoContext => ("No context can file it", "Żaden kontekst nie może jej wysłać"),
+            Self::NoContext => ("No context can file it", "Żaden podatnik nie może jej wysłać"),
             Self::NoOfflineCertificate => {
                 ("There is no usable offline certificate", "Brak ważnego certyfikatu offline")
             }
@@ -61,7 +68,7 @@ impl Wording for ReasonCode {
             Self::DataMissing => {
                 ("KSeF sent damaged data for some invoices", "KSeF przesłał uszkodzone dane części faktur")
             }
-            Self::RoleNotAllowed => ("The context cannot have this role", "Kontekst nie może mieć tej roli"),
+            Self::RoleNotAllowed => ("The context cannot have this role", "Podatnik nie może mieć tej roli"),
             Self::TestMode => ("It is from Stripe's test mode", "Pochodzi z trybu testowego Stripe"),
             Self::Consumer => ("The buyer is a consumer", "Nabywca jest konsumentem"),
             Self::OtherIssuer => ("A connected account issued it", "Wystawiło ją połączone konto"),

@@ -36,15 +36,15 @@ impl Audience {
 
     pub(super) fn name_context(self) -> String {
         match self.channel {
-            Channel::CommandLine => say!(self, "name the context with --context", "wskaż kontekst opcją --context"),
+            Channel::CommandLine => say!(self, "name the context with --context", "wskaż podatnika opcją --context"),
             Channel::Api => {
-                say!(self, "name the context in the parameter `context`", "wskaż kontekst w parametrze `context`")
+                say!(self, "name the context in the parameter `context`", "wskaż podatnika w parametrze `context`")
             }
-            Channel::Dashboard => say!(self, "choose the context", "wybierz kontekst"),
+            Channel::Dashboard => say!(self, "choose the context", "wybierz podatnika"),
             Channel::Inbox => say!(
                 self,
                 "send the file through the API or the command line, where a context can be named",
-                "wyślij plik przez API lub z wiersza poleceń, gdzie można wskazać kontekst",
+                "wyślij plik przez API lub z wiersza poleceń, gdzie można wskazać podatnika",
             ),
         }
     }

@@ -13,30 +13,30 @@ impl Wording for RequestMessage {
             Self::NoContextForIssuer { issuer } => say!(
                 to,
                 "its issuer's NIP is {issuer}, and no context has it; add one to the settings, or {name_it}",
-                "NIP wystawcy to {issuer}, a nie ma go żaden kontekst; dodaj kontekst w ustawieniach albo {name_it}",
+                "NIP wystawcy to {issuer}, a nie ma go żaden podatnik; dodaj podatnika w ustawieniach albo {name_it}",
                 name_it = to.name_context()
             ),
             Self::NoContextOfKeyForIssuer { issuer } => say!(
                 to,
                 "its issuer's NIP is {issuer}, and this key has no context with that NIP",
-                "NIP wystawcy to {issuer}, a ten klucz nie ma kontekstu z takim NIP"
+                "NIP wystawcy to {issuer}, a ten klucz nie ma podatnika z takim NIP"
             ),
             Self::SeveralContextsForIssuer { issuer, contexts } => say!(
                 to,
                 "its issuer's NIP is {issuer}, and several contexts have it ({contexts}); {name_it}",
-                "NIP wystawcy to {issuer}, a ma go kilka kontekstów ({contexts}); {name_it}",
+                "NIP wystawcy to {issuer}, a ma go kilku podatników ({contexts}); {name_it}",
                 contexts = list(contexts),
                 name_it = to.name_context()
             ),
             Self::ContextOfAnotherIssuer { issuer, context } => say!(
                 to,
                 "its issuer's NIP is {issuer}; only an operator's key may file it in the context {context}",
-                "NIP wystawcy to {issuer}; w kontekście {context} może ją wysłać tylko klucz operatora"
+                "NIP wystawcy to {issuer}; za podatnika {context} może ją wysłać tylko klucz operatora"
             ),
             Self::CannotIssueOffline { context, why } => say!(
                 to,
                 "the context {context} cannot issue offline: {why}",
-                "kontekst {context} nie może wystawiać offline: {why}",
+                "podatnik {context} nie może wystawiać offline: {why}",
                 why = why.words(to)
             ),
             Self::NotIssuedOffline => say!(
@@ -116,11 +116,11 @@ impl Wording for RequestMessage {
                 ids = list(ids)
             ),
             Self::NoSuchContext { name } if to.channel == Channel::CommandLine => {
-                say!(to, "the settings file has no context {name:?}", "w pliku ustawień nie ma kontekstu {name:?}")
+                say!(to, "there is no context {name:?}", "nie ma podatnika {name:?}")
             }
             // The answer must be the same for another key's context as for one that does not exist.
             Self::NoSuchContext { .. } => {
-                say!(to, "this key has no such context", "ten klucz nie ma takiego kontekstu")
+                say!(to, "this key has no such context", "ten klucz nie ma takiego podatnika")
             }
             Self::NotInArchive => say!(
                 to,
@@ -160,7 +160,7 @@ impl Wording for RequestMessage {
             Self::CannotCancelMoved => say!(
                 to,
                 "it has just been moved to another context; cancel it again",
-                "właśnie przeniesiono ją do innego kontekstu; anuluj ją ponownie"
+                "właśnie przeniesiono ją do innego podatnika; anuluj ją ponownie"
             ),
             Self::NotStorable { cause } => say!(
                 to,
@@ -273,18 +273,18 @@ impl Wording for RequestMessage {
             Self::NoStripeAccount => say!(
                 to,
                 "the context needs a [contexts.seller] table with its name and address",
-                "kontekst potrzebuje tabeli [contexts.seller] z nazwą i adresem"
+                "podatnik potrzebuje tabeli [contexts.seller] z nazwą i adresem"
             ),
             Self::SeveralStripeAccounts => say!(
                 to,
                 "several contexts have a [contexts.seller]; {name_it}",
-                "kilka kontekstów ma [contexts.seller]; {name_it}",
+                "kilku podatników ma [contexts.seller]; {name_it}",
                 name_it = to.name_context()
             ),
             Self::NoStripeApiKey => say!(
                 to,
                 "the context needs [contexts.seller], and api_key_env in [contexts.stripe]",
-                "kontekst potrzebuje [contexts.seller] oraz api_key_env w [contexts.stripe]"
+                "podatnik potrzebuje [contexts.seller] oraz api_key_env w [contexts.stripe]"
             ),
         }
     }

@@ -21,7 +21,7 @@ impl Wording for StripeMessage {
             Self::BadSignature => say!(
                 to,
                 "the signature is not by this context's webhook secret, or is over five minutes old",
-                "podpis nie pasuje do sekretu webhooka tego kontekstu albo ma ponad pięć minut"
+                "podpis nie pasuje do sekretu webhooka tego podatnika albo ma ponad pięć minut"
             ),
             Self::BadTime { time } => say!(
                 to,

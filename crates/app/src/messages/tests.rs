@@ -30,6 +30,7 @@ fn all_messages() -> Vec<Message> {
         all::<RequestMessage>(),
         all::<StripeMessage>(),
         all::<SyncMessage>(),
+        all::<sluza_domain::TenantMessage>(),
         ConflictAdvice::iter().map(conflict).collect(),
         CertificateError::iter().map(|error| CredentialMessage::Certificate { files: None, error }.into()).collect(),
         problems.map(|problem| Message::File(Finding::new(problem))).collect(),

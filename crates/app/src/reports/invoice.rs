@@ -85,6 +85,9 @@ pub struct Report {
     /// With the attempts, the ids that KSeF's security service gave when it blocked calls that this invoice waited for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub incident_ids: Vec<String>,
+    /// With the attempts, the key, system user or part of Sluza that submitted it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submitted_by: Option<String>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -245,7 +248,7 @@ impl Report {
         }
     }
 
-    pub fn with_history(History { invoice, attempts, incidents, .. }: History, channel: Channel) -> Self {
+    pub fn with_history(History { invoice, attempts, incidents, submitted_by, .. }: History, channel: Channel) -> Self {
         let mut replay_reason = None;
         let describe = |record: AttemptRecord| {
             let detail = record.detail.map(|detail| detail.words(channel.english()));
@@ -271,6 +274,7 @@ impl Report {
         };
         Self {
             attempts: Some(attempts.into_iter().map(describe).collect()),
+            submitted_by: submitted_by.map(|actor| actor.name),
             incident_ids: incidents.into_iter().map(|incident| incident.id).collect(),
             ..Self::new(invoice, channel)
         }

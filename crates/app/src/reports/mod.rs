@@ -9,6 +9,7 @@ mod archive;
 mod event;
 mod invoice;
 mod limit;
+mod tenants;
 
 pub use self::alert::AlertReport;
 pub use self::archive::{ArchiveReport, CursorReport};
@@ -16,6 +17,9 @@ pub use self::event::InvoiceEvent;
 pub(crate) use self::invoice::Remarks;
 pub use self::invoice::{FindingReport, Holder, Report};
 pub use self::limit::{LimitReport, WindowReport};
+pub use self::tenants::{
+    AuditReport, CheckReport, ContextReport, CredentialReport, FailureReport, KeyReport, WebhookReport,
+};
 
 /// The `reason_code` and the `reason` of a report.
 fn code_and_text(reason: Option<&Reason>, channel: Channel) -> (Option<String>, Option<String>) {

@@ -1,6 +1,5 @@
 //! One context's Stripe account, with its secrets and its clients.
 
-use std::path::Path;
 use std::time::Duration;
 
 use secrecy::SecretString;
@@ -13,7 +12,6 @@ use crate::error::SetupError;
 use crate::nbp::Nbp;
 use crate::outbound::check_is_safe;
 use crate::outbound::client_for;
-use crate::secrets::read_secret;
 use sluza_invoice::issuing::SellerDetails;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(20);
@@ -34,42 +32,45 @@ fn wrong_address(setting: &str, cause: impl ToString) -> SetupError {
     SetupError(format!("[stripe] {setting}: {}", cause.to_string()))
 }
 
-fn client(url: &Url) -> Result<reqwest::Client, SetupError> {
-    check_is_safe(url).map_err(|cause| wrong_address("base_url", cause))?;
-    client_for(url, CALL_TIMEOUT).map_err(|cause| wrong_address("base_url", cause))
+/// What all accounts share.
+pub(super) struct Connection {
+    pub(super) base_url: Url,
+    pub(super) nbp: Nbp,
+    pub(super) is_production: bool,
+    pub(super) client: std::sync::OnceLock<reqwest::Client>,
+}
+
+impl Connection {
+    fn client(&self) -> Result<reqwest::Client, SetupError> {
+        if let Some(client) = self.client.get() {
+            return Ok(client.clone());
+        }
+        check_is_safe(&self.base_url).map_err(|cause| wrong_address("base_url", cause))?;
+        let client = client_for(&self.base_url, CALL_TIMEOUT).map_err(|cause| wrong_address("base_url", cause))?;
+        Ok(self.client.get_or_init(|| client).clone())
+    }
 }
 
 impl Account {
-    /// Relative paths start from `folder`.
-    pub fn new(
-        context: ContextId,
-        seller: SellerDetails,
-        settings: AccountSettings,
-        (base_url, nbp): (&Url, &Nbp),
-        folder: &Path,
-        is_production: bool,
+    pub(super) fn new(
+        stripe: &Connection,
+        (context, seller, settings): (ContextId, SellerDetails, AccountSettings),
+        [api_key, webhook_secrets]: [Result<Option<SecretString>, CredentialMessage>; 2],
     ) -> Result<Self, SetupError> {
-        check_is_safe(nbp.base_url()).map_err(|cause| wrong_address("nbp_url", cause))?;
-        let api =
-            match read_secret("api_key", settings.api_key_env.as_deref(), settings.api_key_file.as_deref(), folder) {
-                Ok(Some(key)) => Ok(Some(Api::new(client(base_url)?, base_url.clone(), key.into()))),
-                other => other.map(|_| None),
-            };
-        let secrets = read_secret(
-            "webhook_secret",
-            settings.webhook_secret_env.as_deref(),
-            settings.webhook_secret_file.as_deref(),
-            folder,
-        );
+        check_is_safe(stripe.nbp.base_url()).map_err(|cause| wrong_address("nbp_url", cause))?;
+        let api = match api_key {
+            Ok(Some(key)) => Ok(Some(Api::new(stripe.client()?, stripe.base_url.clone(), key))),
+            other => other.map(|_| None),
+        };
         Ok(Self {
             nip: context.nip().parse::<Nip>().map_err(|error| SetupError(error.to_string()))?,
             context,
-            nbp: nbp.clone(),
+            nbp: stripe.nbp.clone(),
             api,
-            webhook_secrets: secrets.map(|secrets| secrets.map(SecretString::from)),
+            webhook_secrets,
             seller,
             settings,
-            is_production,
+            is_production: stripe.is_production,
         })
     }
 

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use secrecy::ExposeSecret;
 use serde_json::Value;
-use sluza_domain::{ContextId, InvoiceRecord, ReasonCode, RequestMessage, StripeMessage};
+use sluza_domain::{ContextId, InvoiceRecord, ReasonCode, RequestMessage, StripeMessage, TenantMessage};
 use sluza_invoice::MAX_NUMBER_CHARS;
 use sluza_invoice::in_warsaw;
 use sluza_store::NewDraft;
@@ -21,7 +21,7 @@ const LONGEST_DRAFT: SignedDuration = SignedDuration::from_hours(92 * 24);
 impl App {
     /// Stripe's signature takes the place of a caller. An unknown context gets the same answer as a wrong signature.
     pub async fn receive_stripe_event(&self, context: &str, signature: &str, body: &[u8]) -> Result<()> {
-        let stripe = self.stripe.load_full();
+        let stripe = self.stripe.load();
         let named = self.directory.load().find(context).and_then(|id| stripe.accounts.get(id));
         let account = named.filter(|account| {
             let secrets =
@@ -56,7 +56,10 @@ impl App {
             json: object.to_string().into_bytes(),
             is_void: object["status"] == "void",
         };
-        Ok(self.store.add_source(draft).await?)
+        let is_stored = self.directory.load().is_stored(&account.context);
+        let removed =
+            || AppError::new(ReasonCode::NoContext, TenantMessage::Removed { context: account.context.clone() });
+        self.store.add_source(draft, is_stored).await?.ok_or_else(removed)
     }
 
     /// The context that is named, or else all of the caller's that have a key for Stripe's API.
@@ -71,7 +74,7 @@ impl App {
     pub async fn backfill(&self, caller: &Caller, context: &ContextId, since: Timestamp) -> Result<Vec<InvoiceRecord>> {
         caller.check_may_write()?;
         caller.check_sees(context)?;
-        let stripe = self.stripe.load_full();
+        let stripe = self.stripe.load();
         let account = stripe.account(Some(context))?;
         let mut stored = Vec::new();
         for (kind, created) in [(Kind::Invoice, since - LONGEST_DRAFT), (Kind::CreditNote, since)] {

@@ -1,6 +1,16 @@
 //! Stripe's objects on their way through Sluza: stored, converted once, and given their KSeF number.
 
+use crate::{Nbp, read_secret};
+use secrecy::SecretString;
+use serde::Deserialize;
+use sluza_domain::CredentialMessage;
+use sluza_domain::tenants::{Lifecycle, SealedSecret, SecretPurpose, StoredContext};
+use sluza_invoice::issuing::SellerDetails;
+use sluza_stripe::AccountSettings;
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use url::Url;
 
 use sluza_domain::{ContextId, RequestMessage};
 
@@ -13,30 +23,77 @@ mod intake;
 mod worker;
 
 pub use self::account::Account;
+use self::account::Connection;
 pub use self::conversion::Unconverted;
 
 /// The Stripe accounts of all contexts.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Stripe {
-    accounts: BTreeMap<ContextId, Account>,
-}
-
-impl FromIterator<Account> for Stripe {
-    fn from_iter<T: IntoIterator<Item = Account>>(accounts: T) -> Self {
-        Self { accounts: accounts.into_iter().map(|account| (account.context.clone(), account)).collect() }
-    }
+    /// `None` in a process that has no use for Stripe.
+    connection: Option<Arc<Connection>>,
+    accounts: BTreeMap<ContextId, Arc<Account>>,
 }
 
 impl Stripe {
+    /// With the accounts of the settings file. Relative paths start from `folder`.
+    pub fn new(
+        (base_url, nbp): (Url, Nbp),
+        is_production: bool,
+        accounts: impl Iterator<Item = (ContextId, SellerDetails, AccountSettings)>,
+        folder: &Path,
+    ) -> std::result::Result<Self, SetupError> {
+        let connection = Connection { base_url, nbp, is_production, client: OnceLock::new() };
+        let read = |account: (ContextId, SellerDetails, AccountSettings)| {
+            let (id, _, own) = &account;
+            let secrets = [
+                read_secret("api_key", own.api_key_env.as_deref(), own.api_key_file.as_deref(), folder),
+                read_secret(
+                    "webhook_secret",
+                    own.webhook_secret_env.as_deref(),
+                    own.webhook_secret_file.as_deref(),
+                    folder,
+                ),
+            ];
+            let secrets = secrets.map(|secret| Ok(secret?.map(SecretString::from)));
+            Ok((id.clone(), Arc::new(Account::new(&connection, account, secrets)?)))
+        };
+        let accounts = accounts.map(read).collect::<std::result::Result<_, SetupError>>()?;
+        Ok(Self { connection: Some(Arc::new(connection)), accounts })
+    }
+
+    /// Follows a change to a context in the store.
+    pub(crate) fn follow(
+        &mut self,
+        context: &StoredContext,
+        mut open: impl FnMut(&SealedSecret) -> std::result::Result<SecretString, CredentialMessage>,
+    ) {
+        let StoredContext { id, lifecycle, settings, .. } = context;
+        self.accounts.remove(id);
+        let own = settings.stripe.as_ref().and_then(|own| AccountSettings::deserialize(own).ok());
+        let (Some(connection), Some(seller), Some(own), Lifecycle::Active) =
+            (&self.connection, &settings.seller, own, lifecycle)
+        else {
+            return;
+        };
+        let secrets = [SecretPurpose::StripeApiKey, SecretPurpose::StripeWebhook];
+        let secrets = secrets.map(|purpose| context.own_secret(purpose).map(&mut open).transpose());
+        match Account::new(connection, (id.clone(), seller.clone(), own), secrets) {
+            Ok(account) => drop(self.accounts.insert(id.clone(), Arc::new(account))),
+            Err(error) => tracing::error!(context = %id, %error, "the context cannot use Stripe"),
+        }
+    }
+
     /// Fails if a secret that the settings name cannot be read.
     pub fn check_secrets(&self) -> std::result::Result<(), SetupError> {
-        self.accounts.values().try_for_each(|Account { context, api, webhook_secrets, .. }| {
-            match api.as_ref().err().or(webhook_secrets.as_ref().err()) {
-                Some(why) => {
-                    Err(SetupError(format!("[contexts.stripe] of {context}: {}", why.words(Audience::COMMAND_LINE))))
-                }
-                None => Ok(()),
+        self.accounts.values().map(Arc::as_ref).try_for_each(|Account { context, api, webhook_secrets, .. }| match api
+            .as_ref()
+            .err()
+            .or(webhook_secrets.as_ref().err())
+        {
+            Some(why) => {
+                Err(SetupError(format!("[contexts.stripe] of {context}: {}", why.words(Audience::COMMAND_LINE))))
             }
+            None => Ok(()),
         })
     }
 

@@ -22,7 +22,7 @@ impl Stripe {
             return Ok(None);
         }
         let source = store.claim_source(self.accounts.keys().cloned().collect(), state).await?;
-        Ok(source.and_then(|source| Some((self.accounts.get(&source.invoice.context)?, source))))
+        Ok(source.and_then(|source| Some((&**self.accounts.get(&source.invoice.context)?, source))))
     }
 
     /// Says whether there was a draft to convert.
@@ -76,7 +76,7 @@ impl App {
     pub(crate) async fn convert_stripe_drafts(&self) {
         loop {
             // The engine logs database errors.
-            if !self.stripe.load_full().convert_next(&self.engine, &self.checker()).await.unwrap_or(false) {
+            if !self.stripe.load().convert_next(&self.engine, &self.checker()).await.unwrap_or(false) {
                 sleep(POLL_INTERVAL).await;
             }
         }
@@ -84,7 +84,7 @@ impl App {
 
     /// Writes back the KSeF numbers that are due now.
     pub async fn write_due_numbers_back(&self) -> crate::error::Result<()> {
-        while self.stripe.load_full().write_back_next(&self.store).await? {}
+        while self.stripe.load().write_back_next(&self.store).await? {}
         Ok(())
     }
 

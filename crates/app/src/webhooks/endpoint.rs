@@ -1,5 +1,7 @@
 //! One receiver of webhooks, and one signed call to it, as Standard Webhooks describes.
 
+use super::feeds::Subscription;
+use sluza_domain::TenantMessage;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -53,15 +55,30 @@ pub fn check_webhooks(settings: &WorkerSettings, directory: &Directory) -> Resul
 }
 
 pub(crate) struct Endpoint {
-    /// What the store and the log know it by. Its URL may hold a secret.
-    pub(super) name: String,
-    /// It decides which contexts the endpoint is told of.
-    pub(super) reader: Caller,
-    pub(super) events: Vec<String>,
-    url: Url,
+    pub(super) subscription: Subscription,
+    pub(super) url: Url,
     /// Several, while one is being replaced.
-    secrets: Vec<Webhook>,
-    client: reqwest::Client,
+    pub(super) secrets: Vec<Webhook>,
+    pub(super) client: reqwest::Client,
+    /// Why it must not be called.
+    pub(super) obstacle: Option<&'static str>,
+}
+
+pub(super) fn chosen_events(typed: Option<Vec<String>>) -> Result<Vec<String>, TenantMessage> {
+    let events = typed.unwrap_or_else(|| DEFAULT_EVENTS.iter().map(|&event| event.into()).collect());
+    let known = [DEFAULT_EVENTS, OTHER_EVENTS].concat();
+    match events.iter().find(|event| !known.contains(&event.as_str())) {
+        Some(unknown) => Err(TenantMessage::UnknownEvent { event: unknown.clone(), known: known.join(", ") }),
+        None => Ok(events),
+    }
+}
+
+pub(super) fn read_secrets(text: &str) -> Option<Vec<Webhook>> {
+    let read = |secret: &str| {
+        let bytes = BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok()?;
+        (bytes.len() >= MIN_SECRET_BYTES).then(|| Webhook::from_bytes(bytes).ok())?
+    };
+    text.split_whitespace().map(read).collect()
 }
 
 pub(super) struct Failure {
@@ -75,7 +92,7 @@ impl Endpoint {
         let read = |(webhook, number): (&WebhookSettings, usize)| {
             let fail = |cause: String| SetupError(format!("webhook {number}: {cause}"));
             let endpoint = Self::new(webhook, &settings.folder, directory).map_err(fail)?;
-            let is_new = names.insert(endpoint.name.clone());
+            let is_new = names.insert(endpoint.subscription.name.clone());
             if is_new { Ok(endpoint) } else { Err(fail("give it a name of its own".into())) }
         };
         settings.webhooks.iter().zip(1..).map(read).collect()
@@ -86,12 +103,7 @@ impl Endpoint {
         if !matches!(url.scheme(), "http" | "https") {
             return Err("url must start with https:// or http://".into());
         }
-        let events =
-            settings.events.clone().unwrap_or_else(|| DEFAULT_EVENTS.iter().map(|&event| event.into()).collect());
-        let known = [DEFAULT_EVENTS, OTHER_EVENTS].concat();
-        if let Some(unknown) = events.iter().find(|event| !known.contains(&event.as_str())) {
-            return Err(format!("{unknown:?} is none of the events {}", known.join(", ")));
-        }
+        let events = chosen_events(settings.events.clone()).map_err(|why| why.words(Audience::COMMAND_LINE))?;
         let find = |typed: &String| directory.find(typed).cloned().ok_or(format!("there is no context {typed:?}"));
         let contexts = settings.contexts.as_ref().map(|all| all.iter().map(find).collect::<Result<BTreeSet<_>, _>>());
 
@@ -102,9 +114,12 @@ impl Endpoint {
         let name =
             settings.name.clone().unwrap_or_else(|| format!("{}#{digest:.8}", url.host_str().unwrap_or_default()));
         Ok(Self {
-            reader: Caller::reader(name.clone(), contexts.transpose()?.map(Vec::from_iter)),
-            name,
-            events,
+            subscription: Subscription {
+                reader: Caller::reader(name.clone(), contexts.transpose()?.map(Vec::from_iter)),
+                name,
+                events,
+            },
+            obstacle: None,
             secrets: secrets(settings, folder)?,
             client: client_for(&url, CALL_TIMEOUT).map_err(|error| error.to_string())?,
             url,
@@ -112,6 +127,9 @@ impl Endpoint {
     }
 
     pub(super) async fn call(&self, delivery: &Delivery) -> Result<(), Failure> {
+        if let Some(obstacle) = self.obstacle {
+            return Err(Failure { cause: obstacle.into(), retry_after: Duration::ZERO });
+        }
         let Delivery { event_id, body, .. } = delivery;
         let now = Timestamp::now().as_second();
         let sign = |secret: &Webhook| secret.sign(event_id, now, body.as_bytes()).expect("the body is UTF-8");
@@ -143,12 +161,7 @@ fn secrets(settings: &WebhookSettings, folder: &Path) -> Result<Vec<Webhook>, St
     let text = read_secret("secret", settings.secret_env.as_deref(), settings.secret_file.as_deref(), folder);
     let text = text.map_err(|why| why.words(Audience::COMMAND_LINE))?;
     let text = text.ok_or("it needs secret_env or secret_file")?;
-    let read = |secret: &str| {
-        let bytes = BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok()?;
-        (bytes.len() >= MIN_SECRET_BYTES).then(|| Webhook::from_bytes(bytes).ok())?
-    };
-    let secrets: Option<Vec<Webhook>> = text.split_whitespace().map(read).collect();
-    secrets.ok_or_else(|| {
+    read_secrets(&text).ok_or_else(|| {
         format!(
             "its secret must be {MIN_SECRET_BYTES} bytes or more in Base64, such as `openssl rand -base64 32` prints"
         )

@@ -1,4 +1,4 @@
-//! Delivering webhooks, at least once. Each endpoint has a loop of its own, which filing never waits for.
+//! Delivering webhooks, at least once. Each endpoint of the settings file has a loop of its own.
 
 use sluza_limiter::Moment;
 use sluza_store::{Delivery, Feed, Store, StoreError};
@@ -6,8 +6,11 @@ use tokio::time::timeout;
 
 use crate::app::App;
 
+mod dispatch;
 mod endpoint;
 mod feeds;
+mod guard;
+mod stored;
 
 use std::time::Duration;
 
@@ -15,9 +18,12 @@ use futures_util::{StreamExt, stream};
 use strum::VariantArray;
 use tokio::time::sleep;
 
+pub(crate) use self::dispatch::WebhookClient;
 pub(crate) use self::endpoint::Endpoint;
 use self::endpoint::{CALL_TIMEOUT, Failure};
 pub use self::endpoint::{WebhookSettings, check_webhooks};
+use self::feeds::{Entry, read_feed};
+pub use self::stored::{NewWebhook, Replay};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -31,7 +37,7 @@ const RETRY_WAITS: [u64; 11] = [2, 10, 60, 300, 1_800, 7_200, 18_000, 36_000, 50
 impl Endpoint {
     pub(crate) async fn register(&self, store: &Store) -> Result<(), StoreError> {
         for feed in Feed::VARIANTS {
-            store.webhook_cursor(&self.name, *feed).await?;
+            store.webhook_cursor(&self.subscription.name, *feed).await?;
         }
         Ok(())
     }
@@ -54,9 +60,12 @@ impl Endpoint {
     pub(crate) async fn deliver_unstored_alerts(&self, app: &App) {
         let mut latest = app.unstored_alerts.subscribe();
         loop {
-            let event = latest.borrow_and_update().clone().and_then(|alert| self.alert_event(alert));
+            let event =
+                latest.borrow_and_update().clone().and_then(|alert| self.subscription.delivery(&Entry::Alert(alert)));
             let has_failed = match event {
-                Some((event_id, body)) => self.call(&Delivery { event_id, body, tries: 1 }).await.is_err(),
+                Some(sluza_store::NewDelivery { event_id, body, .. }) => {
+                    self.call(&Delivery { event_id, body, tries: 1 }).await.is_err()
+                }
                 None => false,
             };
             let _ = timeout(if has_failed { LONGEST_DELAY } else { Duration::MAX }, latest.changed()).await;
@@ -67,11 +76,12 @@ impl Endpoint {
     async fn collect(&self, store: &Store) -> Result<bool, StoreError> {
         let mut has_moved = false;
         for feed in Feed::VARIANTS {
-            let from = store.webhook_cursor(&self.name, *feed).await?;
-            let entries = self.read_feed(store, *feed, from).await?;
+            let from = store.webhook_cursor(&self.subscription.name, *feed).await?;
+            let entries = read_feed(store, *feed, None, from).await?;
             if let Some((to, _)) = entries.last() {
-                let (to, events) = (*to, entries.into_iter().filter_map(|(_, event)| event).collect());
-                store.add_deliveries(&self.name, *feed, (from, to), events).await?;
+                let (to, events) =
+                    (*to, entries.iter().filter_map(|(_, entry)| self.subscription.delivery(entry)).collect());
+                store.add_deliveries(&self.subscription.name, *feed, (from, to), events).await?;
                 has_moved = true;
             }
         }
@@ -79,22 +89,35 @@ impl Endpoint {
     }
 
     async fn deliver(&self, store: &Store) -> Result<Round, StoreError> {
-        let claimed = store.claim_deliveries(&self.name, PARALLEL_CALLS, 2 * CALL_TIMEOUT).await?;
+        let claimed = store.claim_deliveries(&self.subscription.name, PARALLEL_CALLS, 2 * CALL_TIMEOUT).await?;
         if claimed.is_empty() {
             return Ok(Round::NothingDue);
         }
         let call = |delivery: Delivery| async move { (self.call(&delivery).await, delivery) };
         let called: Vec<_> = stream::iter(claimed).map(call).buffer_unordered(PARALLEL_CALLS).collect().await;
         let round = if called.iter().any(|(result, _)| result.is_ok()) { Round::Delivered } else { Round::AllFailed };
-        let results = called.into_iter().map(|(result, delivery)| {
-            let next = result.err().and_then(|failure| self.next_try(&delivery, &failure, store.now()));
-            (delivery.event_id, next)
-        });
-        store.settle_deliveries(&self.name, results.collect()).await.map(|()| round)
+        let (mut results, mut failures) = (Vec::new(), Vec::new());
+        for (result, delivery) in called {
+            let next = result.as_ref().err().and_then(|failure| self.next_try(&delivery, failure, store.now()));
+            failures.extend(result.err().map(|Failure { cause, .. }| sluza_domain::tenants::DeliveryFailure {
+                event_id: delivery.event_id.clone(),
+                at: store.wall(),
+                tries: delivery.tries,
+                cause,
+                is_given_up: next.is_none(),
+            }));
+            results.push((delivery.event_id, next));
+        }
+        store.settle_deliveries(&self.subscription.name, results).await?;
+        if !failures.is_empty() {
+            store.add_delivery_failures(&self.subscription.name, failures).await?;
+        }
+        Ok(round)
     }
 
     fn next_try(&self, delivery: &Delivery, failure: &Failure, now: Moment) -> Option<Moment> {
-        let (endpoint, event, tries, cause) = (&self.name, &delivery.event_id, delivery.tries, &failure.cause);
+        let (endpoint, event, tries, cause) =
+            (&self.subscription.name, &delivery.event_id, delivery.tries, &failure.cause);
         let Some(seconds) = RETRY_WAITS.get(tries as usize - 1) else {
             tracing::error!(endpoint, event, tries, cause, "a webhook was given up; the feed still has its event");
             return None;

@@ -17,6 +17,10 @@ pub enum Mode {
 
 #[derive(Clone, Default)]
 pub struct SubmitOptions {
+    /// For the audit log.
+    pub actor: Option<crate::tenants::Actor>,
+    /// Its context is kept in the store, and so may have been removed a moment ago.
+    pub has_stored_context: bool,
     /// The context that files it.
     pub context: ContextId,
     pub source_id: Option<String>,

@@ -70,6 +70,8 @@ pub(crate) struct ContextClient {
     failures: Mutex<breaker::Failures>,
     pub(crate) waits: Waits,
     pub(crate) tenure: Mutex<Option<Tenure>>,
+    /// When its last turn of sync began.
+    pub(crate) sync_began_at: Mutex<Moment>,
     /// How long online sending was last delayed after KSeF refused a session.
     pub(crate) send_delay: Mutex<Duration>,
     /// Woken when work is added to the context from outside.
@@ -102,6 +104,7 @@ impl ContextClient {
             context,
             waits: Waits::default(),
             tenure: Mutex::default(),
+            sync_began_at: Mutex::default(),
             send_delay: Mutex::default(),
             failures: Mutex::default(),
             login: login::Login::default(),

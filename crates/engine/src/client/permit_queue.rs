@@ -1,7 +1,8 @@
 //! The order in which calls ask for the permits that all contexts share.
 //!
-//! Filing that began earliest goes first, so that contexts finish one after another instead of all at the end. Other
-//! calls, such as sync's, are spaced evenly and leave a few permits free, so filing hardly ever waits behind them.
+//! Work that began earliest goes first, so that contexts finish one after another, and do not all need the lower limit
+//! for logins at once. Calls other than filing's are spaced evenly and leave a few permits free, so filing hardly ever
+//! waits behind them.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -21,36 +22,45 @@ const BACKGROUND_BURST: u32 = 4;
 
 #[derive(Default)]
 pub(crate) struct PermitQueue {
-    filing: Arc<Mutex<FilingQueue>>,
-    /// When the next background call may ask. The lock is its turn.
-    pub(super) background: tokio::sync::Mutex<Moment>,
+    filing: Arc<Mutex<Queue>>,
+    background: Arc<Mutex<Queue>>,
+    /// When the next background call may ask.
+    pub(super) background_due_at: Mutex<Moment>,
 }
 
 #[derive(Default)]
-struct FilingQueue {
+struct Queue {
     turns_out: usize,
     arrivals: u64,
     waiting: BTreeMap<(Moment, u64), oneshot::Sender<Turn>>,
 }
 
 /// Dropping it hands it to the next in line.
-pub(super) struct Turn(Option<Arc<Mutex<FilingQueue>>>);
+pub(super) struct Turn(Option<Arc<Mutex<Queue>>>);
 
 impl PermitQueue {
     pub(super) async fn turn_for_filing(&self, began_at: Moment) -> Turn {
-        let (sender, receiver) = oneshot::channel();
-        {
-            let mut queue = lock(&self.filing);
-            if queue.turns_out < REQUESTS_AT_ONCE {
-                queue.turns_out += 1;
-                return Turn(Some(self.filing.clone()));
-            }
-            queue.arrivals += 1;
-            let place = (began_at, queue.arrivals);
-            queue.waiting.insert(place, sender);
-        }
-        receiver.await.expect("the queue outlives its callers")
+        wait_for_turn(&self.filing, REQUESTS_AT_ONCE, began_at).await
     }
+
+    pub(super) async fn turn_in_background(&self, began_at: Moment) -> Turn {
+        wait_for_turn(&self.background, 1, began_at).await
+    }
+}
+
+async fn wait_for_turn(shared: &Arc<Mutex<Queue>>, turns_at_once: usize, began_at: Moment) -> Turn {
+    let (sender, receiver) = oneshot::channel();
+    {
+        let mut queue = lock(shared);
+        if queue.turns_out < turns_at_once {
+            queue.turns_out += 1;
+            return Turn(Some(shared.clone()));
+        }
+        queue.arrivals += 1;
+        let place = (began_at, queue.arrivals);
+        queue.waiting.insert(place, sender);
+    }
+    receiver.await.expect("the queue outlives its callers")
 }
 
 impl Drop for Turn {

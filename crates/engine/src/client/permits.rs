@@ -11,7 +11,7 @@ use sluza_store::StoreError;
 
 use crate::client::{ContextClient, Halt};
 use crate::meter::Called;
-use crate::process::Process;
+use crate::process::{Process, lock};
 use crate::{Limits, Quota};
 
 /// A permit that is not spent within this time is given back: its holder has stalled, and a pause
@@ -23,7 +23,7 @@ const LONGEST_QUOTA_WAIT: Duration = Duration::from_secs(15 * 60);
 /// The longest that a full window of one second holds a call up.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
 
-/// A context that has been filing for long goes before a new one, but not before one that has waited this long.
+/// A context that has been working for long goes before a new one, but not before one that has waited this long.
 const MAX_HEAD_START: Duration = Duration::from_secs(30);
 
 /// The right to make one call, now.
@@ -55,18 +55,23 @@ impl ContextClient {
             Quota::of_endpoint(&process.pacing, self.context_id(), operation.into(), limits),
             Quota::of_group(&process.pacing, self.context_id(), Group::Global, limits),
         ];
+        let (queue, earliest) = (&process.permit_queue, process.store.now() - MAX_HEAD_START);
         let decision = if let Some(tenure) = self.tenure() {
-            let _turn =
-                process.permit_queue.turn_for_filing(tenure.began_at.max(process.store.now() - MAX_HEAD_START)).await;
+            let _turn = queue.turn_for_filing(tenure.began_at.max(earliest)).await;
             self.acquire_in_turn(&quotas).await?
         } else {
             leave_room_for_filing(&mut quotas);
-            let mut due_at = process.permit_queue.background.lock().await;
-            if *due_at > process.store.now() {
+            let began_at = (*lock(&self.sync_began_at)).max(earliest);
+            let _turn = queue.turn_in_background(began_at).await;
+            let due_at = *lock(&queue.background_due_at);
+            if due_at > process.store.now() {
                 self.sleep(due_at.since(process.store.now()).min(SHORT_WAIT)).await?;
             }
             let decision = self.acquire_in_turn(&quotas).await?;
-            *due_at = next_background_call((*due_at).min(process.store.now()), process.store.now(), &quotas[1]);
+            if matches!(decision, Decision::Granted(_)) {
+                let now = process.store.now();
+                *lock(&queue.background_due_at) = next_background_call(due_at.min(now), now, &quotas[1]);
+            }
             decision
         };
         if let Decision::Refused(Refusal { paused, .. }) = decision {

@@ -16,6 +16,7 @@ use tokio::time::sleep;
 use super::{HEARTBEAT, claim_and_step};
 use crate::Engine;
 use crate::client::ContextClient;
+use crate::process::lock;
 use crate::worker::DELAY_PER_LISTED_ROW;
 
 /// Enough to use the address's whole limit while some of them wait for a login or an export.
@@ -37,25 +38,43 @@ struct Turn {
 impl Engine {
     /// Gives each of the plan's contexts and roles a cursor.
     pub async fn prepare_sync(&self, plan: &SyncPlan) -> Result<(), StoreError> {
-        let (clients, roles) = (self.worker.clients(), [&plan.roles[..], &plan.nightly_roles].concat());
-        let all = clients.iter().flat_map(|client| roles.iter().map(|role| (client.context_id().clone(), *role)));
+        self.add_cursors(plan, self.worker.clients().iter().map(|client| client.context_id())).await
+    }
+
+    /// Whether this process syncs the context in this role under the plan.
+    pub fn syncs(&self, plan: &SyncPlan, context: &ContextId, role: Role) -> bool {
+        let options = self.worker.options(context);
+        let is_wanted = !options.is_removed && (options.sync.scheduled || plan.context.is_some());
+        is_wanted && plan.covers(context, role) && self.has_context(context)
+    }
+
+    async fn add_cursors(&self, plan: &SyncPlan, contexts: impl Iterator<Item = &ContextId>) -> Result<(), StoreError> {
+        let mut by_start: BTreeMap<Option<jiff::Timestamp>, Vec<(ContextId, Role)>> = BTreeMap::new();
+        for context in contexts {
+            let own = self.worker.options(context).sync.since.map(warsaw_midnight);
+            let since =
+                if plan.context.is_some() { own.into_iter().chain(plan.since).min() } else { own.or(plan.since) };
+            let roles = plan.roles.iter().chain(&plan.nightly_roles).filter(|role| self.syncs(plan, context, **role));
+            roles.for_each(|role| by_start.entry(since).or_default().push((context.clone(), *role)));
+        }
         // KSeF 2.0 holds nothing older.
-        let since = plan.since.unwrap_or_else(|| warsaw_midnight(jiff::civil::date(2026, 2, 1)));
-        let wanted = all.filter(|(context, role)| plan.covers(context, *role)).collect();
-        self.store().add_cursors(wanted, since, plan.since.is_some()).await
+        let earliest = warsaw_midnight(jiff::civil::date(2026, 2, 1));
+        for (since, wanted) in by_start {
+            self.store().add_cursors(wanted, since.unwrap_or(earliest), since.is_some()).await?;
+        }
+        Ok(())
     }
 
     /// Works the plan's cursors until [`Engine::stop`]. Dropping the future instead is safe too.
     pub async fn keep_in_sync(&self, plan: &SyncPlan) {
         let process = &self.process;
-        let mut prepared_for = None;
         let mut warned_at = None;
         let mut turns = FuturesUnordered::new();
         let mut busy = BTreeSet::<ContextId>::new();
         while !process.stopping.is_cancelled() {
-            let generation = Some(self.worker.generation());
-            if prepared_for != generation && self.prepare_sync(plan).await.is_ok() {
-                prepared_for = generation;
+            let new = std::mem::take(&mut *lock(&self.worker.without_cursors));
+            if self.add_cursors(plan, new.iter()).await.is_err() {
+                lock(&self.worker.without_cursors).extend(new);
             }
             // The steps go on meanwhile, since their claims must be renewed.
             let mut listing = std::pin::pin!(self.next_turns(plan, &mut warned_at));
@@ -102,7 +121,7 @@ impl Engine {
         let store = self.store();
         let mut due = store.due_cursors().await?;
         let (listed, now) = (due.len(), store.now());
-        due.retain(|cursor| plan.covers(&cursor.context, cursor.role) && self.has_context(&cursor.context));
+        due.retain(|cursor| self.syncs(plan, &cursor.context, cursor.role));
         due.sort_by_key(|cursor| plan.rank(cursor));
         let has_others = !due.is_empty() && store.other_nodes(&self.process.node_id).await?.exist;
 
@@ -135,6 +154,7 @@ impl Engine {
 
     async fn take_turn(&self, Turn { client, roles }: Turn, plan: &SyncPlan) -> ContextId {
         let store = self.store();
+        *lock(&client.sync_began_at) = store.now();
         let mut due: BTreeSet<(Moment, Role)> = roles.into_iter().map(|role| (Moment::default(), role)).collect();
         for _ in 0..STEPS_IN_A_TURN {
             let Some((due_at, role)) = due.pop_first().filter(|(at, _)| at.since(store.now()) <= SHORT_WAIT) else {

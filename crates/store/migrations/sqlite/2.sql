@@ -89,3 +89,89 @@ CREATE TABLE pdf_links (
     created_at INTEGER NOT NULL
 );
 CREATE INDEX pdf_links_by_invoice ON pdf_links (invoice);
+
+ALTER TABLE api_keys ADD COLUMN is_admin INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE api_keys ADD COLUMN manages_webhooks INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE api_keys ADD COLUMN expires_at INTEGER;
+
+CREATE TABLE stored_contexts (
+    id            TEXT PRIMARY KEY,
+    revision      INTEGER NOT NULL,
+    lifecycle     TEXT NOT NULL,
+    settings      TEXT NOT NULL, -- JSON
+    credential_of TEXT,
+    updated_at    INTEGER NOT NULL,
+    sweep_at      INTEGER, -- steady; when to erase what other nodes wrote during the erasure
+    logo          BLOB
+);
+CREATE INDEX stored_contexts_by_revision ON stored_contexts (revision);
+CREATE INDEX stored_contexts_by_credential ON stored_contexts (credential_of);
+CREATE INDEX stored_contexts_to_sweep ON stored_contexts (sweep_at) WHERE sweep_at IS NOT NULL;
+
+CREATE TABLE secrets (
+    owner   TEXT NOT NULL,
+    purpose TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    key_id  TEXT NOT NULL,
+    sealed  BLOB NOT NULL,
+    PRIMARY KEY (owner, purpose, version)
+);
+
+CREATE TABLE enrolments (
+    context          TEXT NOT NULL,
+    kind             TEXT NOT NULL,
+    name             TEXT NOT NULL,
+    signing_request  BLOB NOT NULL,
+    key_file         TEXT,
+    replaces_version INTEGER NOT NULL,
+    begun_at         INTEGER NOT NULL,
+    sent_at          INTEGER, -- steady
+    reference        TEXT,
+    finished_at      INTEGER,
+    PRIMARY KEY (context, kind)
+);
+
+CREATE TABLE webhooks (
+    id                 TEXT PRIMARY KEY,
+    url                TEXT NOT NULL,
+    events             TEXT NOT NULL,
+    owner              BLOB,
+    expires_at         INTEGER,
+    created_at         INTEGER NOT NULL,
+    after_changes      INTEGER NOT NULL,
+    after_purchases    INTEGER NOT NULL,
+    after_alert_events INTEGER NOT NULL
+);
+CREATE INDEX webhooks_by_owner ON webhooks (owner);
+
+CREATE TABLE webhook_contexts (
+    context TEXT NOT NULL, -- '*' for all
+    webhook TEXT NOT NULL,
+    PRIMARY KEY (context, webhook)
+);
+CREATE INDEX webhook_contexts_by_webhook ON webhook_contexts (webhook);
+
+CREATE TABLE delivery_failures (
+    seq         INTEGER PRIMARY KEY,
+    endpoint    TEXT NOT NULL,
+    event_id    TEXT NOT NULL,
+    at          INTEGER NOT NULL,
+    tries       INTEGER NOT NULL,
+    cause       TEXT NOT NULL,
+    is_given_up INTEGER NOT NULL
+);
+CREATE INDEX delivery_failures_by_endpoint ON delivery_failures (endpoint, seq);
+
+CREATE TABLE audit (
+    seq     INTEGER PRIMARY KEY,
+    at      INTEGER NOT NULL,
+    actor   TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    action  TEXT NOT NULL,
+    context TEXT,
+    invoice INTEGER,
+    subject TEXT,
+    detail  TEXT
+);
+CREATE INDEX audit_by_context ON audit (context, seq);
+CREATE INDEX audit_by_invoice ON audit (invoice) WHERE invoice IS NOT NULL;

@@ -1,6 +1,8 @@
 //! How each type is written to a column and read back.
 
 use super::number_index::Table;
+use sluza_domain::tenants::{Action, Lifecycle, SecretPurpose};
+use sluza_ksef::certificates::CertificateType;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -74,6 +76,10 @@ stored_as!(Integer, SessionId, |own| own.0, |seq| Some(SessionId(seq)));
 stored_as!(Text, ReasonCode, |own| own.name(), |name| name.parse().ok());
 stored_as_text!(ContextId, CredentialId, InvoiceId, InvoiceRef, KsefNumber, SessionRef);
 stored_by_name!(
+    Action,
+    CertificateType,
+    Lifecycle,
+    SecretPurpose,
     AlertKind,
     ChangeKind,
     Feed,

@@ -3,10 +3,14 @@
 use crate::db::number_index::{self, Table};
 use crate::error::StoreError;
 use crate::filing::json_drafts::basis_holds;
+use crate::tenants::audit;
+use crate::tenants::contexts::has_left;
 use sluza_domain::Reason;
 use sluza_domain::ReasonCode;
 use sluza_domain::RequestMessage;
+use sluza_domain::TenantMessage;
 use sluza_domain::invoice::references::Own;
+use sluza_domain::tenants::Action;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -83,8 +87,14 @@ impl Store {
         let locks: BTreeSet<Lock> = submissions.iter().flat_map(locks).collect();
         self.write(locks, move |db, now| {
             let round = Round { db, now, outages: &outages(db, now)?, may_resubmit };
-            let admissions: Vec<Option<Admission>> =
-                submissions.iter().map(|new| round.admit_once(new)).collect::<Result<_>>()?;
+            let removed = removed_contexts(db, &submissions)?;
+            let admit = |new: &Arc<Submission>| match removed.get(&new.options.context).cloned() {
+                Some(context) => {
+                    Ok(Some(Admission::Refused(Reason::new(ReasonCode::NoContext, TenantMessage::Removed { context }))))
+                }
+                None => round.admit_once(new),
+            };
+            let admissions: Vec<Option<Admission>> = submissions.iter().map(admit).collect::<Result<_>>()?;
             let queued = || {
                 admissions.iter().filter_map(|admission| match admission {
                     Some(Admission::Queued(invoice)) => Some(invoice),
@@ -98,6 +108,15 @@ impl Store {
         })
         .await
     }
+}
+
+fn removed_contexts(db: &Db<'_>, submissions: &[Arc<Submission>]) -> Result<BTreeSet<ContextId>> {
+    let stored = submissions.iter().filter(|new| new.options.has_stored_context).map(|new| &new.options.context);
+    let mut removed = BTreeSet::new();
+    for context in BTreeSet::from_iter(stored) {
+        removed.extend(has_left(db, context)?.then(|| context.clone()));
+    }
+    Ok(removed)
 }
 
 /// One pass over a call's submissions. Those that it gives no admission are left to the next.
@@ -128,6 +147,9 @@ impl Round<'_> {
             let sql = "INSERT INTO idempotency_keys (context, name, invoice) VALUES (?1, ?2, ?3)
                 ON CONFLICT (context, name) DO UPDATE SET invoice = ?3";
             self.db.queue(sql, &[context, key, &stored.key])?;
+        }
+        if let (Some(actor), Some(Admission::Queued(invoice))) = (&submission.options.actor, &admission) {
+            audit::add(self.db, self.now, &actor.did(Action::InvoiceSubmitted).about_invoice(invoice))?;
         }
         Ok(admission)
     }

@@ -2,6 +2,9 @@
 //! has no document, until it is converted. The object itself never changes.
 
 use crate::db::number_index::{self, Table};
+use crate::tenants::audit;
+use crate::tenants::contexts::has_left;
+use sluza_domain::tenants::{Action, Actor};
 use std::time::Duration;
 
 use jiff::civil::Date;
@@ -97,20 +100,28 @@ pub(crate) fn fill_draft(db: &Db<'_>, key: InvoiceKey, invoice: &Invoice, qr_inv
 
 impl Store {
     /// Keeps the object unless it is known. One that is void is cancelled as soon as KSeF provably lacks it.
-    pub async fn add_source(&self, new: NewDraft) -> Result<InvoiceRecord> {
+    /// It returns `None` if the context `is_stored` and has been removed.
+    pub async fn add_source(&self, new: NewDraft, is_stored: bool) -> Result<Option<InvoiceRecord>> {
         self.write([Lock::of(&new.context)], move |db, now| {
             let NewDraft { context, source_id, is_void, .. } = &new;
+            if is_stored && has_left(db, context)? {
+                return Ok(None);
+            }
             let known = "SELECT invoice FROM sources WHERE context = ?1 AND source_id = ?2";
             let key: InvoiceKey = match db.scalar(known, &[context, source_id])? {
                 Some(key) => key,
-                None => insert_draft(db, now, &new)?,
+                None => {
+                    let key = insert_draft(db, now, &new)?;
+                    let entry = Actor::new("Stripe", "stripe").did(Action::InvoiceSubmitted);
+                    audit::add(db, now, &entry.about_invoice(&record(db, key)?)).map(|()| key)?
+                }
             };
             if *is_void {
                 let sql = "UPDATE sources SET voided_at = coalesce(voided_at, ?2) WHERE invoice = ?1";
                 db.queue(sql, &[&key, &now.wall])?;
                 cancel(db, now, &record(db, key)?, "Stripe")?;
             }
-            record(db, key)
+            record(db, key).map(Some)
         })
         .await
     }

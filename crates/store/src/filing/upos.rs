@@ -9,7 +9,12 @@ use crate::filing::transitions::{StateChange, change_invoices};
 
 impl Store {
     pub async fn save_invoice_upo(&self, context: &ContextId, invoice: InvoiceKey, xml: Vec<u8>) -> Result<()> {
+        let own = context.clone();
         self.write([Lock::of(context)], move |db, now| {
+            // The context may have been erased while the UPO was on its way.
+            if !db.scalar::<bool>("SELECT count(*) FROM invoices WHERE seq = ?1 AND context = ?2", &[&invoice, &own])? {
+                return Ok(());
+            }
             let sql = "INSERT INTO invoice_upos (invoice, xml) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
             db.queue(sql, &[&invoice, &xml])?;
             db.queue("UPDATE attempts SET due_at = NULL WHERE invoice = ?1 AND outcome = 'accepted'", &[&invoice])?;
@@ -27,8 +32,10 @@ impl Store {
         page: usize,
         xml: Vec<u8>,
     ) -> Result<()> {
-        let sql = "INSERT INTO session_upos (session, page, xml) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
-        self.write([Lock::of(context)], move |db, _| db.queue(sql, &[&session, &page, &xml])).await
+        let sql = "INSERT INTO session_upos (session, page, xml) SELECT ?1, ?2, ?3 FROM contexts WHERE id = ?4
+            ON CONFLICT DO NOTHING";
+        let own = context.clone();
+        self.write([Lock::of(context)], move |db, _| db.queue(sql, &[&session, &page, &xml, &own])).await
     }
 
     pub async fn invoice_upo(&self, invoice: InvoiceKey) -> Result<Option<Vec<u8>>> {

@@ -93,7 +93,8 @@ impl Store {
     ) -> Result<Vec<(ChangeRecord, InvoiceRecord)>> {
         self.scan(move |db, _| {
             let (mut conditions, mut changes) = (Conditions::default(), Vec::new());
-            conditions.add("seq > ?", &[&cursor]);
+            // An erased change may have left an empty row.
+            conditions.add("seq > ? AND invoice + 0 > 0", &[&cursor]);
             for conditions in conditions.by_index_of_context("context", contexts.as_deref()) {
                 changes.extend(conditions.select(db, SELECT_CHANGE, Order::Rising(&["seq"]), limit, read_change)?);
                 changes.sort_by_key(|change| change.cursor);

@@ -1,6 +1,8 @@
 //! Webhooks on their way. A feed is the outbox: each endpoint has a cursor in it, which moves in the
 //! transaction that turns entries into deliveries.
 
+use crate::db::sql::Db;
+use crate::store::Now;
 use std::time::Duration;
 
 use sluza_limiter::Moment;
@@ -27,7 +29,31 @@ pub struct Delivery {
     pub tries: u32,
 }
 
+pub struct NewDelivery {
+    pub endpoint: String,
+    pub event_id: String,
+    pub body: String,
+}
+
+fn insert(db: &Db<'_>, now: Now, NewDelivery { endpoint, event_id, body }: &NewDelivery) -> Result<()> {
+    db.queue(
+        "INSERT INTO deliveries (endpoint, event_id, body, due_at) VALUES (?1, ?2, ?3, ?4)",
+        &[endpoint, event_id, body, &now.steady],
+    )
+}
+
 impl Store {
+    /// One that is still waiting starts afresh.
+    pub async fn deliver_again(&self, deliveries: Vec<NewDelivery>) -> Result<()> {
+        self.write([Lock::HOUSEKEEPING], move |db, now| {
+            deliveries.iter().try_for_each(|delivery| {
+                let sql = "DELETE FROM deliveries WHERE endpoint = ?1 AND event_id = ?2";
+                db.queue(sql, &[&delivery.endpoint, &delivery.event_id]).and_then(|()| insert(db, now, delivery))
+            })
+        })
+        .await
+    }
+
     /// Where the endpoint stands in the feed. A new one starts at its end.
     pub async fn webhook_cursor(&self, endpoint: &str, feed: Feed) -> Result<i64> {
         let select = "SELECT place FROM webhook_cursors WHERE endpoint = ?1 AND feed = ?2";
@@ -47,13 +73,13 @@ impl Store {
         .await
     }
 
-    /// Moves the cursor and adds the events, as ids and bodies, unless another node has moved it already.
+    /// Moves the cursor and adds the deliveries, unless another node has moved it already.
     pub async fn add_deliveries(
         &self,
         endpoint: &str,
         feed: Feed,
         (from, to): (i64, i64),
-        events: Vec<(String, String)>,
+        deliveries: Vec<NewDelivery>,
     ) -> Result<()> {
         let endpoint = endpoint.to_owned();
         self.write([Lock::HOUSEKEEPING], move |db, now| {
@@ -61,8 +87,7 @@ impl Store {
             if db.execute(sql, &[&endpoint, &feed, &from, &to])? == 0 {
                 return Ok(());
             }
-            let sql = "INSERT INTO deliveries (endpoint, event_id, body, due_at) VALUES (?1, ?2, ?3, ?4)";
-            events.iter().try_for_each(|(id, body)| db.queue(sql, &[&endpoint, id, body, &now.steady]))
+            deliveries.iter().try_for_each(|delivery| insert(db, now, delivery))
         })
         .await
     }

@@ -187,7 +187,7 @@ CREATE TABLE api_keys (
     read_only  INTEGER NOT NULL,
     created_at INTEGER NOT NULL,
     revoked_at INTEGER
-);
+, is_admin INTEGER NOT NULL DEFAULT 0, manages_webhooks INTEGER NOT NULL DEFAULT 0, expires_at INTEGER);
 CREATE UNIQUE INDEX api_keys_by_name ON api_keys (name) WHERE revoked_at IS NULL;
 CREATE TABLE webhook_cursors (
     endpoint TEXT NOT NULL,
@@ -380,6 +380,81 @@ CREATE TABLE pdf_links (
     created_at INTEGER NOT NULL
 );
 CREATE INDEX pdf_links_by_invoice ON pdf_links (invoice);
+CREATE TABLE stored_contexts (
+    id            TEXT PRIMARY KEY,
+    revision      INTEGER NOT NULL,
+    lifecycle     TEXT NOT NULL,
+    settings      TEXT NOT NULL, -- JSON
+    credential_of TEXT,
+    updated_at    INTEGER NOT NULL,
+    sweep_at      INTEGER, -- steady; when to erase what other nodes wrote during the erasure
+    logo          BLOB
+);
+CREATE INDEX stored_contexts_by_revision ON stored_contexts (revision);
+CREATE INDEX stored_contexts_by_credential ON stored_contexts (credential_of);
+CREATE INDEX stored_contexts_to_sweep ON stored_contexts (sweep_at) WHERE sweep_at IS NOT NULL;
+CREATE TABLE secrets (
+    owner   TEXT NOT NULL,
+    purpose TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    key_id  TEXT NOT NULL,
+    sealed  BLOB NOT NULL,
+    PRIMARY KEY (owner, purpose, version)
+);
+CREATE TABLE enrolments (
+    context          TEXT NOT NULL,
+    kind             TEXT NOT NULL,
+    name             TEXT NOT NULL,
+    signing_request  BLOB NOT NULL,
+    key_file         TEXT,
+    replaces_version INTEGER NOT NULL,
+    begun_at         INTEGER NOT NULL,
+    sent_at          INTEGER, -- steady
+    reference        TEXT,
+    finished_at      INTEGER,
+    PRIMARY KEY (context, kind)
+);
+CREATE TABLE webhooks (
+    id                 TEXT PRIMARY KEY,
+    url                TEXT NOT NULL,
+    events             TEXT NOT NULL,
+    owner              BLOB,
+    expires_at         INTEGER,
+    created_at         INTEGER NOT NULL,
+    after_changes      INTEGER NOT NULL,
+    after_purchases    INTEGER NOT NULL,
+    after_alert_events INTEGER NOT NULL
+);
+CREATE INDEX webhooks_by_owner ON webhooks (owner);
+CREATE TABLE webhook_contexts (
+    context TEXT NOT NULL, -- '*' for all
+    webhook TEXT NOT NULL,
+    PRIMARY KEY (context, webhook)
+);
+CREATE INDEX webhook_contexts_by_webhook ON webhook_contexts (webhook);
+CREATE TABLE delivery_failures (
+    seq         INTEGER PRIMARY KEY,
+    endpoint    TEXT NOT NULL,
+    event_id    TEXT NOT NULL,
+    at          INTEGER NOT NULL,
+    tries       INTEGER NOT NULL,
+    cause       TEXT NOT NULL,
+    is_given_up INTEGER NOT NULL
+);
+CREATE INDEX delivery_failures_by_endpoint ON delivery_failures (endpoint, seq);
+CREATE TABLE audit (
+    seq     INTEGER PRIMARY KEY,
+    at      INTEGER NOT NULL,
+    actor   TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    action  TEXT NOT NULL,
+    context TEXT,
+    invoice INTEGER,
+    subject TEXT,
+    detail  TEXT
+);
+CREATE INDEX audit_by_context ON audit (context, seq);
+CREATE INDEX audit_by_invoice ON audit (invoice) WHERE invoice IS NOT NULL;
 INSERT INTO migrations VALUES (1);
 INSERT INTO migrations VALUES (2);
 INSERT INTO installation VALUES (1, 'test', 'first', 0, 0, 0, 1000000);
@@ -432,8 +507,11 @@ INSERT INTO attempts VALUES (6, 1, 2, 'pending', 'EE-pending', NULL, NULL, NULL,
 INSERT INTO attempts VALUES (7, 1, 2, 'duplicate', 'EE-duplicate', NULL, NULL, NULL, 0, NULL, NULL, 1000000, 1000000, 9, 3600000000);
 INSERT INTO invoice_upos VALUES (2, X'3C6F776E2F3E');
 INSERT INTO session_upos VALUES ('SO-1', 1, X'3C706167653E4B5345462D313C2F706167653E');
-INSERT INTO api_keys VALUES (X'8FA3AAB2FAA9B79E0A0398DA5B5ABD0780142442A5BE80B9A64608D718CB1FCD', 'erp', '5265877635', 1, 1000000, NULL);
+INSERT INTO api_keys VALUES (X'8FA3AAB2FAA9B79E0A0398DA5B5ABD0780142442A5BE80B9A64608D718CB1FCD', 'erp', '5265877635', 1, 1000000, NULL, 0, 0, NULL);
 INSERT INTO webhook_cursors VALUES ('erp', 'changes', 2);
+INSERT INTO webhook_cursors VALUES ('	stored webhooks', 'changes', 8);
+INSERT INTO webhook_cursors VALUES ('	stored webhooks', 'alert_events', 1);
+INSERT INTO webhook_cursors VALUES ('	stored webhooks', 'purchases', 1);
 INSERT INTO deliveries VALUES (1, 'erp', 'accepted_1', '{}', 0, 1000000);
 INSERT INTO logins VALUES (X'ACD33F2619A89184005437A47415EC20C54ED36BB443411D9EADB91512DDFD27', X'8FA3AAB2FAA9B79E0A0398DA5B5ABD0780142442A5BE80B9A64608D718CB1FCD', 3601000000);
 INSERT INTO counters VALUES ('retry_after', '*', 'invoiceSend', 60000, 1, 38000);
@@ -460,3 +538,16 @@ INSERT INTO number_signatures VALUES ('invoices', 0, X'0000004400000000000004000
 INSERT INTO number_signatures VALUES ('archive', 0, X'0000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000001000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000400000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000002000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000004000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000400000000000000200000000000000000000000000000000000000000');
 INSERT INTO blocks_to_index VALUES (1, 'invoices', 0);
 INSERT INTO pdf_links VALUES (X'5A3464444D33A68463513F5DA667DA8E38AAAB130F7EEED4B4387644BCADA617', 2, '5265877635', 1000000);
+INSERT INTO stored_contexts VALUES ('5265877635', 1, 'active', '{"name":null,"seller":null,"auto_offline":false,"is_renewal_off":false,"sync":{"scheduled":true,"since":null},"stripe":null}', '5265877635', 1000000, NULL, X'02');
+INSERT INTO secrets VALUES ('5265877635', 'login', 1, 'key', X'01');
+INSERT INTO secrets VALUES ('wh_1', 'webhook', 1, 'key', X'01');
+INSERT INTO enrolments VALUES ('5265877635', 'offline', 'name', X'03', NULL, 0, 1000000, 1000000, NULL, NULL);
+INSERT INTO webhooks VALUES ('wh_1', 'https://erp.example.com/', 'invoice.accepted', NULL, NULL, 1000000, 8, 1, 1);
+INSERT INTO webhook_contexts VALUES ('5265877635', 'wh_1');
+INSERT INTO delivery_failures VALUES (1, 'wh_1', '1', 1000000, 1, 'why', 0);
+INSERT INTO audit VALUES (1, 1000000, 'Stripe', 'stripe', 'invoice.submitted', '5265877635', 11, 'waiting', 'waiting');
+INSERT INTO audit VALUES (2, 1000000, 'Stripe', 'stripe', 'invoice.submitted', '5265877635', 12, 'skipped', 'skipped');
+INSERT INTO audit VALUES (3, 1000000, 'admin', 'api', 'key.created', '5265877635', NULL, NULL, NULL);
+INSERT INTO audit VALUES (4, 1000000, 'admin', 'api', 'context.created', '5265877635', NULL, NULL, NULL);
+INSERT INTO audit VALUES (5, 1000000, 'admin', 'api', 'certificate.requested', '5265877635', NULL, NULL, NULL);
+INSERT INTO audit VALUES (6, 1000000, 'admin', 'api', 'webhook.created', '5265877635', NULL, NULL, NULL);

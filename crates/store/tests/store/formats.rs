@@ -3,6 +3,8 @@
 //! A released format's fixture is never edited. For a new format, extend `fill` and `check`, and write its fixture with
 //! `SLUZA_WRITE_FIXTURE=tests/formats/2.sql cargo test -p sluza-store a_new_store`.
 
+use crate::tenants::{delivery, entry};
+use sluza_domain::tenants::Action;
 use std::path::Path;
 use std::time::Duration;
 
@@ -30,17 +32,18 @@ const LIMITS: &str =
     r#"{"rates":{"invoiceSend":{"perSecond":10,"perMinute":30,"perHour":180}},"sizes":{"online":9,"batch":9}}"#;
 
 /// A second after 1970 began, every time.
-async fn open(place: Place) -> Store {
+pub(crate) async fn open(place: Place) -> Store {
     let database = Database::at(place);
     database.clock.advance(Duration::from_secs(1));
     database.open().await
 }
 
-async fn fill(store: &Store) -> Result<(), StoreError> {
+pub(crate) async fn fill(store: &Store) -> Result<(), StoreError> {
     fill_filing(store).await?;
     fill_queue(store).await?;
     fill_archive(store).await?;
-    fill_housekeeping(store).await
+    fill_housekeeping(store).await?;
+    crate::tenants::fill(store).await
 }
 
 /// An invoice at each point of an online send, and one in an open batch.
@@ -128,7 +131,7 @@ async fn fill_queue(store: &Store) -> Result<(), StoreError> {
             json: b"{}".into(),
             is_void: false,
         };
-        let draft = store.add_source(new).await?;
+        let draft = store.add_source(new, false).await?.unwrap();
         if id == "skipped" {
             store
                 .settle_draft(&draft, DraftResult::Skipped(Reason::new(ReasonCode::Consumer, StripeMessage::Consumer)))
@@ -188,14 +191,19 @@ async fn fill_housekeeping(store: &Store) -> Result<(), StoreError> {
             seen_at: None,
         })
         .await?;
+    let rights = sluza_domain::KeyRights { is_read_only: true, ..Default::default() };
     let contexts = Some(vec![CONTEXT.into()]);
     store
-        .add_key(ApiKey { name: "erp".into(), digest, contexts, is_read_only: true, created_at: now, revoked_at: None })
+        .add_key(
+            ApiKey { name: "erp".into(), digest, contexts, rights, created_at: now, revoked_at: None },
+            Vec::new(),
+            entry(Action::KeyCreated),
+        )
         .await?;
     store.add_pdf_link(Hash::of(b"a link"), &store.find("accepted").await?[0]).await?;
     store.log_in(Hash::of(b"a cookie"), digest, HOUR).await?;
     let place = store.webhook_cursor("erp", Feed::Changes).await?;
-    store.add_deliveries("erp", Feed::Changes, (place, 2), vec![("accepted_1".into(), "{}".into())]).await?;
+    store.add_deliveries("erp", Feed::Changes, (place, 2), vec![delivery("accepted_1")]).await?;
     let mut counts = Counts::default();
     counts.observe(Measure::RetryAfter, &CONTEXT.into(), &["invoiceSend"], 38_000);
     counts.add_traffic(
@@ -284,7 +292,7 @@ async fn check(store: &Store) -> Result<(), StoreError> {
     assert_eq!(store.exchange_rate("EUR", date(2026, 2, 2)).await?.unwrap(), "4.2131");
     assert_eq!(store.outages().await?[0].kind, OutageKind::Failure);
     let key = store.key(store.login(Hash::of(b"a cookie")).await?.unwrap()).await?.unwrap();
-    assert!(key.is_read_only && key.contexts == Some(vec![CONTEXT.into()]));
+    assert!(key.rights.is_read_only && key.contexts == Some(vec![CONTEXT.into()]));
     assert_eq!(
         (store.webhook_cursor("erp", Feed::Changes).await?, store.claim_deliveries("erp", 9, HOUR).await?.len()),
         (2, 1)
@@ -306,8 +314,8 @@ async fn check(store: &Store) -> Result<(), StoreError> {
     Ok(())
 }
 
-/// The definitions and then the rows, as SQL. No table may be empty.
-fn dump(file: &Path) -> String {
+/// The definitions and then the rows, as SQL.
+pub(crate) fn dump(file: &Path, may_be_empty: bool) -> String {
     let connection = rusqlite::Connection::open(file).unwrap();
     let texts = |sql: &str| -> Vec<String> {
         connection.prepare(sql).unwrap().query_map([], |row| row.get(0)).unwrap().flatten().collect()
@@ -317,7 +325,7 @@ fn dump(file: &Path) -> String {
         let values =
             texts(&format!("SELECT 'quote(' || name || ')' FROM pragma_table_info('{table}')")).join(" || ', ' || ");
         let rows = texts(&format!("SELECT 'INSERT INTO {table} VALUES (' || {values} || ');' FROM {table}"));
-        assert!(!rows.is_empty(), "`fill` leaves {table} empty");
+        assert!(may_be_empty || !rows.is_empty(), "`fill` leaves {table} empty");
         lines.extend(rows);
     }
     lines.join("\n") + "\n"
@@ -335,7 +343,7 @@ async fn a_new_store_is_in_the_format_of_the_last_fixture() {
         note();
     }
     note();
-    let dump = dump(&folder.path().join(Store::FILE_NAME));
+    let dump = dump(&folder.path().join(Store::FILE_NAME), false);
     check(&store).await.unwrap();
     if let Some(file) = std::env::var_os("SLUZA_WRITE_FIXTURE") {
         return std::fs::write(file, dump).unwrap();

@@ -11,6 +11,7 @@ mod postgres_server;
 mod sqlite;
 mod stalls;
 mod suite;
+mod tenants;
 
 /// Makes each scenario a test on SQLite and a test on PostgreSQL.
 macro_rules! on_both_databases {
@@ -53,5 +54,6 @@ on_both_databases! {
     stalls::steady_time_goes_on_from_where_it_was_after_the_clock_has_gone_back,
     stalls::a_part_of_a_number_is_found_whether_or_not_it_is_indexed_yet,
     stalls::a_value_that_the_database_cannot_hold_stops_no_other_invoice,
+    tenants::a_context_is_erased_only_when_nothing_is_left_to_do,
     archive::invoices_are_held_once_and_searches_find_them,
 }

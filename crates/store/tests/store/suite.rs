@@ -1,5 +1,9 @@
 //! What both databases must do alike.
 
+use crate::tenants::{delivery, entry};
+use sluza_domain::KeyRights;
+use sluza_domain::tenants::Action;
+use sluza_store::KeyAddition;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -159,7 +163,7 @@ pub(crate) async fn an_event_is_delivered_by_one_process_at_a_time(database: Dat
     };
     for store in &stores {
         store.webhook_cursor("erp", Feed::Changes).await.unwrap();
-        store.add_deliveries("erp", Feed::Changes, (0, 1), vec![("id".into(), "{}".into())]).await.unwrap();
+        store.add_deliveries("erp", Feed::Changes, (0, 1), vec![delivery("id")]).await.unwrap();
     }
     assert_eq!((claimed().await, claimed().await), (vec![1], vec![]));
     database.clock.advance(term);
@@ -175,12 +179,14 @@ pub(crate) async fn a_revoked_key_frees_its_name(database: Database) {
         name: "erp".into(),
         digest: Hash([byte; 32]),
         contexts: Some(vec![CONTEXT.into()]),
-        is_read_only: true,
+        rights: KeyRights { is_read_only: true, manages_webhooks: true, ..KeyRights::default() },
         created_at: store.wall(),
         revoked_at: None,
     };
-    assert!(store.add_key(key(1)).await.unwrap() && !store.add_key(key(2)).await.unwrap());
-    assert!(store.revoke_key("erp").await.unwrap() && store.add_key(key(2)).await.unwrap());
+    let add = async |byte| store.add_key(key(byte), Vec::new(), entry(Action::KeyCreated)).await.unwrap();
+    assert_eq!((add(1).await, add(2).await), (KeyAddition::Added, KeyAddition::NameTaken));
+    assert!(store.revoke_key("erp", entry(Action::KeyRevoked)).await.unwrap());
+    assert_eq!(add(2).await, KeyAddition::Added);
     assert_eq!((store.key(key(1).digest).await, store.key(key(2).digest).await), (Ok(None), Ok(Some(key(2)))));
 }
 

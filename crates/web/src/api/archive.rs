@@ -67,7 +67,7 @@ pub(crate) async fn xml(service: Shared, caller: Identified, Id(number): Id) -> 
 }
 
 /// The file is complete before its first byte is sent, so that a failure cannot look like its end.
-fn download(mut file: File, media_type: &str, name: &str) -> Result<Response, Problem> {
+pub(super) fn download(mut file: File, media_type: &str, name: &str) -> Result<Response, Problem> {
     file.rewind().map_err(AppError::File)?;
     let headers = [(CONTENT_TYPE, media_type), (CONTENT_DISPOSITION, &format!("attachment; filename=\"{name}\""))];
     Ok((headers, Body::from_stream(ReaderStream::new(tokio::fs::File::from_std(file)))).into_response())

@@ -23,6 +23,8 @@ pub(super) struct Contexts {
 struct Context {
     id: String,
     name: Option<String>,
+    /// `store`, or `file` for one in the settings file.
+    source: &'static str,
     /// What its filing is waiting for, in words.
     waiting_for: Option<String>,
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -36,11 +38,13 @@ struct Context {
 )]
 pub(super) async fn list(service: Shared, caller: Identified) -> Result<Json<Contexts>, Problem> {
     let app = &service.app;
+    app.refresh_contexts().await.map_err(sluza_app::AppError::from)?;
     let directory = app.directory(&caller);
     let waits = app.waits(&caller).await?;
     let describe = |id: &ContextId| Context {
         id: id.to_string(),
         name: directory.name(id).map(str::to_owned),
+        source: if directory.is_stored(id) { "store" } else { "file" },
         waiting_for: waits.get(id).map(|wait| wait.words(Channel::Api.english())),
         waiting_until: waits.get(id).and_then(|wait| app.now().checked_add(app.time_until(wait.until)).ok()),
     };

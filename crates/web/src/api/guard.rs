@@ -19,8 +19,13 @@ pub(super) async fn guard(service: Shared, mut request: Request, next: Next) -> 
             unauthorized("send `Authorization: Bearer KEY`; an operator makes keys with `sluza key create`")
         })?
         .to_owned();
-    let identify =
-        async || service.app.caller_with_key(&key).await?.ok_or_else(|| unauthorized("this key is unknown or revoked"));
+    let identify = async || {
+        service
+            .app
+            .caller_with_key(&key)
+            .await?
+            .ok_or_else(|| unauthorized("this key is unknown or revoked, or has expired"))
+    };
     let caller = identify().await?;
     claim_connection(&request, &caller);
     let verdict = service.call_limit.admit(caller.name()).await;
@@ -30,8 +35,10 @@ pub(super) async fn guard(service: Shared, mut request: Request, next: Next) -> 
     } else {
         request.extensions_mut().insert(Arc::new(caller));
         let response = next.run(request).await;
-        // The key may have been revoked during a long wait.
-        identify().await?;
+        // The key may have been revoked during a long wait, or by this very call.
+        if response.status() != StatusCode::NO_CONTENT {
+            identify().await?;
+        }
         response
     };
     verdict.show(response.headers_mut());

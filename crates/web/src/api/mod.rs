@@ -6,6 +6,8 @@ use crate::service::Service;
 
 mod alerts;
 pub(crate) mod archive;
+mod audit;
+mod body;
 mod changes;
 pub(crate) mod codes;
 mod contexts;
@@ -13,11 +15,14 @@ mod convert;
 mod guard;
 mod health;
 pub(crate) mod invoices;
+mod keys;
 pub(crate) mod params;
 pub(crate) mod pdf;
 mod purchases;
 mod stripe;
 mod submit;
+pub(crate) mod tenants;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -32,7 +37,8 @@ use utoipa_axum::routes;
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "Sluza", description = "Files invoices with KSeF exactly once. Every call is safe to repeat."),
+    info(title = "Sluza", description = "Files invoices with KSeF exactly once. Every call about an invoice is safe \
+     to repeat."),
     security(("key" = [])),
     components(schemas(Problem)),
 )]
@@ -64,6 +70,16 @@ fn guarded() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(purchases::list))
         .routes(routes!(contexts::list))
         .routes(routes!(contexts::limits))
+        .routes(routes!(tenants::save, tenants::read, tenants::remove))
+        .routes(routes!(tenants::export))
+        .routes(routes!(tenants::erase))
+        .routes(routes!(keys::create, keys::list))
+        .routes(routes!(keys::revoke))
+        .routes(routes!(webhooks::create, webhooks::list))
+        .routes(routes!(webhooks::read, webhooks::delete))
+        .routes(routes!(webhooks::test))
+        .routes(routes!(webhooks::replay))
+        .routes(routes!(audit::list))
         .routes(routes!(alerts::list))
         .routes(routes!(metrics::read))
 }
@@ -81,7 +97,9 @@ pub fn openapi() -> serde_json::Value {
     let scheme = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("key", scheme);
     let problem = ResponseBuilder::new()
-        .description("A problem. 401: no valid key. 403: a read-only key. 429 and 503: repeat after Retry-After.")
+        .description(
+            "A problem. 401: no valid key. 403: the key lacks the right. 429 and 503: repeat after Retry-After.",
+        )
         .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))))
         .build();
     for operation in document

@@ -94,7 +94,7 @@ pub(super) async fn submit(
         wait: params::wait(options.wait.as_deref())?,
     };
     let context = request.context.clone();
-    let submitter = service.app.submitter(&caller, request)?;
+    let submitter = service.app.submitter(&caller, request).await?;
     let media_type = header(CONTENT_TYPE.as_str()).unwrap_or_default().to_ascii_lowercase();
     match media_type.split(';').next().unwrap_or_default().trim() {
         "application/xml" | "text/xml" => {

@@ -73,7 +73,7 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor) ->
         visit.say("Number", "Numer"),
         visit.say("Issued on", "Data wystawienia"),
         visit.say("Counterparty", "Kontrahent"),
-        visit.say("Context", "Kontekst"),
+        visit.say("Context", "Klient"),
         visit.say("Gross", "Brutto"),
     ];
     let content = html! {
@@ -91,7 +91,7 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor) ->
                     small {
                         (visit.say(
                             "For a ZIP, choose a context and a month.",
-                            "Aby pobrać ZIP, wybierz kontekst i miesiąc.",
+                            "Aby pobrać ZIP, wybierz klienta i miesiąc.",
                         ))
                     }
                 }

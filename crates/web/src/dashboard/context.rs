@@ -36,7 +36,13 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id
     let content = html! {
         div.heading {
             h1 { (title) @if title != id.as_str() { " " small { (id) } } }
-            a.button href={ "/invoices?context=" (id) } { (visit.say("Invoices", "Faktury")) }
+            div.actions {
+                a.button href={ "/invoices?context=" (id) } { (visit.say("Invoices", "Faktury")) }
+                @if caller.check_may_manage().is_ok() && directory.is_stored(&id) {
+                    a.button href={ "/contexts/" (id) "/edit" } { (visit.say("Change", "Zmień dane")) }
+                    a.button href={ "/contexts/" (id) "/leave" } { (visit.say("End the service", "Zakończ obsługę")) }
+                }
+            }
         }
         (context_status::summary(&status, &visit, &format!("&context={id}")))
         (alerts::list(&visit, &directory, &firing))
@@ -119,7 +125,7 @@ fn purpose(visit: &Visit, group: Group) -> &'static str {
         Group::InvoiceDownload => visit.say("Single downloads", "Pobieranie pojedynczych faktur"),
         Group::CollectiveIdentifier => visit.say("Collective identifiers", "Identyfikatory zbiorcze"),
         Group::Other => visit.say("Other calls", "Pozostałe wywołania"),
-        Group::Anonymous => visit.say("Logins, of all contexts", "Logowania wszystkich kontekstów"),
-        Group::Global => visit.say("All calls, of all contexts", "Wywołania wszystkich kontekstów"),
+        Group::Anonymous => visit.say("Logins, of all contexts", "Logowania wszystkich klientów"),
+        Group::Global => visit.say("All calls, of all contexts", "Wywołania wszystkich klientów"),
     }
 }

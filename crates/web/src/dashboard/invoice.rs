@@ -84,7 +84,7 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id
                 (timeline::list(&visit, &history))
             }
             section.card { h2 { (visit.say("Details", "Szczegóły")) } dl {
-                dt { (visit.say("Context", "Kontekst")) }
+                dt { (visit.say("Context", "Klient")) }
                 dd { (layout::context_link(&service.app.directory(&caller), &invoice.context)) }
                 @for (name, value) in facts { @if let Some(value) = value { dt { (name) } dd { (value) } }
                     }

@@ -38,7 +38,7 @@ async fn find(app: &App, caller: &Caller, visit: &Visit) -> Result<ListPage<Invo
 pub(super) fn context_choice(directory: &Directory, visit: &Visit) -> Markup {
     if directory.as_listed().len() > LISTED_CONTEXTS {
         return html! {
-            label { (visit.say("Context", "Kontekst"))
+            label { (visit.say("Context", "Klient"))
                 input type="search" name="context" value=[visit.param("context")]
                     placeholder=(visit.say("Name or NIP", "Nazwa lub NIP"));
             }
@@ -47,7 +47,7 @@ pub(super) fn context_choice(directory: &Directory, visit: &Visit) -> Markup {
     let mut options: Vec<(&str, &str)> =
         directory.ids().map(|id| (id.as_str(), directory.name(id).unwrap_or(id))).collect();
     options.sort_by_key(|(_, name)| *name);
-    layout::choice(visit, ("context", visit.say("Context", "Kontekst")), visit.say("All", "Wszystkie"), options)
+    layout::choice(visit, ("context", visit.say("Context", "Klient")), visit.say("All", "Wszystkie"), options)
 }
 
 pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor) -> Result<Markup, Problem> {
@@ -59,7 +59,7 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor) ->
         visit.say("Number", "Numer"),
         visit.say("State", "Stan"),
         visit.say("KSeF number or reason", "Numer KSeF lub powód"),
-        visit.say("Context", "Kontekst"),
+        visit.say("Context", "Klient"),
         visit.say("Submitted", "Przekazana"),
     ];
     let title = visit.say("Invoices", "Faktury");

@@ -1,5 +1,6 @@
 //! Logging in with an API key, and sending anyone who has not to the login page.
 
+use super::form::Form;
 use crate::service::claim_connection;
 use std::sync::Arc;
 
@@ -10,7 +11,6 @@ use axum::response::{IntoResponse, Redirect, Response};
 use http::{HeaderMap, StatusCode};
 use maud::html;
 use sluza_app::LOGIN_LIFE;
-use sluza_http::read_body;
 use sluza_invoice::Hash;
 use url::form_urlencoded;
 
@@ -20,13 +20,7 @@ use crate::problem::Problem;
 use crate::service::Shared;
 
 const COOKIE: &str = "sluza_login";
-const MAX_FORM_BYTES: usize = 4_096;
 pub(super) const TOKEN_FIELD: &str = "form_token";
-
-async fn form_field(body: Body, name: &str) -> Result<String, Problem> {
-    let form = read_body(body, MAX_FORM_BYTES, None).await?;
-    Ok(form_urlencoded::parse(&form).find(|(own, _)| own == name).unwrap_or_default().1.trim().to_owned())
-}
 
 fn to_login(visit: &Visit, may_return: bool) -> Response {
     let wanted = visit.uri.path_and_query().map(|wanted| wanted.as_str()).filter(|wanted| may_return && *wanted != "/");
@@ -51,7 +45,15 @@ pub(super) async fn guard(
     claim_connection(&request, &caller);
     let form_token = Hash::of(format!("form {token}").as_bytes()).to_string();
     if !request.method().is_safe() {
-        let sent = form_field(std::mem::take(request.body_mut()), TOKEN_FIELD).await?;
+        let body = std::mem::take(request.body_mut());
+        let media_type = request.headers().get(http::header::CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        // Only an admin uploads files.
+        let form = match media_type.and_then(|own| multer::parse_boundary(own).ok()).filter(|_| caller.is_admin()) {
+            Some(boundary) => Form::read_with_files(body, boundary).await?,
+            None => Form::read(body).await?,
+        };
+        let sent = form.text(TOKEN_FIELD).unwrap_or_default();
+        request.extensions_mut().insert(Arc::new(form));
         // Comparing digests reveals nothing through timing.
         if Hash::of(sent.as_bytes()) != Hash::of(form_token.as_bytes()) {
             return Ok(layout::failure(&visit, StatusCode::FORBIDDEN));
@@ -93,7 +95,7 @@ pub(super) async fn page(visit: Visitor) -> maud::Markup {
 }
 
 pub(super) async fn log_in(service: Shared, visit: Visitor, body: Body) -> Result<Response, Problem> {
-    let key = form_field(body, "key").await?;
+    let key = Form::read(body).await?.text("key").unwrap_or_default();
     let Some(caller) = service.app.caller_with_key(&key).await? else {
         return Ok((StatusCode::UNAUTHORIZED, form(&visit, true)).into_response());
     };

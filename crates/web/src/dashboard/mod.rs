@@ -9,9 +9,12 @@ use crate::service::Service;
 mod alerts;
 mod archive;
 mod charts;
+mod client_form;
+mod client_leaving;
 mod context;
 mod context_status;
 mod document;
+mod form;
 mod invoice;
 mod invoices;
 mod layout;
@@ -39,6 +42,15 @@ fn guarded() -> Vec<(Method, &'static str, MethodRouter<Arc<Service>>)> {
         (Method::GET, "/archive/{id}/xml", get(api::archive::xml)),
         (Method::GET, "/archive/{id}/pdf", get(api::pdf::archived)),
         (Method::GET, "/contexts/{id}", get(context::page)),
+        (Method::GET, "/contexts/new", get(client_form::new)),
+        (Method::POST, "/contexts/new", post(client_form::add)),
+        (Method::GET, "/contexts/removed", get(client_leaving::removed)),
+        (Method::GET, "/contexts/{id}/edit", get(client_form::edit)),
+        (Method::POST, "/contexts/{id}/edit", post(client_form::update)),
+        (Method::GET, "/contexts/{id}/leave", get(client_leaving::page)),
+        (Method::GET, "/contexts/{id}/export.zip", get(api::tenants::export)),
+        (Method::POST, "/contexts/{id}/remove", post(client_leaving::remove)),
+        (Method::POST, "/contexts/{id}/erase", post(client_leaving::erase)),
         (Method::GET, "/invoices", get(invoices::page)),
         (Method::GET, "/invoices/{id}", get(invoice::page)),
         (Method::GET, "/invoices/{id}/print", get(document::print)),

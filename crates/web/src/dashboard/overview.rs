@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 use sluza_domain::ContextId;
 use sluza_domain::alerts::ContextStatus;
+use std::collections::BTreeSet;
 
 use super::context_status::{pill, summary, why};
 use super::visit::Visitor;
@@ -22,17 +23,21 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor) ->
             || directory.name(id).is_some_and(|name| name.to_lowercase().contains(&wanted.to_lowercase()))
     };
     let mut found: Vec<(&ContextId, &ContextStatus)> = all.iter().filter(|(id, _)| is_wanted(id)).collect();
-    // Filing comes and goes within seconds, so only an invoice that needs attention moves a row up.
-    found.sort_by_key(|(id, status)| (status.needing_attention() == 0, directory.name(id).unwrap_or(id)));
+    let firing = app.firing_alerts(&caller, None).await?;
+    let alerted: BTreeSet<&ContextId> =
+        firing.iter().flat_map(|alert| &alert.condition.subjects).map(|own| &own.context).collect();
+    // Filing comes and goes within seconds, so only what needs attention moves a row up.
+    found.sort_by_key(|(id, status)| {
+        (status.needing_attention() == 0, !alerted.contains(id), directory.name(id).unwrap_or(id))
+    });
     let from: usize = visit.param("from").and_then(|from| from.parse().ok()).unwrap_or(0);
     let mut rows = Vec::new();
     for (id, status) in found.iter().skip(from).take(ROWS) {
         rows.push((id, status, app.busiest_group(&caller, id).await?));
     }
     let callers = app.econnect_quotas(&caller, paced::ROWS).await?;
-    let firing = app.firing_alerts(&caller, None).await?;
     let columns = [
-        visit.say("Context", "Kontekst"),
+        visit.say("Context", "Klient"),
         visit.say("Status", "Stan"),
         visit.say("On the way", "W drodze"),
         visit.say("Accepted", "Przyjęte"),
@@ -44,7 +49,13 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor) ->
         (summary(&ContextStatus::together(all.values()), &visit, ""))
         (alerts::list(&visit, &directory, &firing))
         div.heading {
-            h2 { (visit.say("Contexts", "Konteksty")) }
+            h2 { (visit.say("Contexts", "Klienci")) }
+            @if caller.check_may_manage().is_ok() {
+                div.actions {
+                    a.button href="/contexts/removed" { (visit.say("Former clients", "Byli klienci")) }
+                    a.button.primary href="/contexts/new" { (visit.say("Add a client", "Dodaj klienta")) }
+                }
+            }
             @if all.len() > 10 {
                 form role="search" {
                     input type="search" name="q" value=(wanted) aria-label=(columns[0])
@@ -73,10 +84,21 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor) ->
                 } } @else { span.muted { "–" } } }
             } } }
         } }
-        @if found.len() > from.saturating_add(ROWS) {
-            p {
-                a.button href=(visit.link_with("from", &(from + ROWS).to_string())) {
-                    (visit.say("More contexts", "Więcej kontekstów"))
+        @if found.len() > ROWS {
+            div.actions.spaced {
+                @if from > 0 {
+                    a.button href=(visit.link_with("from", &from.saturating_sub(ROWS).to_string())) {
+                        (visit.say("Previous", "Poprzedni"))
+                    }
+                }
+                @if found.len() > from.saturating_add(ROWS) {
+                    a.button href=(visit.link_with("from", &(from + ROWS).to_string())) {
+                        (visit.say("More contexts", "Następni"))
+                    }
+                }
+                small {
+                    (from.saturating_add(1).min(found.len())) "–" (from.saturating_add(ROWS).min(found.len()))
+                    (visit.say(" of ", " z ")) (visit.language.number(found.len()))
                 }
             }
         }

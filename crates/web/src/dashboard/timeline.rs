@@ -14,10 +14,14 @@ struct Entry {
     content: Markup,
 }
 
-pub(super) fn list(visit: &Visit, History { invoice, attempts, changes, incidents, correction }: &History) -> Markup {
+pub(super) fn list(
+    visit: &Visit,
+    History { invoice, attempts, changes, incidents, correction, submitted_by }: &History,
+) -> Markup {
     let link = |id: &str, words: &str| html! { a href={ "/invoices/" (id) } { (words) } };
     let content = html! {
         strong { (visit.say("Submitted to Sluza, and stored", "Przekazana do Sluzy i zapisana")) }
+        @if let Some(actor) = submitted_by { p { (visit.say("By ", "Przez: ")) (actor.name) } }
         @if let Some(original) = &invoice.replaces {
             p {
                 (link(original, visit.say(

@@ -51,7 +51,11 @@ impl Visit {
     }
 
     pub(super) fn words(&self, message: &impl Wording) -> String {
-        message.words(Audience { language: self.language, channel: Channel::Dashboard })
+        message.words(self.audience())
+    }
+
+    pub(super) fn audience(&self) -> Audience {
+        Audience { language: self.language, channel: Channel::Dashboard }
     }
 
     fn pairs(&self) -> form_urlencoded::Parse<'_> {
