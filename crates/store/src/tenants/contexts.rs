@@ -1,6 +1,6 @@
 //! The contexts that are kept in the store. Each change gets the next revision, by which all nodes follow them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use sluza_domain::ContextId;
 use sluza_domain::tenants::{AuditEntry, Lifecycle, SealedSecret, SecretPurpose, StoredContext};
@@ -11,6 +11,9 @@ use crate::db::sql::{Db, Params};
 use crate::error::Result;
 use crate::store::Now;
 use crate::{Store, StoreError};
+
+/// For more, as at the start, one query reads all secrets. A join would do that for each small change too.
+const OWNERS_READ_SINGLY: usize = 200;
 
 pub struct ContextWrite {
     /// With the revision that it was read at.
@@ -40,15 +43,14 @@ fn select(db: &Db<'_>, condition: &str, params: Params<'_>) -> Result<Vec<Stored
             secrets: Vec::new(),
         })
     })?;
-    if contexts.is_empty() {
-        return Ok(contexts);
-    }
-    let owners = format!(
-        "owner IN (SELECT id FROM stored_contexts WHERE {condition}
-         UNION SELECT credential_of FROM stored_contexts WHERE {condition})"
-    );
+    let owners: BTreeSet<&ContextId> =
+        contexts.iter().flat_map(|own| own.credential_of.iter().chain([&own.id])).collect();
+    let secrets = match owners.len() > OWNERS_READ_SINGLY {
+        true => vec![secrets::select(db, "1 = 1", &[])?],
+        false => owners.iter().map(|owner| secrets::select(db, "owner = ?1", &[*owner])).collect::<Result<_>>()?,
+    };
     let mut by_owner: BTreeMap<String, Vec<SealedSecret>> = BTreeMap::new();
-    for secret in secrets::select(db, &owners, params)? {
+    for secret in secrets.into_iter().flatten() {
         by_owner.entry(secret.owner.clone()).or_default().push(secret);
     }
     for context in &mut contexts {
