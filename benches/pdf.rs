@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 const COPIES: usize = 20;
 const PEER: &str = "import sys, pathlib
 from ksef2.renderers import InvoicePDFExporter
-exporter = InvoicePDFExporter()
+exporter = InvoicePDFExporter(verification_environment='test')
 for file in sorted(pathlib.Path(sys.argv[1]).iterdir()):
     pathlib.Path(sys.argv[2], file.stem + '.pdf').write_bytes(exporter.export_from_path(file))";
 

@@ -76,6 +76,7 @@ pub(crate) fn run() {
             let place = folder.path().join(count.to_string());
             stores.push(Store::open(&place, "test", Arc::new(SystemClock::default())).await.unwrap());
             fill(&stores[stores.len() - 1], count).await;
+            while stores[stores.len() - 1].index_numbers().await.unwrap() {}
         }
         for (name, filter) in searches {
             print!("  {name:<36}");

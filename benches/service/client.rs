@@ -19,7 +19,13 @@ pub(crate) struct Client {
 impl Client {
     /// It has both an API key and a login to the dashboard.
     pub(crate) async fn log_in(url: &str, key: &str) -> Self {
-        let http = reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().unwrap();
+        // An upload that waits for its turn is not read meanwhile, which by default ends it after 30 s.
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .tcp_user_timeout(None)
+            .redirect(reqwest::redirect::Policy::none())
+            .build()
+            .unwrap();
         let reply = http.post(format!("{url}/login")).body(format!("key={}", key.trim())).send().await.unwrap();
         let cookie = reply.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap().to_owned();
         Self { http, url: url.into(), key: key.trim().into(), cookie }
