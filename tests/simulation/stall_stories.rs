@@ -138,6 +138,30 @@ fn a_node_that_cannot_log_in_leaves_the_work_to_one_that_can() {
 }
 
 #[test]
+fn a_node_that_cannot_log_in_keeps_no_lease_while_its_invoices_are_resumed_again_and_again() {
+    in_virtual_time(async {
+        let world = new_world();
+        world.sandbox.add_fault("slow_processing,seconds=100".parse().unwrap());
+        let [unable, healthy] = [world.engine("").await, world.engine("token").await];
+        unable.set_contexts(crate::scenario::contexts_without_credential());
+        healthy.submit(vec![invoice("1", Mode::Online)]).await.unwrap();
+        during(&[&healthy], seconds(10)).await;
+        let keep_resuming = async || {
+            for _ in 0..100 {
+                seconds(2).await;
+                unable.store().resume_after_login(&CONTEXTS[0].into()).await.unwrap();
+            }
+        };
+        during(&[&unable], async {
+            keep_resuming().await;
+            during(&[&healthy], keep_resuming()).await;
+        })
+        .await;
+        assert_eq!((states(&healthy).await, world.sandbox.ledger().invoices.len()), (vec![State::Accepted], 1));
+    });
+}
+
+#[test]
 fn one_contexts_failures_start_auto_offline_for_no_other() {
     in_virtual_time(async {
         let mut story = Story::begin("token", &["server_error,on=open_batch"], Vec::new()).await;

@@ -95,11 +95,13 @@ impl Filing<'_> {
             let _shown = plan.waiting.map(|wait| self.client.waits.show(wait));
             let wake_at = plan.wake_at.into_iter().chain(given_way.values().copied()).min();
             let sleep_time = wake_at.map_or(Duration::MAX, |at| at.since(self.store.now()));
-            let long_wait = wake_at.filter(|_| jobs.is_empty() && sleep_time > LONG_WAIT);
-            // A process that can log in may have come in the meantime.
-            if let Some(until) = long_wait.filter(|_| !self.client.may_log_in()) {
+            let idle_until = wake_at.filter(|_| jobs.is_empty());
+            // A process that can log in may have come in the meantime. Each time that it resumes the work, the waits
+            // start short again, so even a short one ends the lease.
+            if let Some(until) = idle_until.filter(|_| !self.client.may_log_in()) {
                 return Err(Halt::GiveWay { until });
             }
+            let long_wait = idle_until.filter(|_| sleep_time > LONG_WAIT);
             let next_work = async {
                 let ready: usize = pending_work.queues.iter().map(|queue| queue.ready).sum();
                 if ready > 1 {
@@ -108,24 +110,24 @@ impl Filing<'_> {
                 new_work.notified().await;
             };
             tokio::select! {
-                                        biased;
-                                        Some((slot, result)) = jobs.next() => {
-                                            busy.remove(&slot);
-                                            match result {
-                            Err(halt @ Halt::Store(_)) => return Err(halt),
-                            Err(Halt::GiveWay { until }) if jobs.is_empty() => return Err(Halt::GiveWay { until }),
-            Err(Halt::GiveWay { until }) => {
-                busy.insert(slot);
-                given_way.insert(slot, until.max(self.store.now() + LONG_WAIT));
+                biased;
+                Some((slot, result)) = jobs.next() => {
+                    busy.remove(&slot);
+                    match result {
+                        Err(halt @ Halt::Store(_)) => return Err(halt),
+                        Err(Halt::GiveWay { until }) if jobs.is_empty() => return Err(Halt::GiveWay { until }),
+                        Err(Halt::GiveWay { until }) => {
+                            busy.insert(slot);
+                            given_way.insert(slot, until.max(self.store.now() + LONG_WAIT));
+                        }
+                        _ => {}
+                    }
+                }
+                () = self.client.process.crowded.notified(), if long_wait.is_some() => {
+                    return Err(Halt::GiveWay { until: long_wait.unwrap_or_default() });
+                }
+                _ = timeout(sleep_time, stopping.run_until_cancelled(next_work)) => {}
             }
-                            _ => {}
-                        }
-                                        }
-                                        () = self.client.process.crowded.notified(), if long_wait.is_some() => {
-                            return Err(Halt::GiveWay { until: long_wait.unwrap_or_default() });
-                        }
-                        _ = timeout(sleep_time, stopping.run_until_cancelled(next_work)) => {}
-                                    }
         }
         let _ = timeout(STOP_GRACE, jobs.count()).await;
         Err(Halt::Stopping)
