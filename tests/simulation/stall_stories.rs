@@ -249,6 +249,20 @@ fn an_export_that_is_older_than_a_request_to_sync_does_not_end_it() {
 }
 
 #[test]
+fn a_stall_during_a_login_does_not_put_ksefs_clock_back() {
+    in_virtual_time(async {
+        let world = new_world();
+        let (engine, context) = (world.engine("token").await, CONTEXTS[0].into());
+        let mut login = std::pin::pin!(engine.try_login(&context, Duration::from_secs(HOUR)));
+        while world.sandbox.calls().is_empty() {
+            assert!(timeout(Duration::from_millis(1), &mut login).await.is_err());
+        }
+        seconds(5 * MINUTE).await;
+        assert_eq!(login.await.clock_error.unwrap().as_secs(), 0);
+    });
+}
+
+#[test]
 fn contexts_that_start_together_are_filed_one_after_another_at_the_limit() {
     let start = in_virtual_time(many_contexts::start_together(200));
     let (first, middle, last) = (start.filed_after[0], start.filed_after[100], start.filed_after[199]);

@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use secrecy::{ExposeSecret, SecretString};
 use sluza_domain::{CallFailure, CallMessage, CredentialMessage, Message};
 use sluza_ksef::auth::{PendingLogin, Token};
-use sluza_ksef::{Call, ErrorCode, Failure, KeyUse, PublicKey, PublicKeys, SessionKey, WrappedKey, auth};
+use sluza_ksef::{CALL_TIMEOUT, Call, ErrorCode, Failure, KeyUse, PublicKey, PublicKeys, SessionKey, WrappedKey, auth};
 use sluza_limiter::Moment;
 
 use crate::client::{CallError, ContextClient};
@@ -206,7 +206,12 @@ impl ContextClient {
     }
 
     async fn start_login(&self) -> Result<PendingLogin, CallError> {
-        let challenge = self.call_anonymous(&auth::challenge(), None).await?;
+        let asked_at = self.process.store.now();
+        let mut challenge = self.call_anonymous(&auth::challenge(), None).await?;
+        // If this process stalled before it read the reply, the time in it is old, and sync would lag by that much.
+        if self.process.store.now().since(asked_at) > CALL_TIMEOUT {
+            challenge = self.call_anonymous(&auth::challenge(), None).await?;
+        }
         {
             let mut state = lock(&self.login.state);
             state.ksef_clock = (challenge.timestamp, self.process.store.now());
