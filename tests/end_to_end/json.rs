@@ -70,7 +70,8 @@ fn the_examples_in_the_docs_pass_the_ministrys_xsd_and_give_what_they_say() {
         .skip(1)
         .map(|text| text.split_once("```").unwrap())
         .collect();
-    let rows: Vec<Value> = examples.iter().map(|(json, _)| post(&node, &key, "", json).is(202)).collect();
+    // In batches, a trickle of invoices can use up the burst, and the next batch would wait for over a minute.
+    let rows: Vec<Value> = examples.iter().map(|(json, _)| post(&node, &key, "mode=online", json).is(202)).collect();
     for ((json, promise), row) in examples.iter().zip(&rows) {
         let (xml, read) = filed(&ksef, &node, &key, row);
         let totals = [("net", "net"), ("VAT", "vat"), ("gross", "gross"), ("due", "due")]
