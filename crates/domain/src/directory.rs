@@ -78,9 +78,14 @@ impl Directory {
         self.stored.contains(id)
     }
 
+    /// Any other context may have been removed from the store a moment ago.
+    pub fn is_in_file(&self, id: &ContextId) -> bool {
+        self.contains(id) && !self.is_stored(id)
+    }
+
     /// Follows a change to a context in the store. One in the settings file with the same id wins.
     pub fn follow(&mut self, StoredContext { id, lifecycle, settings, has_logo, .. }: &StoredContext) {
-        if self.contains(id) && !self.is_stored(id) {
+        if self.is_in_file(id) {
             return;
         }
         let old_name = self.names.remove(id);

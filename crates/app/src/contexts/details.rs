@@ -72,7 +72,7 @@ impl App {
         let (id, stored) = self.any_context(typed).await?;
         let directory = self.directory.load();
         let is_active = directory.contains(&id) && caller.sees(&id);
-        let stored = stored.filter(|own| own.has_data() && (directory.is_stored(&id) || !directory.contains(&id)));
+        let stored = stored.filter(|own| own.has_data() && !directory.is_in_file(&id));
         if !(is_active || (stored.is_some() && caller.is_admin())) {
             return Err(AppError::not_found(RequestMessage::NoSuchContext { name: typed.into() }));
         }

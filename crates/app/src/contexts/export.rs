@@ -74,7 +74,7 @@ impl App {
     /// Works for a removed context too. Returns the context's id.
     pub async fn export_context(&self, caller: &Caller, typed: &str, out: impl Write + Seek) -> Result<ContextId> {
         caller.check_is_admin()?;
-        let (id, _) = self.context_with_data(typed).await?;
+        let id = self.context_with_data(typed).await?;
         self.record(caller.did(Action::ContextExported).in_context(&id)).await?;
         let mut export = Export { zip: ZipWriter::new(BufWriter::new(out)), upos: UpoFiles::default() };
         match self.describe_context(caller, &id, caller.channel().english()).await {

@@ -16,11 +16,11 @@ pub struct Removal {
 
 impl App {
     /// A context that is known now, or that has left the settings file and still has data.
-    pub(super) async fn context_with_data(&self, typed: &str) -> Result<(ContextId, Option<StoredContext>)> {
+    pub(super) async fn context_with_data(&self, typed: &str) -> Result<ContextId> {
         let (id, stored) = self.any_context(typed).await?;
         let is_known = self.directory.load().contains(&id) || stored.as_ref().is_some_and(StoredContext::has_data);
         if is_known || (stored.is_none() && self.store.has_data_of(&id).await?) {
-            return Ok((id, stored));
+            return Ok(id);
         }
         Err(AppError::not_found(RequestMessage::NoSuchContext { name: typed.into() }))
     }
@@ -28,7 +28,7 @@ impl App {
     /// Stops new work, ends its keys and webhooks, and cancels what has not left. Its data stays.
     pub async fn remove_context(&self, caller: &Caller, typed: &str) -> Result<Removal> {
         caller.check_may_manage()?;
-        let (id, _) = self.context_with_data(typed).await?;
+        let id = self.context_with_data(typed).await?;
         self.check_is_not_in_file(&id)?;
         self.store.remove_context(&id, caller.did(Action::ContextRemoved).in_context(&id)).await?;
         self.keys.forget_all();
@@ -45,7 +45,7 @@ impl App {
         caller.check_may_manage()?;
         let id = match self.any_context(typed).await? {
             (id, Some(own)) if own.lifecycle > Lifecycle::Removed => id,
-            _ => self.context_with_data(typed).await?.0,
+            _ => self.context_with_data(typed).await?,
         };
         self.check_is_not_in_file(&id)?;
         if confirmation.trim() != id.as_str() {

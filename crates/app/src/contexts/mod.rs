@@ -66,7 +66,7 @@ impl App {
 
     pub(crate) fn those_stored(&self, contexts: Option<&[ContextId]>) -> Vec<ContextId> {
         let directory = self.directory.load();
-        contexts.unwrap_or_default().iter().filter(|id| directory.is_stored(id)).cloned().collect()
+        contexts.unwrap_or_default().iter().filter(|id| !directory.is_in_file(id)).cloned().collect()
     }
 
     /// What a query is limited to. `None` is every context, also those that have left the settings.

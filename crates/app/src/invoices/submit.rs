@@ -217,7 +217,7 @@ impl Submitter<'_> {
         let context = directory.context_for(&invoice.issuer, named, self.caller.contexts())?;
         Ok(SubmitOptions {
             actor: Some(self.caller.actor().clone()),
-            has_stored_context: directory.is_stored(&context) || !directory.contains(&context),
+            has_stored_context: !directory.is_in_file(&context),
             context,
             is_awaited: file.is_none() && !wait.is_zero(),
             may_move: self.caller.may_move_invoices(),

@@ -56,7 +56,7 @@ impl App {
             json: object.to_string().into_bytes(),
             is_void: object["status"] == "void",
         };
-        let is_stored = self.directory.load().is_stored(&account.context);
+        let is_stored = !self.directory.load().is_in_file(&account.context);
         let removed =
             || AppError::new(ReasonCode::NoContext, TenantMessage::Removed { context: account.context.clone() });
         self.store.add_source(draft, is_stored).await?.ok_or_else(removed)
