@@ -3,9 +3,10 @@
 
 tools=$PWD/target/tools
 
-# Debian keeps PostgreSQL's server programs off the PATH.
+# Debian keeps PostgreSQL's server programs, and PgBouncer, off a user's PATH.
 add_postgres_to_path() {
     for folder in /usr/lib/postgresql/*/bin; do PATH=$folder:$PATH; done
+    PATH=$PATH:/usr/sbin
 }
 
 # need COMMAND:PACKAGE...: installs, in one go, the Debian packages of the commands that are missing.
@@ -28,7 +29,8 @@ need() {
 need_test_tools() {
     need xmllint:libxml2-utils xmlsec1:xmlsec1 openssl:openssl zbarimg:zbar-tools pdftotext:poppler-utils \
         chromium:chromium curl:curl jq:jq \
-        chromedriver:chromium-driver promtool:prometheus initdb:postgresql redis-server:redis-server "$@"
+        chromedriver:chromium-driver promtool:prometheus initdb:postgresql redis-server:redis-server \
+        pgbouncer:pgbouncer "$@"
 }
 
 # Sets SLUZA_SDK_PYTHON to a Python with ksef2, which needs 3.12 or newer. Fails if there is no way to get one.
@@ -55,4 +57,34 @@ need_verapdf() {
         micromamba create -q -y -p "$tools/verapdf" -c conda-forge verapdf > /dev/null || exit 1
     fi
     export SLUZA_VERAPDF=$tools/verapdf
+}
+
+# Sets SLUZA_VALKEY to Valkey's server. Fails if there is no way to get one.
+need_valkey() {
+    SLUZA_VALKEY=$(command -v valkey-server) || SLUZA_VALKEY=$tools/valkey/bin/valkey-server
+    if [ ! -x "$SLUZA_VALKEY" ]; then
+        command -v micromamba > /dev/null || return 1
+        micromamba create -q -y -p "$tools/valkey" -c conda-forge valkey-server > /dev/null || exit 1
+    fi
+    export SLUZA_VALKEY
+}
+
+# Sets SLUZA_NODE_MODULES to the packages of tests/clients.
+need_node_modules() {
+    need node:nodejs npm:npm
+    if ! cmp -s tests/clients/package.json "$tools/node/installed.json"; then
+        mkdir -p "$tools/node"
+        cp tests/clients/package.json "$tools/node/"
+        npm install --silent --no-audit --no-fund --prefix "$tools/node" || exit 1
+        cp tests/clients/package.json "$tools/node/installed.json"
+    fi
+    export SLUZA_NODE_MODULES=$tools/node/node_modules
+}
+
+# need_released [PROFILE]: builds version 0.1.0 from the history, and sets SLUZA_RELEASED to its binary.
+need_released() {
+    local copy=$tools/released profile=${1:-dev}
+    [ -d "$copy" ] || git archive --prefix=released/ 92d9e21 | { mkdir -p "$tools" && tar -x -C "$tools"; }
+    (cd "$copy" && cargo build --locked --profile "$profile") || exit 1
+    export SLUZA_RELEASED=$copy/target/${profile/dev/debug}/sluza
 }

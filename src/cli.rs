@@ -1,8 +1,5 @@
 //! The command line.
 
-use crate::commands::convert;
-use crate::commands::pdf;
-use crate::commands::{audit, certificate, context, encryption_key};
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -11,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 use strum::VariantNames;
 
-use crate::commands::{selftest, *};
+use crate::commands::*;
 use crate::exit::Exit;
 use crate::terminal::LogStyle;
 
@@ -36,6 +33,10 @@ pub(crate) struct Global {
     /// Print one JSON object a line
     #[arg(long, global = true)]
     pub(crate) json: bool,
+    /// Run as a Windows service, and log to sluza.log beside the settings file
+    #[cfg(windows)]
+    #[arg(long, global = true)]
+    service: bool,
 }
 
 #[derive(Subcommand)]
@@ -62,10 +63,12 @@ enum Command {
     Pdf(pdf::Args),
     /// Write invoices' QR codes as SVG and PNG
     Qr(qr::Args),
-    /// Resume blocked invoices. Nothing is sent again while its outcome is unknown
+    /// Resume blocked or skipped invoices. Nothing is sent again while its outcome is unknown
     Retry(retry::Args),
     /// Withdraw queued or blocked invoices that KSeF does not have, and free their numbers
     Cancel(cancel::Args),
+    /// Note that rejected invoices or refused files need nothing more
+    Dismiss(dismiss::Args),
     /// Show limits, use and pauses for each group
     Limits(limits::Args),
     /// Manage the announced outages that move deadlines
@@ -75,6 +78,11 @@ enum Command {
     Sync(sync::Args),
     /// Search, show or export the archive
     Archive(Box<archive::Args>),
+    /// Compare a month as Sluza filed it with what KSeF holds
+    Verify(verify::Args),
+    /// Make, list and look up collective identifiers, for transfers that pay several invoices
+    #[command(subcommand)]
+    CollectiveId(collective_id::Command),
     /// Run the HTTP API, the workers, scheduled sync and the dashboard
     Serve(serve::Args),
     /// Preview or catch up on Stripe's invoices
@@ -96,6 +104,8 @@ enum Command {
     Audit(audit::Args),
     /// Copy the SQLite store to a file, also while Sluza runs
     Backup(backup::Args),
+    /// Move the SQLite store to PostgreSQL
+    Migrate(migrate::Args),
     /// Manage the ministry's XSDs
     #[command(subcommand)]
     Schemas(schemas::Command),
@@ -110,10 +120,33 @@ enum Command {
 }
 
 impl Cli {
+    pub(crate) fn is_service(&self) -> bool {
+        #[cfg(windows)]
+        return self.global.service;
+        #[cfg(not(windows))]
+        false
+    }
+
+    /// A Windows service has no standard error.
+    pub(crate) fn log_file(&self) -> Option<PathBuf> {
+        self.is_service().then(|| self.global.config.with_file_name("sluza.log"))
+    }
+
     pub(crate) fn log_style(&self) -> LogStyle {
         match self.command {
             Command::Serve(_) | Command::Pace(_) => LogStyle::Service { forces_json: self.global.json },
             _ => LogStyle::Command,
+        }
+    }
+
+    /// In `sluza limits | head`, the reader has all that it wanted. A check that was cut short has shown nothing.
+    pub(crate) fn exit_on_broken_pipe(&self) -> Exit {
+        use Command as C;
+        match self.command {
+            C::Demo(_) | C::Doctor(_) | C::Selftest(_) | C::Verify(_) | C::Convert(_) | C::Pdf(_) | C::Qr(_) => {
+                Exit::Unusable
+            }
+            _ => Exit::Done,
         }
     }
 
@@ -135,9 +168,13 @@ impl Cli {
             Command::Outage(command) => outage::run(global, command).await,
             Command::Retry(args) => retry::run(global, args).await,
             Command::Cancel(args) => cancel::run(global, args).await,
+            Command::Dismiss(args) => dismiss::run(global, args).await,
             Command::Limits(args) => limits::run(global, args).await,
             Command::Sync(args) => sync::run(global, args).await,
             Command::Archive(args) => archive::run(global, *args).await,
+            Command::Verify(args) => verify::run(global, args).await,
+            Command::CollectiveId(command) => collective_id::run(global, command).await,
+            Command::Migrate(args) => migrate::run(global, args).await,
             Command::Serve(args) => serve::run(global, args).await,
             Command::Stripe(command) => stripe::run(global, command).await,
             Command::Key(command) => key::run(global, command).await,

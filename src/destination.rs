@@ -11,8 +11,8 @@ use crate::output::printable;
 pub(crate) enum Destination {
     StandardOutput,
     File(PathBuf),
-    /// With the names that have been given out.
-    Folder(PathBuf, BTreeSet<PathBuf>),
+    /// With the names that have been given out, in lower case, since many file systems ignore case.
+    Folder(PathBuf, BTreeSet<String>),
 }
 
 impl Destination {
@@ -34,14 +34,17 @@ impl Destination {
             Self::File(file) => file.clone(),
             Self::Folder(folder, used) => {
                 // Only the last part of a name is used, so a ZIP cannot write outside the folder.
-                let stem = Path::new(source).file_stem().unwrap_or_default().display().to_string();
+                let stem =
+                    sluza_app::portable_stem(&Path::new(source).file_stem().unwrap_or_default().to_string_lossy());
                 let numbered = (2..).map(|count| format!("{stem} ({count}).{extension}"));
                 let is_source = |file: &Path| {
                     file.canonicalize().is_ok_and(|file| Path::new(source).canonicalize().is_ok_and(|own| own == file))
                 };
                 let mut places =
                     [format!("{stem}.{extension}")].into_iter().chain(numbered).map(|name| folder.join(name));
-                places.find(|file| !is_source(file) && used.insert(file.clone())).expect("the numbers never end")
+                places
+                    .find(|file| !is_source(file) && used.insert(file.to_string_lossy().to_lowercase()))
+                    .expect("the numbers never end")
             }
         };
         let written = std::fs::create_dir_all(file.with_file_name("")).and_then(|()| std::fs::write(&file, content));

@@ -7,6 +7,6 @@ pub(crate) enum Exit {
     Refused = 1,
     /// Wrong usage or settings, or a store that cannot be used.
     Unusable = 2,
-    /// Something was still pending at `--timeout` or Ctrl-C.
+    /// Something was still pending at `--timeout` or Ctrl-C, or an export is incomplete.
     Pending = 3,
 }

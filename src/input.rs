@@ -1,10 +1,9 @@
 //! Reading and checking the files that a command names.
 
-use sluza_app::{Converter, Input};
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use sluza_app::{CheckedFile, Chunks};
+use sluza_app::{CheckedFile, Chunks, Converter, Input};
 use sluza_invoice::{Form, files};
 
 use crate::schemas;

@@ -8,7 +8,7 @@ use anyhow::Context as _;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use http::{Request, Response};
-use sluza_app::{App, Caller};
+use sluza_app::{App, Caller, UnusedStore};
 use sluza_domain::{ContextId, InvoiceRecord};
 use sluza_engine::{Engine, Execution, Pacing};
 use sluza_invoice::in_warsaw;
@@ -31,7 +31,7 @@ pub(crate) enum Purpose {
 }
 
 pub(crate) struct Instance {
-    pub(crate) settings: Settings,
+    pub(crate) settings: Arc<Settings>,
     pub(crate) engine: Arc<Engine>,
     pub(crate) app: Arc<App>,
     pub(crate) caller: Caller,
@@ -99,7 +99,16 @@ impl Instance {
         );
         app.set_key_source(settings.key_source());
         app.refresh_contexts().await?;
-        Ok(Self { settings, engine, app: Arc::new(app), caller: Caller::command_line() })
+        if let Some(unused) = UnusedStore::find(settings.unused_folder().as_deref()).await {
+            let problem = english(&unused.message);
+            match (purpose, unused.may_have_work) {
+                (Purpose::Server, true) => tracing::error!("{problem}"),
+                (Purpose::Server, false) => tracing::warn!("{problem}"),
+                (_, true) => say(format!("warning: {problem}")),
+                (_, false) => {}
+            }
+        }
+        Ok(Self { settings: Arc::new(settings), engine, app: Arc::new(app), caller: Caller::command_line() })
     }
 
     pub(crate) fn read_credentials(&self) {

@@ -18,6 +18,8 @@ mod schemas;
 mod settings;
 mod signals;
 mod terminal;
+#[cfg(windows)]
+mod windows;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;
@@ -29,20 +31,25 @@ use clap::Parser;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    terminal::start_logging(cli.log_style());
+    #[cfg(windows)]
+    let run = windows::run;
+    ExitCode::from(run(Cli::parse()) as u8)
+}
+
+fn run(cli: Cli) -> Exit {
+    terminal::start_logging(cli.log_style(), cli.log_file());
+    let on_broken_pipe = cli.exit_on_broken_pipe();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(anyhow::Error::from).and_then(|runtime| runtime.block_on(cli.run()));
     let exit = result.unwrap_or_else(|error| {
-        // In `sluza limits | head`, the reader has all that it wanted.
         if is_broken_pipe(&error) {
-            return Exit::Done;
+            return on_broken_pipe;
         }
         terminal::say(format!("error: {error:#}"));
         Exit::Unusable
     });
     error_reports::flush();
-    ExitCode::from(exit as u8)
+    exit
 }
 
 fn is_broken_pipe(error: &anyhow::Error) -> bool {

@@ -7,16 +7,17 @@ use std::io::{self, BufWriter, Stdout, Write};
 
 use jiff::Timestamp;
 use serde::Serialize;
-use sluza_app::reports::Report;
+use sluza_app::messages::archive::sum_headings;
+use sluza_app::reports::{RefusalReport, Report};
 use sluza_app::spreadsheet::{Cell, Spreadsheet};
-use sluza_app::{Audience, Channel, Wording};
-use sluza_domain::{InvoiceRecord, State};
+use sluza_app::{Audience, Channel, Language, Wording};
+use sluza_domain::{InvoiceRecord, Refusal, State};
 use sluza_invoice::in_warsaw;
 
 use crate::cli::WaitArgs;
 use crate::exit::Exit;
 
-const CSV_COLUMNS: [&str; 12] = [
+const CSV_COLUMNS: [&str; 13] = [
     "id",
     "context",
     "source_id",
@@ -29,6 +30,7 @@ const CSV_COLUMNS: [&str; 12] = [
     "reason",
     "deadline",
     "replaced_by",
+    "jpk_marker",
 ];
 
 pub(crate) struct Output {
@@ -41,6 +43,14 @@ pub(crate) struct Output {
 pub(crate) struct Totals(BTreeMap<&'static str, usize>);
 
 impl Totals {
+    /// Counts as rejected only what the overview does. The others were replaced or dismissed.
+    pub(crate) fn with_resolved_apart(mut self, resolved: usize) -> Self {
+        self.0.entry(State::Rejected.into()).and_modify(|count| *count -= resolved);
+        self.0.insert("replaced or dismissed", resolved);
+        self.0.retain(|_, count| *count > 0);
+        self
+    }
+
     pub(crate) fn exit(&self, wait: &WaitArgs) -> Exit {
         let has = |states: &[State]| states.iter().any(|state| self.0.contains_key(<&str>::from(state)));
         if has(&[State::Rejected, State::Blocked]) {
@@ -98,7 +108,11 @@ impl Output {
                     [id, context, source_id, file, number, state, ksef_number, accepted_at, reason_code, reason];
                 let deadline = Cell::Plain(report.deadline.map(|day| day.to_string()).unwrap_or_default());
                 let texts = cells.map(|cell| Cell::Text(cell.as_deref())).into_iter();
-                out.write(texts.chain([deadline, Cell::Text(report.replaced_by.as_deref())]))
+                out.write(texts.chain([
+                    deadline,
+                    Cell::Text(report.replaced_by.as_deref()),
+                    Cell::Text(report.jpk_marker),
+                ]))
             }
         };
         unless_reader_left(written)
@@ -117,6 +131,20 @@ impl Output {
     }
 }
 
+pub(crate) fn print_refusals(refusals: Vec<Refusal>, as_json: bool) -> io::Result<()> {
+    let mut out = BufWriter::new(io::stdout());
+    let mut print = |report: RefusalReport| {
+        if as_json {
+            return write_json(&mut out, &report);
+        }
+        let RefusalReport { id, file, number, state, reason_code, reason, .. } = &report;
+        writeln!(out, "{state:<10}  {:<20}  {id:<36}  {}", printable(number.as_deref()), printable(Some(file)))?;
+        writeln!(out, "{:<10}  {reason_code}: {}", "", printable(Some(reason)))
+    };
+    let printed = refusals.into_iter().try_for_each(|refusal| print(RefusalReport::new(refusal, Channel::Inbox)));
+    unless_reader_left(printed.and_then(|()| out.flush()))
+}
+
 pub(crate) fn write_json(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
     serde_json::to_writer(&mut *out, value)?;
     out.write_all(b"\n")
@@ -130,6 +158,15 @@ pub(crate) fn printable(text: Option<&str>) -> Cow<'_, str> {
         Some(text) if text.contains(char::is_control) => text.chars().map(show).collect::<String>().into(),
         Some(text) => text.into(),
     }
+}
+
+/// Its lines, with a heading unless it has no rows.
+pub(crate) fn sums_table(rows: &[(&str, [String; 6])]) -> impl Iterator<Item = String> {
+    let heading = ("", sum_headings(Language::English).map(str::to_owned));
+    let all = Vec::from_iter(rows.first().map(|_| heading).into_iter().chain(rows.iter().cloned()));
+    all.into_iter().map(|(name, [currency, count, net, vat, gross, due])| {
+        format!("{name:<16} {:<8} {count:>8} {net:>16} {vat:>16} {gross:>16} {due:>16}", printable(Some(&currency)))
+    })
 }
 
 pub(crate) fn english(message: &impl Wording) -> String {
@@ -163,13 +200,12 @@ fn write_line(out: &mut impl Write, report: &Report) -> io::Result<()> {
     if let Some(correction) = &report.replaced_by {
         writeln!(out, "{:<10}  replaced by: {correction}", "")?;
     } else if report.ksef_number.is_none() && report.state != <&str>::from(State::Cancelled) {
-        let is_rejected_offline = report.state == <&str>::from(State::Rejected) && report.qr_invoice.is_some();
-        let advice = "fix the file, and run `sluza send --replaces ID FILE` with this id".to_owned();
         let lines = [
             ("deadline", &report.deadline.map(|day| day.to_string())),
             ("code I", &report.qr_invoice),
             ("code II", &report.qr_certificate),
-            ("next", &is_rejected_offline.then_some(advice)),
+            ("next", &report.next_step),
+            ("dismissed by", &report.dismissed_by),
         ];
         for (name, text) in lines.iter().filter_map(|(name, text)| Some((name, text.as_ref()?))) {
             writeln!(out, "{:<10}  {name}: {text}", "")?;
@@ -195,6 +231,9 @@ fn write_details(out: &mut impl Write, report: &Report) -> io::Result<()> {
     field("SHA-256", &report.hash)?;
     field("State", &Some(report.state.to_owned()))?;
     field("Reason", &report.reason)?;
+    field("Next", &report.next_step)?;
+    field("Waiting for", &report.waiting_for)?;
+    field("Next try", &report.waiting_until.map(warsaw_time))?;
     field("KSeF number", &report.ksef_number)?;
     field("Accepted", &report.accepted_at.map(warsaw_time))?;
     field("UPO", &report.upo_stored.map(|stored| if stored { "stored" } else { "not stored yet" }.to_owned()))?;
@@ -204,6 +243,7 @@ fn write_details(out: &mut impl Write, report: &Report) -> io::Result<()> {
     field("Code II", &report.qr_certificate)?;
     field("Replaces", &report.replaces)?;
     field("Replaced by", &report.replaced_by)?;
+    field("Dismissed by", &report.dismissed_by)?;
     report.incident_ids.iter().try_for_each(|id| field("Incident id", &Some(id.clone())))?;
     for attempt in report.attempts.iter().flatten() {
         let status = attempt.status.map(|status| format!(" (status {status})")).unwrap_or_default();

@@ -1,11 +1,12 @@
 //! Showing a command's progress while it files, and what it is waiting for.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::time::Duration;
 
 use indicatif::ProgressBar;
 use sluza_app::{App, FilingUpdate, Watch};
-use sluza_domain::{InvoiceRecord, Progress};
+use sluza_domain::{InvoiceKey, InvoiceRecord, Progress};
 use sluza_invoice::in_warsaw;
 use tokio::time::sleep;
 
@@ -79,7 +80,14 @@ pub(crate) async fn file_and_print(
         }
     }
     let mut output = Output::new(as_json);
-    app.reread(caller, invoices).await?.into_iter().try_for_each(|invoice| output.write_invoice(invoice))?;
+    let listed: BTreeSet<InvoiceKey> = invoices.iter().map(|invoice| invoice.key).collect();
+    let mut derived = app.derived_invoices(caller, invoices).await?;
+    derived.retain(|invoice| !listed.contains(&invoice.key));
+    app.reread(caller, invoices)
+        .await?
+        .into_iter()
+        .chain(derived)
+        .try_for_each(|invoice| output.write_invoice(invoice))?;
     Ok(early.unwrap_or(output.finish()?.exit(wait)))
 }
 

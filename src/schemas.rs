@@ -2,8 +2,7 @@
 
 use anyhow::anyhow;
 use sluza_app::fetch_schemas;
-use sluza_invoice::OnWarning;
-use sluza_invoice::{Checker, Form, Schemas};
+use sluza_invoice::{Checker, Form, OnWarning, Schemas};
 use sluza_ksef::Environment;
 
 use crate::settings::Settings;

@@ -1,8 +1,9 @@
-//! The archive: `cargo bench --bench archive [-- backlog import search]`.
+//! The archive: `cargo bench --bench archive [-- backlog import month search]`.
 
 #![allow(clippy::unwrap_used)]
 
 mod import;
+mod month;
 mod search;
 #[expect(dead_code, reason = "only filing needs all of it")]
 #[path = "../../tests/simulation/world.rs"]
@@ -59,8 +60,12 @@ async fn backlog() {
 
 fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let parts: [(&str, fn()); 3] =
-        [("backlog", || in_virtual_time(backlog())), ("import", import::run), ("search", search::run)];
+    let parts: [(&str, fn()); 4] = [
+        ("backlog", || in_virtual_time(backlog())),
+        ("import", import::run),
+        ("month", month::run),
+        ("search", search::run),
+    ];
     parts
         .iter()
         .filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|own| own == name))

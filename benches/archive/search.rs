@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use jiff::Timestamp;
 use jiff::civil::date;
+use sluza_domain::search::NumberSearch;
 use sluza_domain::sync::{ArchiveFilter, InvoiceMetadata, Party, Role};
 use sluza_domain::{ContextId, KsefNumber};
 use sluza_invoice::{Amount, Hash};
@@ -28,7 +29,6 @@ async fn fill(store: &Store, count: i64) {
         let import = |serial: i64| {
             let other = serial * 7_919 % 2_500 + 2_500 * (chunk % (2 * CONTEXTS) / 2);
             let metadata = InvoiceMetadata {
-                needs_repair: false,
                 ksef_number: KsefNumber(format!("{}-20260201-{serial:012X}-00", 1_130_000_000 + other)),
                 number: Some(format!("FV/{serial}/2026")),
                 kind: Some("Vat".into()),
@@ -44,7 +44,7 @@ async fn fill(store: &Store, count: i64) {
                 vat: None,
                 gross: Some(Amount(serial * 104_729 % 2_000_000)),
                 hash: Hash([0; 32]),
-                flaw: None,
+                ..InvoiceMetadata::default()
             };
             (metadata, Vec::new())
         };
@@ -55,6 +55,7 @@ async fn fill(store: &Store, count: i64) {
 pub(crate) fn run() {
     println!("\nThe first 100 matches among 10,000 and 1,000,000 invoices; median of {REPEATS} runs");
     let (all, text) = (ArchiveFilter::default, |text: &str| Some(text.to_owned()));
+    let number = |typed: &str| Some(NumberSearch::new(typed, false));
     let one = || ArchiveFilter { contexts: Some(vec![context(3)]), ..all() };
     let march = || ArchiveFilter { since: Some(date(2026, 3, 1)), before: Some(date(2026, 4, 1)), ..one() };
     let searches = [
@@ -63,10 +64,11 @@ pub(crate) fn run() {
         ("a counterparty by NIP", ArchiveFilter { counterparty: text("1130000042"), ..all() }),
         ("a counterparty by a rare name", ArchiveFilter { counterparty: text("firma 4242 "), ..all() }),
         ("a counterparty by a common word", ArchiveFilter { counterparty: text("firma"), ..one() }),
-        ("a whole number", ArchiveFilter { number: text("FV/4242/2026"), ..all() }),
+        ("a whole number", ArchiveFilter { number: number("FV/4242/2026"), ..all() }),
         ("an amount", ArchiveFilter { min_amount: Some(Amount(104_729)), max_amount: Some(Amount(104_729)), ..all() }),
         ("a wide range of amounts", ArchiveFilter { min_amount: Some(Amount(1_500_000)), ..march() }),
-        ("a rare part of a number", ArchiveFilter { number: text("/4242/"), ..all() }),
+        ("a rare part of a number", ArchiveFilter { number: number("/4242/"), ..all() }),
+        ("a part of a KSeF number", ArchiveFilter { number: number("0001092-0"), ..all() }),
         ("a role that no invoice has", ArchiveFilter { role: Some(Role::Third), ..all() }),
     ];
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();

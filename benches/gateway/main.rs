@@ -1,8 +1,9 @@
-//! The gateway beside nginx and HAProxy: `cargo bench --bench gateway [-- cost exactness memory]`.
+//! The gateway beside nginx and HAProxy: `cargo bench --bench gateway [-- cost counts exactness memory]`.
 //!
-//! Each proxy has one worker on core 0. The load, the backend and Redis share core 1.
+//! Each proxy has one worker.
 #![allow(clippy::unwrap_used)]
 
+mod counts;
 mod process_cost;
 mod proxies;
 #[path = "../../crates/gateway/tests/gateway/redis_server.rs"]
@@ -17,10 +18,11 @@ use serde_json::json;
 use sluza_gateway::trial::Signer;
 
 use crate::process_cost::{cpu_seconds, peak_megabytes};
-use crate::proxies::{Bench, ISSUER, Proxy};
+use crate::proxies::{Bench, ISSUER, PINNED, Proxy, SHARED};
 use crate::redis_server::{Redis, free_port};
 
 const TOKENS: usize = 2_000;
+const FRESH_TOKENS: usize = 120_000;
 const ROUNDS: usize = 9;
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -43,13 +45,12 @@ struct Load {
 /// Runs wrk with 32 connections, over `customers` ids from `first_customer` on, and demands that every call passed.
 fn load(bench: &Bench, proxy: &Proxy, tokens_file: &str, customers: (usize, usize), seconds: u64) -> Load {
     let before = cpu_seconds(&proxy.process);
-    let mut wrk = Command::new("taskset");
-    wrk.args([
-        "-c",
-        "1",
+    let mut wrk = Command::new(bench.setup.others[0]);
+    wrk.args(&bench.setup.others[1..]).args([
         "wrk",
         "-t1",
         "-c32",
+        "--timeout=30s",
         &format!("-d{seconds}s"),
         "-s",
         concat!(env!("CARGO_MANIFEST_DIR"), "/benches/gateway/load.lua"),
@@ -67,16 +68,20 @@ fn load(bench: &Bench, proxy: &Proxy, tokens_file: &str, customers: (usize, usiz
     }
 }
 
-fn cost(bench: &Bench, signer: &Signer) {
+fn cost(bench: &Bench) {
     const SECONDS: u64 = 4;
-    const FRESH_TOKENS: usize = 90_000;
     println!(
-        "\nCPU for each request; median of {ROUNDS} interleaved runs of {SECONDS} s, \
-         32 connections, {TOKENS} tokens and customers"
+        "\nCPU for each request, {}; median of {ROUNDS} interleaved runs of {SECONDS} s, \
+         32 connections, {TOKENS} tokens and customers",
+        bench.setup.name
     );
-    bench.write("fresh", tokens(signer, FRESH_TOKENS).join("\n"));
     let redis = Redis::start(free_port());
-    Command::new("taskset").args(["-a", "-p", "-c", "1", &redis.process.id().to_string()]).output().unwrap();
+    Command::new("taskset")
+        .arg("-ap")
+        .args(&bench.setup.others[1..])
+        .arg(redis.process.id().to_string())
+        .output()
+        .unwrap();
     let contenders: [(&str, &str, &dyn Fn() -> Proxy); 5] = [
         ("nginx limit_req, no JWT", "tokens", &|| bench.nginx()),
         ("HAProxy jwt_verify", "tokens", &|| bench.haproxy()),
@@ -165,15 +170,26 @@ fn main() {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wants = |name: &str| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name);
     let signer = Signer::rsa("bench");
-    let (bench, tokens) = (Bench::start(&signer), tokens(&signer, TOKENS));
-    bench.write("tokens", tokens.join("\n"));
+    let known = tokens(&signer, TOKENS);
+    let start = |setup| {
+        let bench = Bench::start(&signer, setup);
+        bench.write("tokens", known.join("\n"));
+        bench
+    };
     if wants("cost") {
-        cost(&bench, &signer);
+        let fresh = tokens(&signer, FRESH_TOKENS).join("\n");
+        for bench in [PINNED, SHARED].into_iter().map(start) {
+            bench.write("fresh", fresh.clone());
+            cost(&bench);
+        }
+    }
+    if wants("counts") {
+        counts::run(&start(PINNED), &start(counts::UNDER_CALLGRIND), &known);
     }
     if wants("exactness") {
-        exactness(&bench, &tokens[0]);
+        exactness(&start(PINNED), &known[0]);
     }
     if wants("memory") {
-        memory(&bench);
+        memory(&start(PINNED));
     }
 }

@@ -12,35 +12,48 @@ use crate::redis_server::{free_port, wait_for_port};
 pub(crate) const ISSUER: &str = "https://login.example";
 pub(crate) const HEADER: &str = "x-cegid-efacture-customer-identifier";
 
+/// What the proxy, and all that serves it, is started with.
+#[derive(Clone, Copy)]
+pub(crate) struct Setup {
+    pub(crate) name: &'static str,
+    pub(crate) proxy: &'static [&'static str],
+    pub(crate) others: &'static [&'static str],
+}
+
+pub(crate) const PINNED: Setup =
+    Setup { name: "on a core of its own", proxy: &["taskset", "-c", "0"], others: &["taskset", "-c", "1"] };
+pub(crate) const SHARED: Setup =
+    Setup { name: "with all sharing two cores", proxy: &["taskset", "-c", "0,1"], others: &["taskset", "-c", "0,1"] };
+
 pub(crate) struct Proxy {
     pub(crate) process: Child,
     port: u16,
 }
 
 impl Proxy {
-    /// Writes `config` to a file, and runs `command` with that file as its last argument on one core.
-    fn start(folder: &TempDir, core: &str, command: &[&str], config: impl Fn(u16) -> String) -> Self {
+    /// Writes `config` to a file, and runs `command` through `launcher` with that file as its last argument.
+    fn start(folder: &TempDir, launcher: &[&str], command: &[&str], config: impl Fn(u16) -> String) -> Self {
         let port = free_port();
         let file = folder.path().join(format!("{port}.conf"));
         std::fs::write(&file, config(port)).unwrap();
-        let mut taskset = Command::new("taskset");
-        taskset
-            .args(["-c", core])
+        let mut program = Command::new(launcher[0]);
+        program
+            .args(&launcher[1..])
             .args(command)
             .arg(file)
             .current_dir(folder)
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        let proxy = Self { process: taskset.spawn().unwrap(), port };
+        let proxy = Self { process: program.spawn().unwrap(), port };
         wait_for_port(port);
         proxy
     }
 
-    fn nginx(folder: &TempDir, core: &str, http: impl Fn(u16) -> String) -> Self {
+    fn nginx(folder: &TempDir, launcher: &[&str], http: impl Fn(u16) -> String) -> Self {
         let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
             .map(|name| format!("{name}_temp_path {name};"))
             .concat();
-        Self::start(folder, core, &["nginx", "-e", "stderr", "-p", folder.path().to_str().unwrap(), "-c"], |port| {
+        Self::start(folder, launcher, &["nginx", "-e", "stderr", "-p", folder.path().to_str().unwrap(), "-c"], |port| {
             format!(
                 "daemon off; master_process off; pid {port}.pid; error_log stderr crit; events {{}}
                  http {{ access_log off; keepalive_requests 100000000; {temporary} {} }}",
@@ -62,17 +75,18 @@ impl Drop for Proxy {
 }
 
 pub(crate) struct Bench {
+    pub(crate) setup: Setup,
     backend: Proxy,
     folder: TempDir,
 }
 
 impl Bench {
-    pub(crate) fn start(signer: &Signer) -> Self {
+    pub(crate) fn start(signer: &Signer, setup: Setup) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let backend = Proxy::nginx(&folder, "1", |port| {
+        let backend = Proxy::nginx(&folder, setup.others, |port| {
             format!("server {{ listen 127.0.0.1:{port}; return 200 '{{\"ok\":true}}'; }}")
         });
-        let bench = Self { backend, folder };
+        let bench = Self { setup, backend, folder };
         bench.write("key.pem", signer.public_pem());
         bench.write("keys.json", json!({ "keys": [signer.jwk()] }).to_string());
         bench
@@ -87,7 +101,7 @@ impl Bench {
     }
 
     pub(crate) fn nginx(&self) -> Proxy {
-        Proxy::nginx(&self.folder, "0", |port| {
+        Proxy::nginx(&self.folder, self.setup.proxy, |port| {
             format!(
                 "limit_req_zone $http_{} zone=customers:32m rate=500r/m; limit_req_status 429;
                  upstream backend {{ server 127.0.0.1:{}; keepalive 64; keepalive_requests 100000000; }}
@@ -104,7 +118,7 @@ impl Bench {
     }
 
     pub(crate) fn haproxy(&self) -> Proxy {
-        Proxy::start(&self.folder, "0", &["haproxy", "-db", "-f"], |port| {
+        Proxy::start(&self.folder, self.setup.proxy, &["haproxy", "-db", "-f"], |port| {
             format!(
                 "global\n nbthread 1\n maxconn 1000
                  defaults\n mode http\n http-reuse always\n option forwardfor
@@ -129,7 +143,7 @@ impl Bench {
     }
 
     pub(crate) fn sluza(&self, more: &str) -> Proxy {
-        Proxy::start(&self.folder, "0", &[env!("CARGO_BIN_EXE_sluza"), "gateway", "--config"], |port| {
+        Proxy::start(&self.folder, self.setup.proxy, &[env!("CARGO_BIN_EXE_sluza"), "gateway", "--config"], |port| {
             format!(
                 "[gateway]\nlisten = '127.0.0.1:{port}'\nupstream = 'http://127.0.0.1:{}'\nthreads = 1\n{more}
                  [[gateway.authorities]]\nissuer = '{ISSUER}'\naudiences = ['api']\njwks_file = 'keys.json'",

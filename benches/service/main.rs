@@ -23,9 +23,7 @@ use sluza_invoice::sample::Sample;
 use tempfile::TempDir;
 
 use crate::postgres_server::Postgres;
-use crate::sandbox_process::Running;
-use crate::sandbox_process::SLUZA;
-use crate::sandbox_process::sandbox_process;
+use crate::sandbox_process::{Running, SLUZA, sandbox_process};
 
 const ROUNDS: usize = 3;
 

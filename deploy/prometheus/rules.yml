@@ -37,6 +37,26 @@ groups:
         labels: { severity: critical }
         annotations: { summary: Invoices are blocked, runbook: "docs/runbook.md#invoice_blocked" }
 
+      - alert: SluzaInvoiceRejected
+        expr: max by (environment) (sluza_alerts{kind="invoice_rejected"}) > 0
+        labels: { severity: warning }
+        annotations: { summary: Invoices are rejected, runbook: "docs/runbook.md#invoice_rejected" }
+
+      - alert: SluzaFileRefused
+        expr: max by (environment) (sluza_alerts{kind="file_refused"}) > 0
+        labels: { severity: critical }
+        annotations: { summary: The inbox refused files, runbook: "docs/runbook.md#file_refused" }
+
+      - alert: SluzaForeignSale
+        expr: max by (environment) (sluza_alerts{kind="foreign_sale"}) > 0
+        labels: { severity: critical }
+        annotations: { summary: KSeF holds sales that Sluza did not file, runbook: "docs/runbook.md#foreign_sale" }
+
+      - alert: SluzaUnusedStore
+        expr: max by (environment) (sluza_alerts{kind="unused_store"}) > 0
+        labels: { severity: critical }
+        annotations: { summary: An unused store has unfiled invoices, runbook: "docs/runbook.md#unused_store" }
+
       - alert: SluzaCredentialUnusable
         expr: max by (environment) (sluza_alerts{kind="credential_unusable"}) > 0
         labels: { severity: critical }
@@ -52,6 +72,26 @@ groups:
         expr: max by (environment) (sluza_alerts{kind="filed_invoice_voided"}) > 0
         labels: { severity: critical }
         annotations: { summary: A filed invoice was voided in Stripe, runbook: "docs/runbook.md#filed_invoice_voided" }
+
+      - alert: SluzaOtherInvoiceVoided
+        expr: max by (environment) (sluza_alerts{kind="other_invoice_voided"}) > 0
+        labels: { severity: warning }
+        annotations: { summary: An invoice from elsewhere was voided, runbook: "docs/runbook.md#other_invoice_voided" }
+
+      - alert: SluzaRefundNotCorrected
+        expr: max by (environment) (sluza_alerts{kind="refund_not_corrected"}) > 0
+        labels: { severity: warning }
+        annotations: { summary: A refund has no credit note, runbook: "docs/runbook.md#refund_not_corrected" }
+
+      - alert: SluzaCreditOfVoidedInvoice
+        expr: max by (environment) (sluza_alerts{kind="credit_of_voided_invoice"}) > 0
+        labels: { severity: warning }
+        annotations: { summary: A credited invoice was voided, runbook: "docs/runbook.md#credit_of_voided_invoice" }
+
+      - alert: SluzaWriteBackRefused
+        expr: max by (environment) (sluza_alerts{kind="write_back_refused"}) > 0
+        labels: { severity: warning }
+        annotations: { summary: Stripe refuses KSeF numbers, runbook: "docs/runbook.md#write_back_refused" }
 
       - alert: SluzaOutcomeUnknown
         expr: max by (environment) (sluza_unknown_outcome_age_seconds) >= 300
@@ -84,9 +124,7 @@ groups:
             sluza_retry_after_seconds_count - ignoring (le) sluza_retry_after_seconds_bucket{le=~"60(\\.0)?"})
 
       - alert: SluzaBudgetRunningOut
-        # Batches and exports are spaced to fill their budgets on purpose.
-        expr: >
-          min by (environment, group) (sluza_budget_lasts_seconds{group!~"batchSession.*|invoiceExport"}) <= 1800
+        expr: max by (environment) (sluza_alerts{kind="budget_running_out"}) > 0
         labels: { severity: warning }
         annotations: { summary: An hourly budget is running out, runbook: "docs/runbook.md#budget_running_out" }
 

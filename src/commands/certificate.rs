@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use serde_json::json;
-use sluza_app::{AppError, CertificateRequest, Holder, Issued};
+use sluza_app::{AppError, CertificateOwner, CertificateRequest, Issued};
 use sluza_domain::{ReasonCode, TenantMessage};
 use sluza_ksef::certificates::{CertificateType, Listed, RevocationReason};
 
@@ -62,12 +62,12 @@ pub(crate) enum Command {
 }
 
 impl HolderArgs {
-    fn read(&self, Instance { app, caller, .. }: &Instance) -> anyhow::Result<Holder> {
+    fn read(&self, Instance { app, caller, .. }: &Instance) -> anyhow::Result<CertificateOwner> {
         let [context] = &app.contexts(caller, self.context.as_deref())?[..] else {
             bail!("name a context with --context")
         };
         let login = self.login.input()?.map(|input| input.read_certificate()).transpose()?;
-        Ok(Holder { context: context.to_string(), login: login.map(Arc::new) })
+        Ok(CertificateOwner { context: context.to_string(), login: login.map(Arc::new) })
     }
 }
 

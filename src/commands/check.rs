@@ -1,11 +1,10 @@
 //! `sluza check`
 
-use sluza_app::Input;
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use sluza_app::Channel;
 use sluza_app::reports::Report;
+use sluza_app::{Channel, Input};
 use sluza_domain::Mode;
 use sluza_domain::invoice::size;
 use sluza_ksef::SessionSizes;

@@ -1,7 +1,5 @@
 //! `sluza convert`
 
-use crate::destination::Destination;
-use sluza_render::Languages;
 use std::io::{self, Write};
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
@@ -10,9 +8,11 @@ use anyhow::ensure;
 use futures_util::StreamExt;
 use sluza_app::{PreviewError, Sources, Target};
 use sluza_invoice::files::{self, InputFile};
+use sluza_render::Languages;
 use tokio::sync::mpsc;
 
 use crate::cli::{Global, one_of};
+use crate::destination::Destination;
 use crate::exit::Exit;
 use crate::instance::Instance;
 use crate::output::{english, printable};

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use sluza_app::{CheckResult, ContextCheck, InvoiceQuery, check_webhooks};
+use sluza_app::{CheckResult, ContextCheck, InvoiceQuery, UnusedStore, check_webhooks};
 use sluza_domain::{Filter, State};
 use sluza_invoice::Form;
 
@@ -103,7 +103,13 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
         findings.add(CheckResult::Warning, "encryption", None, english(&fault))?;
     }
     let place = settings.database()?.map_or(settings.data_dir().display().to_string(), |_| "PostgreSQL".into());
-    findings.add(CheckResult::Ok, "store", None, format!("{place} can be read and written"))?;
+    match UnusedStore::find(settings.unused_folder().as_deref()).await {
+        Some(UnusedStore { may_have_work, message }) => {
+            let verdict = if may_have_work { CheckResult::Failed } else { CheckResult::Warning };
+            findings.add(verdict, "store", None, format!("{place} can be used, but {}", english(&message)))?;
+        }
+        None => findings.add(CheckResult::Ok, "store", None, format!("{place} can be read and written"))?,
+    }
     if let Some(space) = app.disk_space().filter(|space| space.is_low()) {
         let verdict = if space.is_full() { CheckResult::Failed } else { CheckResult::Warning };
         findings.add(verdict, "store", None, format!("its disk has only {} MB free", space.available / 1_000_000))?;

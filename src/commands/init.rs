@@ -48,7 +48,9 @@ pub(crate) fn run(global: &Global, args: &Args) -> anyhow::Result<Exit> {
             let invoice = global.config.with_file_name(invoice);
             format!("Your made-up NIP is {nip}. Try `sluza doctor`, and then `sluza send {}`", invoice.display())
         }
-        (false, true) => "Start `sluza sandbox` in another terminal, and run `KSEF_TOKEN=any sluza send FOLDER`".into(),
+        (false, true) => {
+            "Start `sluza sandbox` in another terminal, set KSEF_TOKEN to any text, and run `sluza send FOLDER`".into()
+        }
         (false, false) => {
             "Put your NIP and credential in it, try them with `sluza doctor`, and run `sluza send FOLDER`".into()
         }

@@ -1,10 +1,11 @@
 //! `sluza key`
 
+use std::io::{self, Write};
+
 use sluza_app::NewKey;
 use sluza_app::reports::KeyReport;
 use sluza_domain::KeyRights;
 use sluza_invoice::warsaw_midnight;
-use std::io::{self, Write};
 
 use crate::cli::Global;
 use crate::exit::Exit;

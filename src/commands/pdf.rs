@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use sluza_app::{AppError, NamedFile};
+use sluza_app::{AppError, NamedFile, UpoFile};
 use sluza_domain::{Reason, ReasonCode};
 use sluza_render::Languages;
 
@@ -37,17 +37,18 @@ pub(crate) struct Args {
 async fn pdf_of(Instance { app, caller, .. }: &Instance, name: &str, args: &Args) -> Result<NamedFile, AppError> {
     match app.invoice_named(caller, name, args.context.as_deref()).await {
         Ok(invoice) if args.upo => {
-            let (file, is_own) = app.upo_pdf(caller, &invoice.id, TIMEOUT, args.language).await?;
-            if !is_own {
+            let UpoFile { file, why_not_own } = app.upo_pdf(caller, &invoice.id, TIMEOUT, args.language).await?;
+            if why_not_own.is_some() {
                 say("KSeF did not give the invoice's own UPO. This is its session's, which names other invoices too.");
             }
             Ok(file)
         }
         Ok(invoice) => app.invoice_pdf(caller, &invoice.id, args.language).await,
         Err(error @ AppError::Refused(Reason { code: ReasonCode::NotFound, .. })) if !args.upo => {
-            let context = args.context.as_deref().map(|typed| app.context(caller, typed)).transpose()?;
-            let name = context.map_or(name.to_owned(), |context| format!("{context}_{name}"));
-            app.archived_pdf(caller, &app.archived(caller, &name).await.map_err(|_| error)?, args.language).await
+            match app.archived_in(caller, args.context.as_deref(), name).await {
+                Err(AppError::Refused(_)) => Err(error),
+                found => app.archived_pdf(caller, &found?, args.language).await,
+            }
         }
         Err(error) => Err(error),
     }

@@ -1,10 +1,11 @@
 //! `sluza serve`
 
 use std::io::Write;
+use std::sync::Arc;
 
 use anyhow::Context as _;
 use futures_util::future::OptionFuture;
-use sluza_app::{App, Stripe, Workers};
+use sluza_app::{App, Stripe, WorkerSettings, Workers};
 use sluza_domain::sync::SyncPlan;
 use sluza_invoice::Form;
 use sluza_web::Server;
@@ -13,7 +14,7 @@ use tokio::net::TcpListener;
 use crate::cli::Global;
 use crate::exit::Exit;
 use crate::instance::{Instance, Purpose};
-use crate::settings::{Credentials, Settings};
+use crate::settings::{Credentials, Settings, credential_reader};
 use crate::{schemas, signals};
 
 /// After this, something is waiting for a database that does not answer. Exiting then is as safe as a crash.
@@ -53,7 +54,12 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     app.set_stripe(usable_stripe(settings)?);
     let listener = listen(args.listen.as_ref().unwrap_or(&settings.server.listen)).await?;
     adopt_credentials(app, settings).await;
-    if app.keys(caller).await?.iter().all(|key| key.revoked_at.is_some()) {
+    if app
+        .keys(caller)
+        .await?
+        .iter()
+        .all(|key| key.revoked_at.is_some() || key.expires_at.is_some_and(|at| at <= app.now()))
+    {
         tracing::warn!("there is no API key yet; `sluza key create NAME` makes one");
     }
     let url = service.server.url(listener.local_addr()?);
@@ -92,7 +98,8 @@ pub(crate) struct Service {
 
 impl Service {
     pub(crate) async fn new(Instance { app, settings, .. }: &Instance) -> anyhow::Result<Self> {
-        let workers = Workers::new(app.clone(), &settings.server.for_workers()).await?;
+        let for_workers = WorkerSettings { unused_folder: settings.unused_folder(), ..settings.server.for_workers() };
+        let workers = Workers::new(app.clone(), &for_workers).await?;
         Ok(Self { server: Server::new(app.clone(), &settings.server.for_web())?, workers })
     }
 
@@ -127,7 +134,10 @@ impl Service {
         let syncing = OptionFuture::from(plan.as_ref().map(|plan| engine.keep_in_sync(plan)));
         let served = tokio::select! {
             ((), _, served) = async { tokio::join!(engine.run(), syncing, supervising) } => served,
-            () = async { app.stopped().await; tokio::time::sleep(LONGEST_SHUTDOWN).await } => Ok(Ok(())),
+            () = async { app.stopped().await; tokio::time::sleep(LONGEST_SHUTDOWN).await } => {
+                tracing::warn!("some work did not end in time; it goes on at the next start");
+                Ok(Ok(()))
+            }
         };
         runtime.shutdown_background();
         migrated?;
@@ -135,7 +145,8 @@ impl Service {
     }
 }
 
-async fn adopt_credentials(app: &App, settings: &Settings) {
+async fn adopt_credentials(app: &App, settings: &Arc<Settings>) {
+    app.set_credential_reader(credential_reader(settings.clone()));
     let credentials = Credentials::read(settings);
     credentials.expiry_warnings().for_each(|warning| tracing::warn!("{warning}"));
     app.adopt_credentials(credentials.of_contexts(settings), credentials.shared(settings)).await;
@@ -148,7 +159,7 @@ pub(super) fn usable_stripe(settings: &Settings) -> anyhow::Result<Stripe> {
 }
 
 async fn reload(Instance { app, settings: started_with, .. }: &Instance) -> anyhow::Result<()> {
-    let settings = Settings::load(&started_with.file)?;
+    let settings = Arc::new(Settings::load(&started_with.file)?);
     // Contexts of another environment must never log in here.
     anyhow::ensure!(
         settings.ksef()?.environment == started_with.ksef()?.environment,

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail, ensure};
 use jiff::civil::Date;
 use serde_json::Value;
-use sluza_app::Unconverted;
-use sluza_invoice::warsaw_midnight;
+use sluza_app::{AppError, Backfill, Preview, Unconverted};
+use sluza_invoice::{in_warsaw, warsaw_midnight};
 
 use crate::cli::{Global, WaitArgs};
 use crate::exit::Exit;
@@ -43,12 +43,26 @@ pub(crate) enum Command {
         #[command(flatten)]
         wait: WaitArgs,
     },
+    /// File the correction that takes back an invoice which was voided in Stripe
+    #[command(after_help = "This is right only if the sale did not happen, or a revision replaces the invoice.\n\n\
+                            Example:\n  sluza stripe correct PRZ-0042")]
+    Correct {
+        /// Ids, numbers or Stripe's ids of voided invoices or credit notes
+        #[arg(value_name = "ID", required = true)]
+        invoices: Vec<String>,
+        /// Look only in this context
+        #[arg(long, value_name = "ID or NAME")]
+        context: Option<String>,
+        #[command(flatten)]
+        wait: WaitArgs,
+    },
 }
 
 pub(crate) async fn run(global: &Global, command: Command) -> anyhow::Result<Exit> {
     match command {
         Command::Convert { file, context } => convert(global, &file, context.as_deref()).await,
         Command::Backfill { since, context, wait } => backfill(global, since, context.as_deref(), &wait).await,
+        Command::Correct { invoices, context, wait } => correct(global, &invoices, context.as_deref(), &wait).await,
     }
 }
 
@@ -76,14 +90,21 @@ async fn convert(global: &Global, file: &Path, context: Option<&str>) -> anyhow:
         None => stripe,
     };
     let account = stripe.account(named.as_ref())?;
-    let (state, exit, reason) =
-        match account.convert(object, instance.as_ref().map(|own| own.engine.store()), &checker).await {
-            Ok(invoice) => return Ok(io::stdout().write_all(&invoice.bytes).map(|()| Exit::Done)?),
-            Err(Unconverted::Store(error)) => return Err(error.into()),
-            Err(Unconverted::Skipped(reason)) => ("skipped", Exit::Done, reason),
-            Err(Unconverted::Blocked(reason)) => ("blocked", Exit::Refused, reason),
-            Err(Unconverted::Waiting(reason)) => ("waiting", Exit::Pending, reason),
-        };
+    let Preview { result, credits } =
+        account.preview(object, instance.as_ref().map(|own| own.engine.store()), &checker).await;
+    for number in credits {
+        say(format!(
+            "Its credit for unused time would be filed apart, as the correction {}.",
+            printable(Some(&number))
+        ));
+    }
+    let (state, exit, reason) = match result {
+        Ok(invoice) => return Ok(io::stdout().write_all(&invoice.bytes).map(|()| Exit::Done)?),
+        Err(Unconverted::Store(error)) => return Err(error.into()),
+        Err(Unconverted::Skipped(reason)) => ("skipped", Exit::Done, reason),
+        Err(Unconverted::Blocked(reason)) => ("blocked", Exit::Refused, reason),
+        Err(Unconverted::Waiting(reason)) => ("waiting", Exit::Pending, reason),
+    };
     say(format!("{}: {state} as {}: {}", file.display(), reason.code, printable(Some(&english(&reason)))));
     Ok(exit)
 }
@@ -99,10 +120,39 @@ async fn backfill(global: &Global, since: Date, context: Option<&str>, wait: &Wa
             bail!(obstacle);
         }
         let listed = app.backfill(caller, &context, warsaw_midnight(since)).await;
-        stored.extend(listed.with_context(|| format!("cannot list the invoices of {context}"))?);
+        let Backfill { since: start, invoices } =
+            listed.with_context(|| format!("cannot list the invoices of {context}"))?;
+        if start > warsaw_midnight(since) {
+            say(format!("{context} has ksef_since = {}, so nothing earlier is filed.", in_warsaw(start).date()));
+        }
+        stored.extend(invoices);
     }
-    say(format!("Stripe has issued {} invoices and credit notes since {since}.", stored.len()));
+    say(format!("Invoices and credit notes taken from Stripe: {}.", stored.len()));
     stored.sort_by_key(|invoice| invoice.issued_on);
-    stored.iter().for_each(|invoice| watch.add(invoice));
+    stored.iter().for_each(|invoice| watch.add_with_derived(invoice));
+    app.derived_invoices(caller, &stored).await?.iter().for_each(|invoice| watch.add(invoice));
     file_and_print(&instance, watch, &stored, wait, global.json).await
+}
+
+async fn correct(global: &Global, names: &[String], context: Option<&str>, wait: &WaitArgs) -> anyhow::Result<Exit> {
+    let instance = Instance::for_ksef(&global.config).await?;
+    let Instance { app, caller, .. } = &instance;
+    let mut watch = app.watch().await?;
+    let voided = instance.invoices_named(names, context).await?;
+    if let Some(obstacle) =
+        voided.iter().find_map(|invoice| instance.obstacle(&invoice.context)).filter(|_| !wait.no_wait)
+    {
+        bail!(obstacle);
+    }
+    let mut corrected = Vec::new();
+    for invoice in &voided {
+        match app.correct_void(caller, &invoice.id).await {
+            Err(AppError::Refused(reason)) => say(format!("Invoice {}: {}.", invoice.id, english(&reason))),
+            correction => corrected.push(correction.map(|_| invoice.clone())?),
+        }
+    }
+    let corrections = app.derived_invoices(caller, &corrected).await?;
+    corrections.iter().for_each(|invoice| watch.add(invoice));
+    let exit = file_and_print(&instance, watch, &corrections, wait, global.json).await?;
+    Ok(if corrected.len() == voided.len() || exit == Exit::Unusable { exit } else { Exit::Refused })
 }

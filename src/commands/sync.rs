@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::ensure;
+use futures_util::FutureExt;
 use jiff::civil::Date;
 use sluza_app::reports::CursorReport;
 use sluza_app::{Channel, SyncRequest, SyncUpdate, SyncWait};
@@ -50,9 +51,7 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     plan.since = args.since.map(warsaw_midnight).or(plan.since);
     let request = SyncRequest { plan, roles: args.roles, rescan: args.rescan_days.map(days) };
     let interrupted = signals::stop_requested()?;
-    let interrupt = async {
-        let _ = timeout(args.timeout.unwrap_or(Duration::MAX), interrupted).await;
-    };
+    let interrupt = timeout(args.timeout.unwrap_or(Duration::MAX), interrupted).map(drop).shared();
     let mut printed = BTreeSet::new();
     let show = |update: SyncUpdate| {
         let line = describe(update);
@@ -60,7 +59,12 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
             say(line);
         }
     };
-    let exit = print(app.sync_once(caller, request, interrupt, show).await?, global.json)?;
+    let exit = print(app.sync_once(caller, request, interrupt.clone(), show).await?, global.json)?;
+    // Where no server runs, nothing else would do it.
+    tokio::select! {
+        tidied = app.tidy_the_store() => tidied?,
+        () = interrupt => {}
+    }
     let obstacles: Vec<String> = contexts.iter().filter_map(|context| instance.obstacle(context)).collect();
     ensure!(obstacles.is_empty(), obstacles.join("; "));
     Ok(exit)
@@ -79,7 +83,7 @@ fn describe(update: SyncUpdate) -> String {
 fn print(cursors: Vec<Cursor>, as_json: bool) -> io::Result<Exit> {
     let (mut out, mut exit) = (io::stdout().lock(), Exit::Done);
     if cursors.iter().any(|cursor| cursor.rescan_from.is_some()) {
-        say("A re-scan has used its share of the metadata quota. The next run goes on with it.");
+        say("A re-scan has not finished. The next run goes on with it, within its share of the metadata quota.");
     }
     for report in cursors.into_iter().map(|cursor| CursorReport::new(cursor, Channel::CommandLine)) {
         let CursorReport { context, role, state, mark, reason_code, reason, .. } = &report;
@@ -92,7 +96,8 @@ fn print(cursors: Vec<Cursor>, as_json: bool) -> io::Result<Exit> {
             write_json(&mut out, &report)?;
             continue;
         }
-        writeln!(out, "{state:<8} {context} {role:<11} complete up to {}", warsaw_time(*mark))?;
+        let extent = if *state == "synced" { "complete up to" } else { "incomplete; it goes up to" };
+        writeln!(out, "{state:<8} {context} {role:<11} {extent} {}", warsaw_time(*mark))?;
         if let (Some(code), Some(reason)) = (reason_code, reason) {
             writeln!(out, "{:<8} {code}: {reason}", "")?;
         }

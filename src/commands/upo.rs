@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::Duration;
 
-use sluza_app::{AppError, FoundUpo};
+use sluza_app::{AppError, UpoFile};
 use sluza_domain::Progress;
 
 use crate::cli::Global;
@@ -30,11 +30,11 @@ pub(crate) async fn run(global: &Global, args: Args) -> anyhow::Result<Exit> {
     let Instance { app, caller, .. } = &Instance::for_ksef(&global.config).await?;
     let invoice = app.invoice_named(caller, &args.invoice, args.context.as_deref()).await?;
     let xml = match app.upo(caller, &invoice.id, TIMEOUT).await {
-        Ok(FoundUpo::Own(xml)) => xml,
-        Ok(FoundUpo::Session(xml, cause)) => {
+        Ok(UpoFile { file, why_not_own: None }) => file.content,
+        Ok(UpoFile { file, why_not_own: Some(cause) }) => {
             let cause = english(&*cause);
             say(format!("This is the UPO of the invoice's whole session. Its own could not be fetched: {cause}."));
-            xml
+            file.content
         }
         Err(AppError::Refused(reason)) => {
             say(format!("Invoice {}: {}.", invoice.id, english(&reason)));

@@ -1,11 +1,11 @@
 //! The `[[contexts]]` tables: whom Sluza files for, and with which credential.
 
-use sluza_domain::tenants::identifier;
-use sluza_invoice::issuing::SellerDetails;
 use std::path::PathBuf;
 
 use serde::Deserialize;
+use sluza_domain::tenants::identifier;
 use sluza_invoice::Nip;
+use sluza_invoice::issuing::SellerDetails;
 use sluza_ksef::ContextIdentifier;
 use sluza_stripe::AccountSettings;
 

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use secrecy::SecretString;
 use serde::Deserialize;
-use sluza_app::{AppError, ContextCredentials, read_secret, read_variable};
-use sluza_domain::CredentialMessage;
+use sluza_app::{AppError, ContextCredentials, CredentialReader, read_secret, read_variable};
 use sluza_domain::alerts::expires_soon;
+use sluza_domain::{ContextId, CredentialMessage};
 use sluza_engine::Credential;
 use sluza_invoice::in_warsaw;
 use sluza_ksef::Certificate;
@@ -82,10 +82,12 @@ pub(crate) struct Credentials(BTreeMap<CredentialSource, Credential>);
 
 impl Credentials {
     pub(crate) fn read(settings: &Settings) -> Self {
+        Self::read_some(settings, &Vec::from_iter(&settings.contexts))
+    }
+
+    fn read_some(settings: &Settings, contexts: &[&ContextSettings]) -> Self {
         let mut all = BTreeMap::new();
-        for source in
-            settings.contexts.iter().map(|context| &context.sources).chain([&settings.shared]).flat_map(Sources::all)
-        {
+        for source in contexts.iter().map(|context| &context.sources).chain([&settings.shared]).flat_map(Sources::all) {
             all.entry(source.clone())
                 .or_insert_with(|| source.read(settings).unwrap_or_else(|why| Credential::Unusable(why.into())));
         }
@@ -93,16 +95,19 @@ impl Credentials {
     }
 
     pub(crate) fn of_contexts(&self, settings: &Settings) -> Vec<ContextCredentials> {
+        settings.contexts.iter().map(|context| self.of_context(context)).collect()
+    }
+
+    fn of_context(&self, ContextSettings { id, sources, auto_offline, .. }: &ContextSettings) -> ContextCredentials {
         let certificate = |source: &CredentialSource| ContextCredentials::as_offline(self.0[source].clone());
         let missing = || Credential::Unusable(CredentialMessage::NotConfigured.into());
-        let of = |ContextSettings { id, sources, auto_offline, .. }: &ContextSettings| ContextCredentials {
+        ContextCredentials {
             context: id.clone(),
             login: sources.login.as_ref().map_or_else(missing, |source| self.0[source].clone()),
             offline: sources.offline.as_ref().and_then(certificate),
             auto_offline: *auto_offline,
             former: Vec::new(),
-        };
-        settings.contexts.iter().map(of).collect()
+        }
     }
 
     pub(crate) fn shared(&self, settings: &Settings) -> sluza_app::SharedCredentials {
@@ -166,6 +171,15 @@ impl CredentialSource {
             }
         }
     }
+}
+
+pub(crate) fn credential_reader(settings: Arc<Settings>) -> CredentialReader {
+    Arc::new(move |wanted| {
+        let is_wanted = |context: &&ContextSettings| wanted.contains(&ContextId::from(&context.id));
+        let contexts: Vec<&ContextSettings> = settings.contexts.iter().filter(is_wanted).collect();
+        let read = Credentials::read_some(&settings, &contexts);
+        (contexts.into_iter().map(|context| read.of_context(context)).collect(), read.shared(&settings))
+    })
 }
 
 pub(crate) fn variable_of(key: &str, name: &str) -> anyhow::Result<String> {

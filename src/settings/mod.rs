@@ -1,10 +1,10 @@
 //! The settings file, `sluza.toml`.
 
-use sluza_app::Stripe;
-use sluza_app::{Converter, Nbp};
+use std::sync::Arc;
+
+use sluza_app::{Converter, Nbp, Stripe};
 use sluza_domain::{ContextId, Directory};
 use sluza_store::DatabaseUrl;
-use std::sync::Arc;
 
 mod contexts;
 mod credentials;
@@ -19,7 +19,7 @@ use serde::Deserialize;
 
 pub(crate) use self::contexts::ContextSettings;
 use self::credentials::SourceTable;
-pub(crate) use self::credentials::{Credentials, variable_of};
+pub(crate) use self::credentials::{Credentials, credential_reader, variable_of};
 pub(crate) use self::ksef::KsefSettings;
 pub(crate) use self::sync::days;
 
@@ -129,6 +129,11 @@ impl Settings {
         self.path(self.data_dir.as_deref().unwrap_or(Path::new("data")))
     }
 
+    /// The data folder, if the store is in PostgreSQL instead.
+    pub(crate) fn unused_folder(&self) -> Option<PathBuf> {
+        (self.database_url.is_some() || self.database_url_env.is_some()).then(|| self.data_dir())
+    }
+
     /// `None` if the XSD check is off.
     pub(crate) fn schema_dir(&self) -> Option<PathBuf> {
         let folder = self.ksef.as_ref().and_then(|ksef| ksef.schema_dir.as_deref()).unwrap_or(Path::new("schemas"));
@@ -187,7 +192,12 @@ impl Settings {
             self.ksef.as_ref().is_some_and(|ksef| ksef.environment == sluza_ksef::Environment::Production);
         let account = |own: &ContextSettings| Some(((&own.id).into(), own.seller.clone()?, own.stripe.clone()));
         let accounts = self.contexts.iter().filter_map(account);
-        Ok(Stripe::new((self.stripe.base_url.clone(), self.nbp()), is_production, accounts, &self.path(""))?)
+        let addresses = sluza_app::StripeAddresses {
+            stripe: self.stripe.base_url.clone(),
+            nbp: self.nbp(),
+            public_url: self.server.public_url.clone(),
+        };
+        Ok(Stripe::new(addresses, is_production, accounts, &self.path(""))?)
     }
 
     pub(crate) fn key_source(&self) -> sluza_app::KeySource {

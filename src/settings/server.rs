@@ -1,6 +1,5 @@
 //! The `[server]` table.
 
-use sluza_render::Languages;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
@@ -8,6 +7,7 @@ use serde::Deserialize;
 use sluza_app::{WebhookSettings, WorkerSettings};
 use sluza_domain::alerts::Thresholds;
 use sluza_http::TypedDuration;
+use sluza_render::Languages;
 use sluza_web::ServerSettings;
 
 #[derive(Clone, Deserialize, PartialEq)]
@@ -23,7 +23,7 @@ pub(crate) struct ServerTable {
     inbox_pdf: InboxPdf,
     webhooks: Vec<WebhookSettings>,
     allow_private_webhooks: bool,
-    public_url: Option<url::Url>,
+    pub(crate) public_url: Option<url::Url>,
     metrics_contexts: usize,
     alerts: AlertTable,
     /// Relative paths start here.
@@ -36,6 +36,8 @@ pub(crate) struct ServerTable {
 struct AlertTable {
     queue_age: Option<TypedDuration>,
     unknown_age: Option<TypedDuration>,
+    #[serde(default)]
+    foreign_sales: bool,
 }
 
 #[derive(Clone, Copy, Deserialize, PartialEq)]
@@ -60,6 +62,7 @@ impl AlertTable {
         Thresholds {
             queue_age: self.queue_age.map_or(default.queue_age, |age| age.0),
             unknown_age: self.unknown_age.map_or(default.unknown_age, |age| age.0),
+            foreign_sales: self.foreign_sales.then_some(Thresholds::FOREIGN_SALES_FOR),
         }
     }
 }
@@ -81,6 +84,7 @@ impl ServerTable {
             webhooks,
             allows_private_webhooks: self.allow_private_webhooks,
             thresholds: alerts.thresholds(),
+            unused_folder: None,
         }
     }
 }

@@ -182,14 +182,15 @@ fn replies_fit_the_openapi_document() {
     let mut checked = 0;
     for (path, item) in document["paths"].as_object().unwrap() {
         let mut schema = item["get"]["responses"]["200"]["content"]["application/json"]["schema"].clone();
-        if !schema.is_null() && !path.contains("{ksef_number}") {
+        if !schema.is_null() && !path.contains("{ksef_number}") && path != "/v1/collective-ids/{id}" {
             schema["components"] = document["components"].clone();
             let id = match path.split('/').nth(2) {
                 Some("contexts") => NIP,
                 Some("webhooks") => webhook["id"].as_str().unwrap(),
                 _ => invoice["id"].as_str().unwrap(),
             };
-            let reply = node.get(&key, &path.replace("{id}", id)).is(200);
+            let query = if path == "/v1/verify" { "?month=2026-11" } else { "" };
+            let reply = node.get(&key, &(path.replace("{id}", id) + query)).is(200);
             assert_eq!(jsonschema::validate(&schema, &reply).err().map(|error| error.to_string()), None, "{path}");
             checked += 1;
         }

@@ -10,7 +10,7 @@ use crate::node::column;
 use crate::office::{Ksef, NIP, OTHER_NIP, Office, sample, sample_of, wait_until};
 use crate::receiver::Receiver;
 
-const SUPPLIER: &str = "1132191233";
+pub(crate) const SUPPLIER: &str = "1132191233";
 
 pub(crate) fn prompt_ksef(faults: &[&str]) -> Ksef {
     let times =
@@ -18,7 +18,7 @@ pub(crate) fn prompt_ksef(faults: &[&str]) -> Ksef {
     Ksef::with(Config { export_size: 20, export_part_bytes: 5_000, ..times }, faults)
 }
 
-fn purchase(number: &str, supplier: &str) -> String {
+pub(crate) fn purchase(number: &str, supplier: &str) -> String {
     sample_of(SUPPLIER, number).replace(OTHER_NIP, NIP).replace("Żegluga Przykładowa", supplier)
 }
 
@@ -65,7 +65,7 @@ fn a_sync_copies_everything_once_and_the_archive_answers_without_ksef() {
     assert_eq!(office.command(&format!("archive {broken} --xml")).output().unwrap().stdout, stored);
 
     let csv = office.run("archive --csv --number 12/2026").exits(0).stdout;
-    assert!(csv.starts_with("\u{feff}ksef_number;") && csv.ends_with(";PLN;100,00;23,00;123,00;\r\n"), "{csv}");
+    assert!(csv.starts_with("\u{feff}ksef_number;") && csv.contains(";PLN;100,00;23,00;123,00;;vat;"), "{csv}");
     assert!(csv.contains(";'12/2026;") && csv.contains(";\"'=cmd|Łódź; \"\"A\"\" sp. z o.o.\";"), "{csv}");
 
     office.run("archive --month 2026-02 --zip month.zip").exits(0).says("32 invoices");

@@ -55,6 +55,23 @@ impl Browser {
         self.post("/goog/cdp/execute", json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": params }));
     }
 
+    /// Returns the handle of the tab that was in front before.
+    pub(crate) fn switch_to(&self, tab: Option<&Value>) -> Value {
+        let before = call("GET", &format!("{}/window", self.session), &[], "").unwrap().is(200)["value"].take();
+        let new = || self.post("/window/new", json!({ "type": "window" }))["handle"].take();
+        self.post("/window", json!({ "handle": tab.cloned().unwrap_or_else(new) }));
+        before
+    }
+
+    pub(crate) fn back(&self) {
+        self.post("/back", json!({}));
+    }
+
+    pub(crate) fn save_downloads_in(&self, folder: &std::path::Path) {
+        let params = json!({ "behavior": "allow", "downloadPath": folder });
+        self.post("/goog/cdp/execute", json!({ "cmd": "Browser.setDownloadBehavior", "params": params }));
+    }
+
     pub(crate) fn open(&self, url: &str) {
         self.post("/url", json!({ "url": url }));
     }

@@ -206,7 +206,7 @@ fn doctor_names_each_missing_permission_and_the_end_of_a_token() {
     office.write_invoices("in", 1);
     run("expiring|nip|secret", "send in").exits(0).says("warning: the token of 5265877635 expires on");
     let node = office.serve();
-    node.wait_for_log("The regulation ends token logins on 2026-12-31");
+    node.wait_for_log("The regulation allows tokens only until 2026-12-31");
 }
 
 #[test]

@@ -4,10 +4,12 @@ use crate::office::{Ksef, NIP, Office, Ran, sample};
 use crate::sandbox_process::{control, ledger, sandbox_process};
 
 #[test]
-fn the_demo_needs_nothing_and_leaves_nothing() {
+fn the_demo_needs_nothing_and_leaves_only_a_pdf() {
     let office = Office::empty();
-    office.run("demo").exits(0).says("1,000 filed, 0 duplicates").says("502").says("1 forced, 0 of Sluza's own making");
-    assert_eq!(std::fs::read_dir(office.path("")).unwrap().count(), 0);
+    let demo = office.run("demo").exits(0).says("1,000 filed, 0 duplicates").says("KSeF number: 5265877635-");
+    demo.says("502").says("1 forced, 0 of Sluza's own making");
+    assert_eq!(std::fs::read_dir(office.path("")).unwrap().count(), 1);
+    assert!(std::fs::read(office.path("sluza-demo.pdf")).unwrap().starts_with(b"%PDF"));
 }
 
 #[test]

@@ -129,7 +129,7 @@ fn in_a_browser_an_operator_finds_a_blocked_invoice_and_retries_it_by_keyboard()
     ksef.sandbox.add_fault("throttle,on=send,times=1,seconds=600".parse().unwrap());
     node.submit(&key, "", sample("2")).is(202);
     browser.open(&format!("{}/contexts/{NIP}?lang=pl", node.url));
-    browser.wait_for("Przerwa po kodzie 429, jeszcze 9:5");
+    browser.wait_for("Przerwa po kodzie 429, jeszcze 9 min 5");
     let gauges = "[...document.querySelectorAll('#group-invoiceSend [role=meter]')].map(gauge => gauge.ariaValueMax)";
     assert_eq!(browser.eval(gauges), serde_json::json!(["9", "27", "162"]));
     assert_eq!(browser.eval("document.querySelectorAll('#group-invoiceSend :is(.chart, .forecast)').length"), 2);

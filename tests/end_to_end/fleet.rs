@@ -1,13 +1,11 @@
 //! Real nodes on a real PostgreSQL, with one killed, one frozen, and the database restarted.
 
-use crate::office::sample_of;
-use sluza_sandbox::Config;
 use std::collections::BTreeSet;
 
-use sluza_sandbox::{Operation, Rate};
+use sluza_sandbox::{Config, Operation, Rate, Throttle};
 
 use crate::node::{Node, call, column, path_of};
-use crate::office::{Ksef, NIP, Office, sample, wait_until};
+use crate::office::{Ksef, NIP, Office, sample, sample_of, wait_until};
 use crate::postgres_server::Postgres;
 use crate::receiver::Receiver;
 
@@ -133,6 +131,33 @@ fn many_contexts_on_postgres_survive_lost_replies_killed_nodes_and_a_crashed_dat
             ["context", "number", "ksef_number"].map(|field| row[field].as_str().unwrap().to_owned());
         assert_eq!(ksef.sandbox.document(&ksef_number).unwrap(), sample_of(&context, &number));
     }
-    let ledger = ksef.sandbox.ledger();
-    assert_eq!((ledger.duplicates, ledger.throttled), (0, ledger.throttled_by_fault));
+    assert_eq!(ksef.sandbox.ledger().duplicates, 0);
+    // A call sent before a forced 429 is known is refused too. The simulation can tell it from an ignored pause.
+    let over_limit: Vec<_> =
+        ksef.sandbox.calls().into_iter().filter(|call| call.throttle == Some(Throttle::OverLimit)).collect();
+    assert_eq!(over_limit, []);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_store_that_is_moved_to_postgres_finishes_its_work_exactly_once() {
+    let (server, ksef) =
+        (Postgres::start("fsync = off", &[]), Ksef::start(&["slow_reply,on=close_batch,times=1,seconds=60"]));
+    let (office, url) = (Office::at(&ksef.url), server.new_database());
+    let key = office.key("erp");
+    office.write_invoices("in", 60);
+    let mut sending = crate::sandbox_process::Running(office.command("send in").spawn().unwrap());
+    wait_until("the batch is closed", || ksef.has_seen(Operation::CloseBatch, 1));
+    office.run(&format!("migrate --to {url}")).exits(2).says("stop it first");
+    sending.0.kill().and_then(|()| sending.0.wait()).unwrap();
+    office.write_invoices("later", 3);
+    office.run("send later --no-wait");
+
+    office.run(&format!("migrate --to {url}")).exits(0).says("63 invoices");
+    office.run("send later").exits(2).says("moved to PostgreSQL");
+    office.edit_settings("[ksef]", &format!("database_url = '{url}'\n[ksef]"));
+    office.run("migrate").exits(0).says("An earlier run");
+    ksef.assert_holds(&office, &office.run("send in later --json").exits(0).rows());
+    assert_eq!(ksef.counts(), (63, 0));
+    assert_eq!(office.serve().get(&key, "/v1/invoices").is(200)["invoices"].as_array().unwrap().len(), 63);
 }

@@ -85,3 +85,26 @@ fn the_gateways_demo_needs_nothing() {
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     assert_eq!(quota(&Runtime::new().unwrap(), &client, &url, &token), "499/500");
 }
+
+#[test]
+fn a_policy_is_imported_as_it_is_saved_and_what_is_left_out_fails_the_command() {
+    let (runtime, office) = (Runtime::new().unwrap(), Office::empty());
+    let issuer = runtime.block_on(Authority::start(&[&Signer::ec("key")])).unwrap().issuer;
+    let policy = include_str!("../../samples/apim/by-identity.xml");
+    office.write("plain.xml", policy);
+    office.write(
+        "windows.xml",
+        Vec::from_iter(format!("\u{feff}{}", policy.replace('\n', "\r\n")).encode_utf16().flat_map(u16::to_le_bytes)),
+    );
+    let import = |file: &str, more: &str| {
+        let issuers = format!("--named-value first-issuer={issuer} --named-value second-issuer={issuer}/other");
+        office.run(&format!("gateway import {file} --upstream http://127.0.0.1:9 {issuers}{more}"))
+    };
+    import("plain.xml", "")
+        .exits(1)
+        .says("plain.xml:23: <rate-limit-by-key>: the Named Value identity-calls is not given");
+    let settings = import("plain.xml", " --named-value identity-calls=20").exits(0).stdout;
+    assert_eq!(import("windows.xml", " --named-value identity-calls=20").exits(0).stdout, settings);
+    office.write("sluza.toml", settings);
+    office.run("gateway --check").exits(0);
+}

@@ -3,6 +3,8 @@
 //! No route is listed here. Each is tried with every name for another context's data, in each of its
 //! variables, so a new route is covered as soon as it exists.
 
+use sluza_ksef::collective_ids::has_valid_checksum;
+
 use crate::archive::{let_the_mark_pass, prompt_ksef};
 use crate::dashboard::Visitor;
 use crate::node::{Node, Reply, column};
@@ -63,7 +65,14 @@ impl Route {
 
 /// A name of the same shape that names nothing.
 fn unknown_like(name: &str) -> String {
-    name.replace('e', "a").replace('0', "8")
+    let other = name.replace('e', "a").replace('0', "8");
+    if !has_valid_checksum(name) {
+        return other;
+    }
+    // The date stays, so that the number is still a valid one.
+    let mut numbers =
+        (0..=u8::MAX).map(|checksum| format!("{}{}ABCDEF{}{checksum:02X}", &other[..10], &name[10..20], &name[26..33]));
+    numbers.find(|number| has_valid_checksum(number)).unwrap()
 }
 
 /// All routes that need a key or a login, apart from logging out.
@@ -90,7 +99,10 @@ fn no_route_shows_or_changes_what_belongs_to_another_key() {
     let office = Office::at(&ksef.url);
     office.edit_settings("scheduled = false", "nightly_roles = []");
     office.add_settings(&format!("[[contexts]]\nnip = '{OTHER_NIP}'\nname = '{THEIR_NAME}'\ntoken_env = 'KSEF_TOKEN'"));
+    office.add_settings("[server]\ninbox = 'in'\ninbox_quiet_time = 0.5");
+    office.write("in/their-file.xml", sample_of(OTHER_NIP, "their-refused").replace("<P_1>2026", "<P_1>2049"));
     let purchase = ksef.sandbox.plant(sample_of("1132191233", "their-purchase"), false).unwrap();
+    let other_purchase = ksef.sandbox.plant(sample_of("1132191233", "another"), false).unwrap();
     let_the_mark_pass();
     let node = office.serve();
     let [operator, reader, client] = ["all", "reader --read-only", "own --context Żegluga"]
@@ -105,7 +117,16 @@ fn no_route_shows_or_changes_what_belongs_to_another_key() {
         column(&node.get(&operator.key, "/v1/sync").is(200)["cursors"], "state") == ["synced"; 4]
     });
 
+    let refusals = || column(&node.get(&operator.key, "/v1/refusals?unresolved=true").is(200)["refusals"], "id");
+    wait_until("their file is refused", || refusals().len() == 1);
+    let request = serde_json::json!({ "context": OTHER_NIP, "ksef_numbers": [purchase, other_purchase] });
+    let collective = node.send(&operator.key, "POST /v1/collective-ids", &[], request.to_string()).is(201);
     let mut names = vec![
+        collective["id"].as_str().unwrap().into(),
+        collective["identifier"].as_str().unwrap().into(),
+        refusals().remove(0),
+        "their-file".into(),
+        "their-refused".into(),
         OTHER_NIP.to_owned(),
         THEIR_NAME.into(),
         "their-purchase".into(),
@@ -141,7 +162,7 @@ fn no_route_shows_or_changes_what_belongs_to_another_key() {
             assert_eq!(reader.call(route, &url).status, 403, "a read-only key may not {} {url}", route.method);
         }
     }
-    assert_eq!(their_invoice(), before);
+    assert_eq!((their_invoice(), refusals().len()), (before, 1));
 
     // Without this, a route whose variable none of the names fits would pass untested.
     for route in routes.iter().filter(|route| route.has_variable()) {
@@ -149,7 +170,8 @@ fn no_route_shows_or_changes_what_belongs_to_another_key() {
         if operator.call(route, &route.path_with(OTHER_NIP)).status == 403 {
             continue;
         }
-        let is_found = |name: &String| operator.call(route, &route.path_with(name)).status < 400;
+        // A 409 says that the thing was found, and is in another state.
+        let is_found = |name: &String| matches!(operator.call(route, &route.path_with(name)).status, ..400 | 409);
         assert!(names.iter().any(is_found), "add a name that {} {} can find", route.method, route.path);
     }
 }

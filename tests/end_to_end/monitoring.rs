@@ -150,10 +150,10 @@ fn promtool_accepts_the_metrics_and_the_rules_fire_as_they_should() {
     promtool(&["check", "rules", &project_file("deploy/prometheus/rules.yml")]);
     promtool(&["test", "rules", &project_file("tests/prometheus/rules_test.yml")]);
 
-    // This context has no certificate, and its budget lasts.
+    // This context has no certificate.
     let rules = std::fs::read_to_string(project_file("deploy/prometheus/rules.yml")).unwrap();
     let names = rules.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| word.starts_with("sluza_"));
     let scrape = node.get(&key, "/metrics").text();
     let missing: BTreeSet<&str> = names.filter(|name| !scrape.contains(&format!("\n{name}{{"))).collect();
-    assert_eq!(missing, ["sluza_budget_lasts_seconds", "sluza_certificate_expiry_timestamp_seconds"].into());
+    assert_eq!(missing, ["sluza_certificate_expiry_timestamp_seconds"].into());
 }

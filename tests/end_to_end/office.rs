@@ -144,6 +144,11 @@ impl Office {
         std::fs::write(self.path(name), content).unwrap();
     }
 
+    /// Changes the SQLite store as another program would.
+    pub(crate) fn change_the_store(&self, sql: &str) {
+        rusqlite::Connection::open(self.path("data/sluza.db")).unwrap().execute_batch(sql).unwrap();
+    }
+
     pub(crate) fn edit_settings(&self, from: &str, to: &str) {
         let text = std::fs::read_to_string(self.path("sluza.toml")).unwrap();
         assert!(text.contains(from));

@@ -55,6 +55,7 @@ fn the_inbox_takes_finished_files_and_writes_their_results() {
     let filed = Value::from([result("done/Żółć 1.XML"), result("done/many.zip")].concat());
     let upos: Vec<_> = std::fs::read_dir(office.path("in/done/upo")).unwrap().collect();
     assert_eq!(upos.len(), 1, "one batch has one UPO");
+    assert_eq!(column(&filed, "jpk_marker"), ["-"; 3], "a late invoice loses its marker with its KSeF number");
     for (number, file) in column(&filed, "ksef_number").iter().zip(column(&filed, "upo_file")) {
         assert!(std::fs::read_to_string(office.path("in").join(file)).unwrap().contains(number));
     }

@@ -159,12 +159,14 @@ fn a_full_disk_is_announced_and_work_resumes_when_there_is_room() {
     let receiver = Receiver::of(&office, "events = ['alert.fired']");
     let script = r#"
         for disk in data inbox; do mkdir $disk && mount -t tmpfs -o size=40m sluza $disk || exit 9; done
+        "$0" key create erp --context "$1" > tenant-key
         "$0" key create ops > key && exec "$0" serve --listen 127.0.0.1:0
     "#;
     let mut command = office.program("unshare");
-    command.args(["--map-root-user", "--mount", "sh", "-c", script, SLUZA]);
+    command.args(["--map-root-user", "--mount", "sh", "-c", script, SLUZA, NIP]);
     let node = office.start(command);
-    let key = std::fs::read_to_string(office.path("key")).unwrap().trim().to_owned();
+    let [key, tenant_key] =
+        ["key", "tenant-key"].map(|name| std::fs::read_to_string(office.path(name)).unwrap().trim().to_owned());
     let fill = |disk: &str, megabytes: usize| {
         let ballast = format!("/proc/{}/cwd/{disk}/ballast", node.process.0.id());
         std::fs::write(ballast, vec![1; megabytes << 20]).is_ok()
@@ -179,6 +181,8 @@ fn a_full_disk_is_announced_and_work_resumes_when_there_is_room() {
     assert_eq!(status(&node, "/readyz"), 200);
     assert!(!fill("inbox", 41));
     wait_until("the inbox is full", || has("disk_full", "inbox"));
+    let overview = crate::dashboard::Visitor::log_in(&node, &tenant_key).get("/").text();
+    assert!(overview.contains("Some invoices may not have reached Sluza"), "{overview}");
 
     assert!(!fill("data", 41));
     assert_eq!(status(&node, "/readyz"), 503);

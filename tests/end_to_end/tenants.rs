@@ -268,3 +268,19 @@ fn an_office_adds_a_client_in_polish_by_uploading_two_files() {
     browser.choose("#erase");
     browser.wait_for("Dane usunięte");
 }
+
+#[test]
+fn a_new_credential_restarts_a_stalled_sync() {
+    let ksef = Ksef::start(&[]);
+    let office = office_with_key(&ksef);
+    office.edit_settings("scheduled = false", "nightly_roles = []");
+    let (admin, node) = (office.key("signup --admin"), office.serve());
+    let count = |state: &str| {
+        let cursors = node.get(&admin, "/v1/sync").is(200)["cursors"].take();
+        cursors.as_array().unwrap().iter().filter(|own| own["context"] == OTHER_NIP && own["state"] == state).count()
+    };
+    node.put_context(&admin, OTHER_NIP, "invalid").is(201);
+    wait_until("both roles have stalled", || count("stalled") == 2);
+    node.put_context(&admin, OTHER_NIP, TOKEN).is(200);
+    wait_until("both are synced", || count("synced") == 2);
+}

@@ -15,8 +15,8 @@ tests:
       - { series: 'sluza_queue_age_seconds{environment="test",queue="send"}', values: 899x9 900x9 }
       - { series: 'sluza_retry_after_seconds_count{environment="test",group="g"}', values: 6x9 7x9 }
       - { series: 'sluza_retry_after_seconds_bucket{environment="test",group="g",le="60.0"}', values: 5x19 }
-      - { series: 'sluza_budget_lasts_seconds{environment="test",group="invoiceSend"}', values: 1860x9 1800x9 }
-      - { series: 'sluza_budget_lasts_seconds{environment="test",group="batchSession"}', values: 0x19 }
+      - { series: 'sluza_alerts{environment="test",kind="budget_running_out"}', values: 0x9 1x9 }
+      - { series: 'sluza_budget_lasts_seconds{environment="test",group="invoiceMetadata"}', values: 0x19 }
       - { series: 'sluza_certificate_expiry_timestamp_seconds{environment="test"}', values: 2592600x19 }
     promql_expr_test:
       - { expr: count(ALERTS), eval_time: 9m, exp_samples: [] }

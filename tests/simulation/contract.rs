@@ -12,7 +12,7 @@ use http::{Request, Response};
 use serde_json::{Value, json};
 use sluza_domain::Mode;
 use sluza_domain::sync::SyncPlan;
-use sluza_ksef::{ContextIdentifier, Endpoint, Group, RateLimits, Transport, TransportError};
+use sluza_ksef::{ContextIdentifier, Endpoint, Group, RateLimits, Transport, TransportError, collective_ids};
 use sluza_sandbox::{Config, Contract, Rate};
 use tokio::time::timeout;
 
@@ -47,6 +47,17 @@ impl Transport for Recorder {
 }
 
 /// Drives the engine through every call that it can make, then makes those that only other clients do.
+async fn use_collective_ids(world: &World, login: &sluza_engine::Login) {
+    let filed = world.sandbox.ledger().invoices.into_iter().filter_map(|invoice| invoice.ksef_number);
+    let numbers = Vec::from_iter(filed.take(2).map(sluza_ksef::KsefNumber));
+    let identifier = login.call(&collective_ids::create(&numbers)).await.unwrap();
+    let found = login.call(&collective_ids::with_invoice(&numbers[0], None)).await.unwrap().items.remove(0);
+    let span = (found.date_created - Duration::from_secs(60), found.date_created + Duration::from_secs(60));
+    let listed = login.call(&collective_ids::created_within(span.0, span.1, None)).await.unwrap().items.remove(0);
+    assert_eq!([&found.identifier, &listed.identifier], [&identifier; 2]);
+    assert_eq!(login.call(&collective_ids::members(&[identifier], None)).await.unwrap().items.len(), 2);
+}
+
 async fn record(contract: Contract) -> Vec<Exchange> {
     let config = Config { contract, access_token_life: Duration::from_secs(30), export_size: 4, ..world::config(7) };
     let world = World::new(config, Duration::from_millis(5)..Duration::from_millis(20));
@@ -87,6 +98,9 @@ async fn record(contract: Contract) -> Vec<Exchange> {
     world.sandbox.add_fault("security_block,on=start_export,times=1".parse().unwrap());
     let plan = SyncPlan { context: Some(CONTEXTS[0].into()), ..SyncPlan::default() };
     timeout(Duration::from_secs(200), engine.keep_in_sync(&plan)).await.unwrap_err();
+    if contract != Contract::V2_6_1 {
+        use_collective_ids(&world, &engine.login(&CONTEXTS[0].into()).unwrap()).await;
+    }
     let (client, (certificate, _)) =
         (World::client(recorder.clone()), signatures::certificate(&rcgen::PKCS_ECDSA_P256_SHA256, true));
     signatures::log_in(&client, &ContextIdentifier::Nip(CONTEXTS[0].into()), &certificate).await;

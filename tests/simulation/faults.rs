@@ -12,6 +12,7 @@ use futures_util::future::{BoxFuture, OptionFuture, join};
 use http::{Request, Response};
 use jiff::Timestamp;
 use rand::RngExt;
+use sluza_engine::Engine;
 use sluza_ksef::{Transport, TransportError};
 use sluza_store::StoreError;
 use tokio::time::sleep;
@@ -81,32 +82,39 @@ struct Process {
     fuse: Arc<Mutex<Option<(u32, ProcessFault)>>>,
 }
 
+/// What a process does beside filing. It ends with the process.
+pub(crate) type OtherWork = Arc<dyn Fn(Arc<Engine>) -> BoxFuture<'static, ()> + Send + Sync>;
+
+pub(crate) fn syncing() -> OtherWork {
+    Arc::new(|engine| Box::pin(async move { engine.keep_in_sync(&crate::archive::plan()).await }))
+}
+
 /// Runs one process after another, as a service manager would.
-pub(crate) async fn keep_running(world: World, log: Arc<Mutex<Log>>, syncs: bool) {
+pub(crate) async fn keep_running(world: World, log: Arc<Mutex<Log>>, other_work: Option<OtherWork>) {
     loop {
         let id = {
             let mut log = log.lock().unwrap();
             log.processes += 1;
             log.processes
         };
-        Process { id, world: world.clone(), log: log.clone(), fuse: Arc::default() }.live(syncs).await;
+        Process { id, world: world.clone(), log: log.clone(), fuse: Arc::default() }.live(other_work.clone()).await;
         sleep(Duration::from_millis(world.draw(|rng| rng.random_range(100..20_000)))).await;
     }
 }
 
 impl Process {
-    async fn live(self, syncs: bool) {
+    async fn live(self, other_work: Option<OtherWork>) {
         let process = self.clone();
         let mut changes = self.log.lock().unwrap().credential_changes;
         let Ok(engine) = self.world.engine_with(&token(changes), self.clone(), move || process.before_commit()).await
         else {
             return;
         };
+        let engine = Arc::new(engine);
         let mut added = self.log.lock().unwrap().added_contexts.len();
         let _reporter = Reporter(&engine, &self.log);
-        let plan = crate::archive::plan();
-        let syncing = OptionFuture::from(syncs.then(|| engine.keep_in_sync(&plan)));
-        let mut running = pin!(join(engine.run(), syncing).map(drop));
+        let other_work = OptionFuture::from(other_work.map(|start| start(engine.clone())));
+        let mut running = pin!(join(engine.run(), other_work).map(drop));
         let mut stall = pin!(sleep(Duration::ZERO));
         poll_fn(|context| {
             loop {
@@ -205,7 +213,7 @@ impl Transport for Process {
 }
 
 /// Keeps a process's tally when it ends, however it ends.
-struct Reporter<'a>(&'a sluza_engine::Engine, &'a Mutex<Log>);
+struct Reporter<'a>(&'a Engine, &'a Mutex<Log>);
 
 impl Drop for Reporter<'_> {
     fn drop(&mut self) {

@@ -16,6 +16,7 @@ mod selftest;
 mod signatures;
 mod stall_stories;
 mod stories;
+mod stripe;
 mod sync_stories;
 mod world;
 
@@ -29,7 +30,11 @@ use crate::scenario::Scenario;
 const CI_SEEDS: Range<u64> = 0..160;
 
 fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SLUZA_SEEDS") else { return CI_SEEDS };
+    seeds_or(CI_SEEDS)
+}
+
+fn seeds_or(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = std::env::var("SLUZA_SEEDS") else { return usual };
     let number = |text: &str| text.parse::<u64>().expect("SLUZA_SEEDS is a seed, or a range such as 0..10000");
     text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
 }

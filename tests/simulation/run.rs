@@ -1,8 +1,5 @@
 //! Playing a scenario: the storm, then a calm phase that has to finish the work.
 
-use sluza_domain::tenants::{Action, Actor, StoredContext};
-use sluza_domain::{Admission, ReasonCode};
-use sluza_store::Store;
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
@@ -10,14 +7,15 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use rand::RngExt;
-use sluza_domain::{InvoiceRecord, State};
+use sluza_domain::tenants::{Action, Actor, StoredContext};
+use sluza_domain::{Admission, InvoiceRecord, ReasonCode, State};
 use sluza_engine::{Engine, NewInvoice};
 use sluza_sandbox::{CallRecord, Effect, Holding, Ledger, Rate};
-use sluza_store::InlineDatabase;
+use sluza_store::{InlineDatabase, Store};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::archive::{self, Snapshot};
-use crate::faults::{FaultRates, Log, keep_running};
+use crate::faults::{FaultRates, Log, keep_running, syncing};
 use crate::scenario::{Destiny, Happening, Scenario};
 use crate::world::{self, OUR_IP, World};
 
@@ -58,7 +56,7 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
     log.lock().unwrap().rates = scenario.rates;
     let front_desk = world.engine("token").await;
     for _ in 0..scenario.workers {
-        tokio::spawn(keep_running(world.clone(), log.clone(), scenario.syncs));
+        tokio::spawn(keep_running(world.clone(), log.clone(), scenario.syncs.then(syncing)));
     }
 
     if scenario.has_unable_worker {

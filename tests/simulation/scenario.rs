@@ -3,16 +3,14 @@
 //! Each seed switches on only some kinds of fault. That reaches rare states which a storm of all of
 //! them at once would drown.
 
-use sluza_domain::CredentialMessage;
-use sluza_engine::{Context, Credential};
 use std::ops::Range;
 use std::time::Duration;
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use sluza_domain::Mode;
-use sluza_engine::NewInvoice;
+use sluza_domain::{CredentialMessage, Mode};
+use sluza_engine::{Context, Credential, NewInvoice};
 use sluza_invoice::sample;
 use sluza_sandbox::{Config, Contract, Fault, Rate};
 

@@ -4,10 +4,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use futures_util::future::join;
-use sluza_domain::Mode;
-use sluza_domain::ReasonCode;
-use sluza_domain::State;
 use sluza_domain::sync::{ArchiveFilter, Role, SyncPlan};
+use sluza_domain::{Mode, ReasonCode, State};
 use sluza_engine::Engine;
 use tokio::time::{sleep, timeout};
 

@@ -1,21 +1,13 @@
 //! What all use cases share: the engine, the store, and the settings that a reload can replace.
 
-use crate::KeySource;
-use crate::Nbp;
-use crate::alerts::UnstoredAlerts;
-use crate::contexts::Registry;
-use crate::copy_on_write::CopyOnWrite;
-use crate::inbox::InboxHealth;
-use crate::webhooks::WebhookClient;
-use sluza_domain::ContextId;
-use sluza_domain::alerts::DiskSpace;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use arc_swap::ArcSwap;
 use jiff::Timestamp;
-use sluza_domain::Directory;
+use sluza_domain::alerts::DiskSpace;
+use sluza_domain::{ContextId, Directory};
 use sluza_engine::Engine;
 use sluza_invoice::Checker;
 use sluza_ksef::Environment;
@@ -24,11 +16,16 @@ use sluza_store::{Store, StoreError};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use crate::contexts::ContextCredentials;
+use crate::alerts::UnstoredAlerts;
+use crate::contexts::{ContextCredentials, CredentialReader, Registry};
+use crate::copy_on_write::CopyOnWrite;
 use crate::error::Result;
+use crate::inbox::InboxHealth;
 use crate::invoices::Waiters;
 use crate::keys::KeyCache;
 use crate::stripe::Stripe;
+use crate::webhooks::WebhookClient;
+use crate::{KeySource, Nbp};
 
 pub struct App {
     pub(crate) engine: Arc<Engine>,
@@ -38,6 +35,7 @@ pub struct App {
     pub(crate) registry: Registry,
     pub(crate) directory: CopyOnWrite<Directory>,
     pub(crate) credentials: CopyOnWrite<BTreeMap<ContextId, ContextCredentials>>,
+    pub(crate) credential_reader: CopyOnWrite<Option<CredentialReader>>,
     pub(crate) key_source: CopyOnWrite<KeySource>,
     pub(crate) certificates_changed: Notify,
     pub(crate) webhook_client: CopyOnWrite<WebhookClient>,
@@ -61,6 +59,7 @@ impl App {
             database_timeout,
             registry: Registry::default(),
             directory: CopyOnWrite::default(),
+            credential_reader: CopyOnWrite::default(),
             key_source: CopyOnWrite::default(),
             certificates_changed: Notify::new(),
             webhook_client: CopyOnWrite::default(),

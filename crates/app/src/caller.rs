@@ -1,8 +1,7 @@
 //! Who is calling a use case, and what they may do.
 
 use sluza_domain::tenants::{Action, Actor, AuditEntry};
-use sluza_domain::{ApiKey, ContextId, ReasonCode, RequestMessage};
-use sluza_domain::{Directory, KeyRights, TenantMessage};
+use sluza_domain::{ApiKey, ContextId, Directory, KeyRights, ReasonCode, RequestMessage, TenantMessage};
 use sluza_invoice::Hash;
 
 use crate::error::{AppError, Result};
@@ -33,6 +32,10 @@ impl Caller {
         Self { actor: Actor::new("Sluza", "renewal"), ..Self::admin("Sluza") }
     }
 
+    pub(crate) fn stripe() -> Self {
+        Self { actor: Actor::new("Stripe", "stripe"), ..Self::admin("Stripe") }
+    }
+
     fn admin(name: &str) -> Self {
         Self::new(name, None, KeyRights { is_admin: true, ..KeyRights::default() }, Channel::CommandLine)
     }
@@ -55,6 +58,10 @@ impl Caller {
         let contexts =
             key.contexts.as_ref().map(|own| own.iter().filter(|id| directory.contains(id)).cloned().collect());
         Self { key: Some(key.digest), ..Self::new(&key.name, contexts, key.rights, channel) }
+    }
+
+    pub(crate) fn key(&self) -> Option<Hash> {
+        self.key
     }
 
     pub(crate) fn actor(&self) -> &Actor {
@@ -92,6 +99,11 @@ impl Caller {
         }
     }
 
+    /// What its forms must send back. It is the same for each login with one key, and nobody without the key has it.
+    pub fn form_token(&self) -> Option<String> {
+        self.key.map(|digest| Hash::of(format!("form {digest}").as_bytes()).to_string())
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -122,7 +134,7 @@ impl Caller {
         self.contexts().is_none_or(|own| own.binary_search(context).is_ok())
     }
 
-    pub(crate) fn check_may_write(&self) -> Result<()> {
+    pub fn check_may_write(&self) -> Result<()> {
         if self.rights.is_read_only {
             Err(AppError::new(ReasonCode::ReadOnly, RequestMessage::ReadOnlyKey))
         } else {

@@ -1,21 +1,20 @@
 //! API keys and dashboard logins: making them, and turning them into a [`Caller`].
 
-use crate::reports::KeyReport;
-use sluza_domain::tenants::{Action, is_fit_name};
-use sluza_domain::{KeyRights, ReasonCode, TenantMessage};
-use sluza_store::KeyAddition;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use base64::prelude::*;
-use sluza_domain::{ApiKey, RequestMessage};
+use sluza_domain::tenants::{Action, is_fit_name};
+use sluza_domain::{ApiKey, KeyRights, ReasonCode, RequestMessage, TenantMessage};
 use sluza_invoice::Hash;
+use sluza_store::KeyAddition;
 
 use crate::app::App;
 use crate::caller::Caller;
 use crate::error::{AppError, Result};
 use crate::messages::Channel;
+use crate::reports::KeyReport;
 
 /// A revoked key works for at most this long.
 const CACHE_TIME: Duration = Duration::from_secs(1);
@@ -77,9 +76,10 @@ impl App {
     }
 
     /// Returns the token that a browser holds in place of the key. It works only while the key does.
-    pub async fn log_in(&self, secret: &str) -> Result<String> {
+    pub async fn log_in(&self, caller: &Caller) -> Result<String> {
+        let key = caller.key().ok_or_else(|| AppError::new(ReasonCode::OperatorOnly, RequestMessage::OperatorOnly))?;
         let token = new_secret();
-        self.store.log_in(digest(&token), digest(secret), LOGIN_LIFE).await?;
+        self.store.log_in(digest(&token), key, LOGIN_LIFE).await?;
         Ok(token)
     }
 
@@ -90,6 +90,8 @@ impl App {
     /// The answer has the key's secret, which is not stored.
     pub async fn create_key(&self, caller: &Caller, NewKey { name, contexts, rights }: NewKey) -> Result<KeyReport> {
         caller.check_may_manage()?;
+        // Only the command line makes an admin key.
+        let rights = KeyRights { is_admin: rights.is_admin && caller.channel() == Channel::CommandLine, ..rights };
         let name = name.trim();
         if !is_fit_name(name, MAX_NAME_CHARS) {
             return Err(AppError::bad_request(RequestMessage::InvalidKeyName { max_chars: MAX_NAME_CHARS }));

@@ -1,13 +1,11 @@
 //! Everything that the metrics show. All but the breaker comes from the store, so every node gives the whole fleet's
 //! figures.
 
-use sluza_domain::sync::Role;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use sluza_domain::alerts::Alert;
-use sluza_domain::alerts::BacklogCount;
+use sluza_domain::alerts::{Alert, BacklogCount};
+use sluza_domain::sync::Role;
 use sluza_domain::{ContextId, Measure, Series, Total};
 use strum::VariantArray;
 
@@ -67,7 +65,7 @@ impl App {
         Ok(Measurements {
             named,
             totals,
-            backlog: self.backlog(caller).await?,
+            backlog: self.backlog(caller).await?.by_stage(),
             quotas,
             firing: self.firing_alerts(caller, None).await?,
             certificate_expiries: certificates.map(|(context, certificate)| (context, certificate.not_after)).collect(),

@@ -16,6 +16,37 @@ impl<T> ListPage<T> {
     }
 }
 
+/// A page for a person, who also wants to know how long the list is, and to go back.
+pub struct CountedPage<T> {
+    pub items: Vec<T>,
+    /// The matches on all pages. It is above [`MAX_COUNT`] if there are too many to count.
+    pub count: usize,
+    /// How many contain the searched number, if those that have it whole hide some of them.
+    pub partial_count: Option<usize>,
+    pub older_cursor: Option<String>,
+    /// `None` on the first page, and empty on the second.
+    pub newer_cursor: Option<String>,
+}
+
+pub const MAX_COUNT: usize = 10_000;
+
+impl<T> CountedPage<T> {
+    pub(crate) fn new(
+        page: ListPage<T>,
+        count: usize,
+        partial_count: Option<usize>,
+        newer_cursor: Option<String>,
+    ) -> Self {
+        let partial_count = partial_count.filter(|partial| *partial > count || *partial > MAX_COUNT);
+        Self { items: page.items, count, partial_count, older_cursor: page.next_cursor, newer_cursor }
+    }
+}
+
+/// The cursor of the page that ends with a row. `newer` are the `size` rows before that row, the nearest first.
+pub(crate) fn cursor_of_newer<T>(newer: &[T], size: usize, cursor_of: impl Fn(&T) -> String) -> String {
+    newer.get(size - 1).map(cursor_of).unwrap_or_default()
+}
+
 pub struct FeedQuery {
     /// An identifier or a name.
     pub context: Option<String>,

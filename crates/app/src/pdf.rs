@@ -1,21 +1,21 @@
 //! Invoices and UPOs for people to read, and the links by which a buyer gets a PDF.
 
-use sluza_domain::LogoSource;
-use sluza_domain::tenants::Action;
-use sluza_store::Store;
 use std::time::Duration;
 
 use sluza_domain::sync::{Archived, Role};
-use sluza_domain::{ContextId, Directory, InvoiceRecord, Reason, RequestMessage};
+use sluza_domain::tenants::Action;
+use sluza_domain::{ContextId, Directory, InvoiceRecord, LogoSource, Reason, RequestMessage};
 use sluza_invoice::Finding;
-use sluza_invoice::qr::{self, Standing};
+use sluza_invoice::qr::{self, FilingStatus};
 use sluza_ksef::Environment;
 use sluza_render::{Circumstances, Languages, Logo, Sheet};
+use sluza_store::Store;
 
 use crate::app::App;
 use crate::caller::Caller;
 use crate::error::{AppError, Result};
-use crate::invoices::{FoundUpo, in_background};
+use crate::file_names::file_name;
+use crate::invoices::{UpoFile, in_background};
 use crate::keys::{digest, new_secret};
 
 pub struct NamedFile {
@@ -27,6 +27,17 @@ pub struct NamedFile {
 pub struct PdfLink {
     /// It is not stored, so it is known only now.
     pub token: String,
+}
+
+impl PdfLink {
+    pub(crate) fn random() -> Self {
+        Self { token: new_secret().replacen("sluza_", "", 1) }
+    }
+
+    /// `server` is the address at which buyers reach Sluza.
+    pub fn url(&self, server: &str) -> String {
+        format!("{}/shared/{}", server.trim_end_matches('/'), self.token)
+    }
 }
 
 /// A document with all that its PDF needs.
@@ -52,11 +63,6 @@ impl Printable {
     }
 }
 
-pub(crate) fn file_name(stem: &str, extension: &str) -> String {
-    let safe = |character: char| if character.is_ascii_alphanumeric() || character == '-' { character } else { '_' };
-    format!("{}.{extension}", stem.chars().take(100).map(safe).collect::<String>())
-}
-
 /// A logo that has gone missing must not keep a buyer from the invoice.
 pub(crate) async fn logo_of(directory: &Directory, store: Option<&Store>, context: &ContextId) -> Option<Vec<u8>> {
     let read = match directory.logo(context)? {
@@ -67,9 +73,13 @@ pub(crate) async fn logo_of(directory: &Directory, store: Option<&Store>, contex
 }
 
 impl App {
-    fn circumstances(&self, standing: Standing, languages: Languages) -> Circumstances {
+    pub(crate) fn circumstances(&self, filing_status: FilingStatus, languages: Languages) -> Circumstances {
         let environment = Some(self.environment()).filter(|own| *own != Environment::Production);
-        Circumstances { languages, standing, test_environment: environment.map(|own| own.to_string().to_uppercase()) }
+        Circumstances {
+            languages,
+            filing_status,
+            test_environment: environment.map(|own| own.to_string().to_uppercase()),
+        }
     }
 
     /// Only the seller's own invoices have its logo.
@@ -83,7 +93,7 @@ impl App {
 
     pub(crate) async fn printable(&self, invoice: &InvoiceRecord, languages: Languages) -> Result<Printable> {
         let (xml, logo) = (self.filed_xml(invoice).await?, self.logo(&invoice.context, Some(&invoice.seller)).await);
-        Ok(Printable { xml, circumstances: self.circumstances(invoice.standing(), languages), logo })
+        Ok(Printable { xml, circumstances: self.circumstances(invoice.filing_status(), languages), logo })
     }
 
     pub(crate) async fn printable_archived(
@@ -95,11 +105,11 @@ impl App {
         let own = &invoice.metadata;
         let seller = own.ksef_number.split('-').next().unwrap_or_default();
         let link = qr::invoice_link(self.environment().qr_host(), seller, own.issued_on, own.hash);
-        let standing = Standing::Accepted { ksef_number: own.ksef_number.to_string(), link };
+        let filing_status = FilingStatus::Accepted { ksef_number: own.ksef_number.to_string(), link };
         let logo = self.logo(&invoice.context, invoice.roles.contains(&Role::Seller).then_some(seller)).await;
         Ok(Printable {
             xml: self.archived_xml(caller, invoice).await?,
-            circumstances: self.circumstances(standing, languages),
+            circumstances: self.circumstances(filing_status, languages),
             logo,
         })
     }
@@ -121,30 +131,27 @@ impl App {
         self.printable_archived(caller, invoice, languages).await?.into_sheet().await
     }
 
-    /// Also says whether it is the invoice's own UPO. Its session's names other invoices too.
     pub async fn upo_pdf(
         &self,
         caller: &Caller,
         id: &str,
         time_limit: Duration,
         languages: Languages,
-    ) -> Result<(NamedFile, bool)> {
-        let invoice = self.invoice(caller, id).await?;
-        let upo = self.upo(caller, id, time_limit).await?;
-        let (stem, is_own) = (upo_stem(&invoice, &upo), matches!(upo, FoundUpo::Own(_)));
-        let (FoundUpo::Own(xml) | FoundUpo::Session(xml, _)) = upo;
-        let printable = Printable { xml, circumstances: self.circumstances(Standing::Preview, languages), logo: None };
-        Ok((printable.into_file(&stem).await?, is_own))
+    ) -> Result<UpoFile> {
+        let UpoFile { file, why_not_own } = self.upo(caller, id, time_limit).await?;
+        let circumstances = self.circumstances(FilingStatus::Preview, languages);
+        let printable = Printable { xml: file.content, circumstances, logo: None };
+        Ok(UpoFile { file: printable.into_file(file.name.trim_end_matches(".xml")).await?, why_not_own })
     }
 
     /// Anyone who has the token may fetch this one PDF, as it is at that time.
     pub async fn create_pdf_link(&self, caller: &Caller, id: &str) -> Result<PdfLink> {
         caller.check_may_write()?;
-        let token = new_secret().replacen("sluza_", "", 1);
         let invoice = self.invoice(caller, id).await?;
         self.record(caller.did(Action::LinkCreated).about_invoice(&invoice)).await?;
-        self.store.add_pdf_link(digest(&token), &invoice).await?;
-        Ok(PdfLink { token })
+        let link = PdfLink::random();
+        self.store.add_pdf_link(digest(&link.token), &invoice).await?;
+        Ok(link)
     }
 
     pub async fn count_pdf_links(&self, caller: &Caller, invoice: &InvoiceRecord) -> Result<usize> {
@@ -165,13 +172,5 @@ impl App {
         let invoice = invoice.filter(|own| self.directory.load().find(&own.context).is_some());
         let invoice = invoice.ok_or_else(|| AppError::not_found(RequestMessage::NoSuchInvoice))?;
         Ok((Caller::reader(format!("link to {}", invoice.context), Some(vec![invoice.context.clone()])), invoice))
-    }
-}
-
-/// A file is named for what it holds.
-pub(crate) fn upo_stem(invoice: &InvoiceRecord, upo: &FoundUpo) -> String {
-    match upo {
-        FoundUpo::Own(_) => format!("UPO-{}", invoice.number),
-        FoundUpo::Session(..) => format!("UPO-session-{}", invoice.ksef_session.as_deref().unwrap_or_default()),
     }
 }

@@ -1,6 +1,7 @@
 //! UPOs as files: each one once, however many invoices it proves.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use sluza_domain::{InvoiceRecord, KsefNumber, SessionRef};
 use sluza_store::{Store, StoreError};
@@ -9,7 +10,7 @@ use sluza_store::{Store, StoreError};
 pub(crate) struct UpoFiles {
     sessions: BTreeSet<SessionRef>,
     /// The name of the page that lists each KSeF number.
-    pages: BTreeMap<KsefNumber, String>,
+    pages: BTreeMap<KsefNumber, Arc<str>>,
 }
 
 /// A file name that is made of one of KSeF's references.
@@ -28,14 +29,15 @@ impl UpoFiles {
         let (Some(session), Some(number)) = (&invoice.ksef_session, &invoice.ksef_number) else { return Ok(None) };
         if !self.sessions.contains(session) {
             for (xml, page) in store.session_upo_pages(session).await?.into_iter().zip(1..) {
-                let (name, entries) = (xml_name(&format!("{session}-{page}")), sluza_ksef::upo::entries(&xml));
+                let name: Arc<str> = xml_name(&format!("{session}-{page}")).into();
+                let entries = sluza_ksef::upo::entries(&xml);
                 self.pages.extend(entries.into_iter().flatten().map(|entry| (entry.ksef_number, name.clone())));
                 self.sessions.insert(session.clone());
-                new.push((name, xml));
+                new.push((name.to_string(), xml));
             }
         }
         if let Some(name) = self.pages.get(number) {
-            return Ok(Some(name.clone()));
+            return Ok(Some(name.to_string()));
         }
         let Some(xml) = store.invoice_upo(invoice.key).await? else { return Ok(None) };
         new.push((xml_name(number), xml));

@@ -23,6 +23,8 @@ pub struct WorkerSettings {
     pub webhooks: Vec<WebhookSettings>,
     pub allows_private_webhooks: bool,
     pub thresholds: Thresholds,
+    /// The data folder, if the store is in PostgreSQL instead.
+    pub unused_folder: Option<PathBuf>,
 }
 
 pub struct Workers {
@@ -30,6 +32,7 @@ pub struct Workers {
     endpoints: Vec<Endpoint>,
     inbox: Option<Inbox>,
     thresholds: Thresholds,
+    unused_folder: Option<PathBuf>,
 }
 
 impl Workers {
@@ -41,21 +44,29 @@ impl Workers {
         for endpoint in &endpoints {
             endpoint.register(app.engine.store()).await.map_err(|error| SetupError(error.to_string()))?;
         }
-        Ok(Self { app, endpoints, inbox: Inbox::prepare(settings)?, thresholds: settings.thresholds })
+        Ok(Self {
+            app,
+            endpoints,
+            inbox: Inbox::prepare(settings)?,
+            thresholds: settings.thresholds,
+            unused_folder: settings.unused_folder.clone(),
+        })
     }
 
     /// Returns after [`App::stop`].
     pub async fn run(self) {
-        let Self { app, endpoints, inbox, thresholds } = &self;
+        let Self { app, endpoints, inbox, thresholds, unused_folder } = &self;
         let loops = async {
             tokio::join!(
                 app.answer_waiters(),
-                app.watch_for_alerts(*thresholds),
+                app.watch_for_alerts(*thresholds, unused_folder.as_deref()),
                 app.watch_the_store(),
                 app.watch_tokens(),
                 app.follow_contexts(),
+                app.reread_credentials_after_retries(),
                 app.renew_certificates(),
                 app.index_numbers(),
+                app.keep_the_store_tidy(),
                 join_all(endpoints.iter().map(|endpoint| endpoint.deliver_unstored_alerts(app))),
                 app.convert_drafts(),
                 app.write_numbers_back(),

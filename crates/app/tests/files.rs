@@ -28,7 +28,7 @@ fn utf_16(start: &str) -> Vec<u8> {
 }
 
 fn check(bytes: &[u8]) -> Result<Checked, Vec<Finding>> {
-    Checker { checks_nips: true, ..Checker::default() }.check(bytes.to_vec(), TODAY)
+    Checker { checks_nips: true, ..Checker::default() }.check(bytes, TODAY)
 }
 
 #[test]

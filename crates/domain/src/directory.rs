@@ -1,13 +1,12 @@
 //! The known contexts by id and by name, and the rule for which of them files an invoice.
 
-use crate::tenants::{Lifecycle, StoredContext};
-use sluza_invoice::issuing::SellerDetails;
-use std::collections::BTreeMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use sluza_invoice::Nip;
+use sluza_invoice::issuing::SellerDetails;
 
+use crate::tenants::{Lifecycle, StoredContext};
 use crate::{ContextId, Reason, ReasonCode, RequestMessage};
 
 #[derive(Clone, Default)]

@@ -6,12 +6,15 @@
 pub mod alerts;
 mod api_key;
 mod call_failure;
+pub mod collective_id;
 mod directory;
 mod ids;
 pub mod invoice;
 mod message;
 pub mod planning;
 mod reason;
+mod refusal;
+pub mod search;
 pub mod session;
 pub mod sync;
 mod telemetry;
@@ -24,16 +27,17 @@ pub use call_failure::CallFailure;
 pub use directory::{Directory, LogoSource};
 pub use ids::{ContextId, CredentialId, InvoiceId, InvoiceKey, SessionId};
 pub use invoice::{
-    Acceptance, Admission, ChangeKind, ChangeRecord, Filter, InvoiceChange, InvoiceRecord, Mode, Page, Position,
-    Progress, State, Submission, SubmitOptions,
+    Acceptance, Admission, ChangeKind, ChangeRecord, DeadlineFilter, Filter, InvoiceChange, InvoiceRecord, Mode, Page,
+    Position, Progress, State, Submission, SubmitOptions,
 };
 pub use message::{
-    CallMessage, ConflictAdvice, CredentialMessage, DiagnosisMessage, FilingMessage, Message, RequestMessage,
-    StripeMessage, SyncMessage, TenantMessage,
+    CallMessage, CollectiveMessage, ConflictAdvice, CredentialMessage, DiagnosisMessage, FilingMessage, Message,
+    RequestMessage, StripeMessage, SyncMessage, TenantMessage,
 };
 pub use reason::{Reason, ReasonCode};
+pub use refusal::{Dismissal, NewRefusal, Refusal, RefusalFilter};
 pub use session::{AttemptRecord, AttemptUpdate, DuplicateOf, OpenAttempt, Outcome, Phase, Session, SessionKind};
 pub use sluza_ksef::{InvoiceRef, KsefNumber, SessionRef};
 pub use telemetry::{Counts, Incident, Measure, MinuteTraffic, Notice, Recovery, Series, Total, Traffic, minute_of};
 pub use timing::{Schedule, TIME_BUDGET, Timing};
-pub use waiting::{Wait, WaitCause, WaitStatus};
+pub use waiting::{InvoiceWait, QueuePlace, Wait, WaitCause, WaitStatus};

@@ -2,7 +2,7 @@
 //!
 //! `sluza_app::messages` words each one when it is shown, in the reader's language and with a remedy
 //! that the reader can use. Messages are stored as JSON, so a released variant or field keeps its name.
-//! A field called `text` holds KSeF's own words, and one called `cause` those of the system or a library.
+//! A field called `text` holds KSeF's or Stripe's own words, and one called `cause` those of the system or a library.
 
 use jiff::Timestamp;
 use jiff::civil::Date;
@@ -26,6 +26,7 @@ pub enum Message {
     Stripe(StripeMessage),
     Diagnosis(DiagnosisMessage),
     Tenant(TenantMessage),
+    Collective(CollectiveMessage),
 }
 
 impl Default for Message {
@@ -88,7 +89,8 @@ messages! {
         ChallengeMayHaveExpired,
         NoPublicKey,
         BatchTooLarge,
-        BatchDissolved, NoTemporaryFile { cause: String },
+        BatchDissolved,
+        NoTemporaryFile { cause: String },
         BatchOfAnotherCredential,
         BatchNotRebuilt,
         BatchPartUnknown,
@@ -125,6 +127,7 @@ messages! {
 messages! {
     /// What has become of an invoice or of one attempt to file it.
     Filing(FilingMessage) {
+        StoredBytesChanged,
         LoginFailed { why: Box<Message> },
         Forbidden { reason: ForbiddenReason, text: String },
         RateLimited { times: u32 },
@@ -135,7 +138,9 @@ messages! {
         AbsentFromSession { status: u16, text: String },
         Rejected { status: u16, text: String },
         UnknownStatus { status: u16, text: String },
-        NoResult, ResultUnproven { counted: usize, listed: usize }, SentAgainUnproven,
+        NoResult,
+        ResultUnproven { counted: usize, listed: usize },
+        SentAgainUnproven,
         SenderStopped,
         SubmittedAgain,
         OriginalBlocked,
@@ -152,6 +157,9 @@ messages! {
 messages! {
     /// Why a caller's request is refused, or a note on how it was carried out.
     Request(RequestMessage) {
+        NeedsMonth,
+        MonthNotBegun,
+        ExportLacksChanged { count: usize },
         NoContextForIssuer { issuer: String },
         NoContextOfKeyForIssuer { issuer: String },
         SeveralContextsForIssuer { issuer: String, contexts: Vec<ContextId> },
@@ -177,9 +185,19 @@ messages! {
         NotInArchive,
         UnknownCursor,
         NotRetryable { state: State },
+        NotDismissable { state: State },
+        NoSuchRefusal,
+        NotOneOf { field: String, choices: String },
+        NotATime { field: String },
+        UnusedStoreHasWork { folder: String, unfiled: usize },
+        UnusedStore { folder: String },
+        UnusedStoreUnreadable { folder: String, cause: String },
+        FormOutdated,
         CannotCancelAccepted,
         CannotCancelOffline,
-        CancellationDeferred, CannotCancelMoved, NotStorable { cause: String },
+        CancellationDeferred,
+        CannotCancelMoved,
+        NotStorable { cause: String },
         NotConverted,
         CheckedWithoutLookups,
         NoExchangeRate { currency: String, day: Date, cause: Option<String> },
@@ -192,6 +210,7 @@ messages! {
         NotAMonth,
         NotARole,
         NotAnAmount { typed: String },
+        ExportIsFiltered,
         ZipNeedsMonth,
         ZipNeedsContext,
         InvalidKeyName { max_chars: usize },
@@ -276,6 +295,20 @@ messages! {
         Unreachable { cause: String },
         UnreadableReply,
         Answered { status: String },
+        Refused { status: u16, text: String },
+        NeedsOss { percent: String, country: String },
+        NegativeProration,
+        Unpaid,
+        BeforeKsef { issued_on: Date, since: Date },
+        ZeroTotal,
+        OnlyCredits,
+        OriginalVoided { source_id: String },
+        CreditWithoutInvoice { source_id: String, amount: String },
+        NeverFiled,
+        NothingLeft,
+        NotVoided,
+        CorrectedWithOthers { number: String },
+        PaymentUnknown { why: Box<Message> },
     }
 }
 
@@ -345,6 +378,22 @@ messages! {
         CertificatePending { name: String },
         CredentialReplacedMeanwhile,
         KeyIsNotInAFile,
+    }
+}
+
+messages! {
+    /// Why a collective identifier was not made or found.
+    Collective(CollectiveMessage) {
+        WrongCount { given: usize, most: usize },
+        NotAKsefNumber { typed: String },
+        OtherSeller { number: KsefNumber },
+        Repeated { number: KsefNumber },
+        InTooMany { number: KsefNumber, most: usize },
+        WhichContext,
+        NotOffered,
+        ListTooLong,
+        NoSuchIdentifier,
+        OutcomeUnknown,
     }
 }
 

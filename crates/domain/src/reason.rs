@@ -30,6 +30,7 @@ pub enum ReasonCode {
     NoPermission,
     AttachmentNotAllowed,
     InvalidInvoice,
+    StoredBytesChanged,
 
     // A caller's request.
     NoContext,
@@ -42,6 +43,7 @@ pub enum ReasonCode {
     ReadOnly,
     OperatorOnly,
     NotBlocked,
+    NotRejected,
     TooLate,
     NotAccepted,
     NotConverted,
@@ -57,6 +59,10 @@ pub enum ReasonCode {
     InvalidCredential,
     NoEncryptionKey,
     NoCertificate,
+
+    // Collective identifiers.
+    InvalidCollectiveId,
+    KsefCallFailed,
 
     // Sync.
     ExportFailing,
@@ -87,6 +93,14 @@ pub enum ReasonCode {
     NoExchangeRate,
     NoApiKey,
     StripeUnavailable,
+    StripeRefused,
+    Unpaid,
+    BeforeKsef,
+    ZeroTotal,
+    OnlyCredits,
+    OriginalVoided,
+    NothingLeft,
+    NotVoided,
 
     /// What the checks found in a file. Its name is the finding's.
     File(FindingCode),

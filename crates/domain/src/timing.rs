@@ -8,6 +8,8 @@ use std::time::Duration;
 use sluza_limiter::Moment;
 
 const MINUTE: Duration = Duration::from_secs(60);
+/// The waits between the tries of a webhook, in seconds: a little over three days in all.
+const DELIVERY_DELAYS: [u64; 11] = [2, 10, 60, 300, 1_800, 7_200, 18_000, 36_000, 50_400, 72_000, 86_400];
 
 pub const TIME_BUDGET: Duration = Duration::from_secs(24 * 3600);
 const LONGEST_DELAY: Duration = Duration::from_secs(5 * 60);
@@ -19,6 +21,19 @@ const DELAY_AFTER_BUDGET: Duration = Duration::from_secs(30 * 60);
 pub struct Schedule {
     pub due_at: Moment,
     pub waited: Duration,
+}
+
+impl Schedule {
+    /// The next try of a draft or of a write-back to Stripe. Each wait is half of those before it together.
+    pub fn for_draft(now: Moment, waited: Duration) -> Self {
+        let delay = (waited / 2).clamp(Duration::from_secs(1), LONGEST_DELAY);
+        Self { due_at: now + delay, waited: waited + delay }
+    }
+
+    /// The same for a draft that awaits another invoice. That invoice's end wakes it, so it need not ask often.
+    pub fn for_dependent_draft(now: Moment, waited: Duration) -> Self {
+        Self::for_draft(now, waited.max(MINUTE))
+    }
 }
 
 /// The current time and a random number in `0..1`, so that rules need no clock and no generator.
@@ -62,7 +77,27 @@ impl Timing {
         Schedule { waited: Duration::ZERO, ..self.after(delay, Duration::ZERO) }
     }
 
+    /// The next try of a webhook that has failed `tries` times, or `None` if it is given up.
+    pub fn next_delivery(self, tries: u32, retry_after: Duration) -> Option<Moment> {
+        let delay = Duration::from_secs(*DELIVERY_DELAYS.get(tries.saturating_sub(1) as usize)?);
+        Some(self.after(delay, Duration::ZERO).due_at.max(self.now + retry_after))
+    }
+
     fn capped(self, delay: Duration, waited: Duration) -> Schedule {
         self.after(if waited >= TIME_BUDGET { DELAY_AFTER_BUDGET } else { delay.min(LONGEST_DELAY) }, waited)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_webhook_is_tried_for_three_days_and_never_before_its_receiver_allows() {
+        let timing = Timing { now: Moment::default(), jitter: 0.0 };
+        let delays =
+            (1..).map_while(|tries| timing.next_delivery(tries, Duration::ZERO)).map(|at| at.since(timing.now));
+        assert_eq!(delays.sum::<Duration>().as_secs() / 3600, 75);
+        assert_eq!(timing.next_delivery(1, MINUTE), Some(timing.now + MINUTE));
     }
 }

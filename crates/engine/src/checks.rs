@@ -1,6 +1,5 @@
 //! Trying a context's credential for an operator: whether it logs in, what it may do, and when it ends.
 
-use crate::client::ContextClient;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +11,7 @@ use sluza_ksef::{Call, ForbiddenReason, sessions};
 use sluza_store::StoreError;
 use tokio::time::timeout;
 
-use crate::client::{CallError, Limits, TokenExpiry};
+use crate::client::{CallError, ContextClient, Limits, TokenExpiry};
 use crate::process::lock;
 use crate::{Credential, Engine};
 
@@ -42,6 +41,12 @@ impl Login {
         };
         let (clock_error, egress_ip) = client.as_ksef_sees_us();
         LoginCheck { clock_error, egress_ip, has_logged_in: lacks_permission || result.is_ok(), result }
+    }
+
+    /// Logs in and waits for the quota, so that a call which follows at once is not held up. It sends nothing itself.
+    pub async fn wait_for_turn(&self, operation: sluza_ksef::Operation) -> Result<(), CallFailure> {
+        self.0.admit(operation).await.map_err(CallError::into_failure)?.refund().await;
+        Ok(())
     }
 
     /// A write is not reconciled if its reply is lost.

@@ -1,12 +1,11 @@
 //! The engine as its callers see it.
 
-use crate::process::lock;
-use sluza_domain::Reason;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use sluza_domain::{
-    Admission, CallMessage, ContextId, CredentialMessage, InvoiceRecord, Message, Recovery, Submission, SubmitOptions,
+    Admission, CallMessage, ContextId, CredentialMessage, InvoiceRecord, Message, Reason, Recovery, Submission,
+    SubmitOptions,
 };
 use sluza_invoice::Invoice;
 use sluza_ksef::{Certificate, Client};
@@ -14,7 +13,7 @@ use sluza_store::{Store, StoreError};
 
 use crate::client::ContextClient;
 use crate::filing::fetch_invoice_upo;
-use crate::process::Process;
+use crate::process::{Process, lock};
 use crate::worker::Worker;
 use crate::{Context, Credential, Limits, Pacing, Settings};
 

@@ -1,21 +1,19 @@
 //! What all contexts of one process share.
 
-use crate::client::PermitQueue;
-use crate::memory::MemoryBudget;
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
-use tokio::sync::Notify;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use sluza_domain::{ContextId, Measure, Recovery, Timing};
 use sluza_ksef::{Client, PublicKeys};
 use sluza_store::Store;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use crate::client::{Breaker, Pauses, Rev2};
+use crate::client::{Breaker, Pauses, PermitQueue, Rev2};
+use crate::memory::MemoryBudget;
 use crate::meter::Meter;
 use crate::{Execution, OfflineIssuer, Pacing};
 

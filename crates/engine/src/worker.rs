@@ -1,10 +1,6 @@
 //! Finding the contexts that have work, and taking as many of them as this process can work.
 
-use crate::node::Node;
-use crate::settings::ContextOptions;
-use sluza_store::ContextWork;
-use std::collections::BTreeSet;
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -12,13 +8,14 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use sluza_domain::ContextId;
 use sluza_limiter::Moment;
-use sluza_store::StoreError;
+use sluza_store::{ContextWork, StoreError};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use crate::client::ContextClient;
-use crate::client::MAX_FORMER;
+use crate::client::{ContextClient, MAX_FORMER};
+use crate::node::Node;
 use crate::process::{Process, lock};
+use crate::settings::ContextOptions;
 use crate::{Context, Credential};
 
 /// Enough to use the address's whole limit. More would only make each of them slower, and leave none to other nodes.

@@ -5,29 +5,25 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use arc_swap::ArcSwap;
+use arc_swap::{ArcSwap, ArcSwapOption};
 use http_body_util::{BodyExt, Limited};
-use jsonwebtoken::jwk::{AlgorithmParameters, Jwk, PublicKeyUse};
-use jsonwebtoken::{Algorithm, DecodingKey};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use sluza_http::SettingsError;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::Instant;
 use url::{Host, Url};
 
+use crate::keys::{Error, Key, json, read_keys};
 use crate::metrics::Metrics;
 use crate::settings::AuthoritySettings;
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_DOCUMENT_BYTES: usize = 1 << 20;
-const MAX_KEYS: usize = 100;
+const USER_AGENT: &str = concat!("sluza/", env!("CARGO_PKG_VERSION"));
 /// The least time between fetches that tokens ask for, and between tries while the authority is down.
 const REFETCH_INTERVAL: Duration = Duration::from_secs(10);
 /// The same while there is no key at all, so that nobody can get in.
 const FIRST_FETCH_INTERVAL: Duration = Duration::from_secs(1);
-
-type Error = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum KeySource {
@@ -36,14 +32,11 @@ pub(crate) enum KeySource {
     File(PathBuf),
 }
 
-pub(crate) struct Key {
-    jwk: Jwk,
-    pub(crate) decoding: DecodingKey,
-}
-
 /// A key that stays in the set keeps its `Arc`, so a cached token can tell that its key is still trusted.
 pub(crate) struct KeySet {
-    issuer: String,
+    name: String,
+    /// The issuer that its discovery document states.
+    pub(crate) stated_issuer: ArcSwapOption<String>,
     pub(crate) source: KeySource,
     pub(crate) keys: ArcSwap<Vec<Arc<Key>>>,
     /// Held during a fetch, so that all who need one share it.
@@ -60,11 +53,18 @@ struct Fetches {
 }
 
 impl KeySource {
-    pub(crate) fn of(authority: &AuthoritySettings, folder: &std::path::Path) -> Result<Self, SettingsError> {
-        let fail = |cause: &str| SettingsError::of(&format!("the authority {}", authority.issuer), cause);
+    /// `issuer` is the authority's, with a tenant filled in.
+    pub(crate) fn of(
+        authority: &AuthoritySettings,
+        issuer: Option<&str>,
+        folder: &std::path::Path,
+    ) -> Result<Self, SettingsError> {
+        let fail = |cause: &str| SettingsError::of(&format!("the authority {}", authority.name()), cause);
         let source = match (&authority.discovery_url, &authority.jwks_url, &authority.jwks_file) {
+            (None, ..) if issuer.is_none() => return Err(fail("give an issuer, or a discovery_url that states it")),
             (None, None, None) => {
-                let url = format!("{}/.well-known/openid-configuration", authority.issuer.trim_end_matches('/'));
+                let url =
+                    format!("{}/.well-known/openid-configuration", issuer.unwrap_or_default().trim_end_matches('/'));
                 Self::Discovery(
                     url.parse().map_err(|_| fail("the issuer is not a URL, so give a jwks_url or a jwks_file"))?,
                 )
@@ -92,39 +92,9 @@ fn is_plain_loopback(url: &Url) -> bool {
         })
 }
 
-impl Key {
-    /// `None` unless it is a public RSA or EC key for signatures. A shared secret is never one.
-    fn read(jwk: serde_json::Value) -> Option<Self> {
-        let jwk: Jwk = serde_json::from_value(jwk).ok()?;
-        let is_public = matches!(jwk.algorithm, AlgorithmParameters::RSA(_) | AlgorithmParameters::EllipticCurve(_));
-        let signs = jwk.common.public_key_use.as_ref().is_none_or(|purpose| *purpose == PublicKeyUse::Signature);
-        Some(Self { decoding: DecodingKey::from_jwk(&jwk).ok().filter(|_| is_public && signs)?, jwk })
-    }
-
-    pub(crate) fn id(&self) -> Option<&str> {
-        self.jwk.common.key_id.as_deref()
-    }
-
-    pub(crate) fn allows(&self, algorithm: Algorithm) -> bool {
-        self.decoding.family() == algorithm.family()
-            && self.jwk.common.key_algorithm.is_none_or(|only| only == algorithm.into())
-    }
-}
-
-fn read_keys(document: &[u8]) -> Result<Vec<Key>, Error> {
-    #[derive(Deserialize)]
-    struct Document {
-        keys: Vec<serde_json::Value>,
-    }
-    Ok(json::<Document>(document)?.keys.into_iter().filter_map(Key::read).take(MAX_KEYS).collect())
-}
-
-fn json<T: DeserializeOwned>(document: &[u8]) -> Result<T, Error> {
-    Ok(serde_json::from_slice(document.strip_prefix("\u{feff}".as_bytes()).unwrap_or(document))?)
-}
-
 async fn download(url: &Url) -> Result<bytes::Bytes, Error> {
-    let builder = reqwest::Client::builder().timeout(FETCH_TIMEOUT).https_only(!is_plain_loopback(url));
+    let builder =
+        reqwest::Client::builder().user_agent(USER_AGENT).timeout(FETCH_TIMEOUT).https_only(!is_plain_loopback(url));
     let builder =
         if is_plain_loopback(url) { builder.no_proxy().redirect(reqwest::redirect::Policy::none()) } else { builder };
     let reply = builder.build()?.get(url.clone()).send().await?.error_for_status()?;
@@ -133,7 +103,7 @@ async fn download(url: &Url) -> Result<bytes::Bytes, Error> {
 
 impl KeySet {
     /// Keys in a file are read at once, so that a wrong file is a mistake in the settings.
-    pub(crate) fn new(issuer: &str, source: KeySource, metrics: Arc<Metrics>) -> Result<Self, SettingsError> {
+    pub(crate) fn new(name: &str, source: KeySource, metrics: Arc<Metrics>) -> Result<Self, SettingsError> {
         let mut keys = Vec::new();
         if let KeySource::File(file) = &source {
             let fail = |cause: Error| SettingsError::of(&format!("jwks_file {}", file.display()), cause);
@@ -144,7 +114,8 @@ impl KeySet {
         }
         let keys = ArcSwap::from_pointee(keys.into_iter().map(Arc::new).collect());
         Ok(Self {
-            issuer: issuer.to_owned(),
+            name: name.to_owned(),
+            stated_issuer: ArcSwapOption::empty(),
             source,
             keys,
             fetches: Arc::default(),
@@ -182,7 +153,7 @@ impl KeySet {
     async fn fetch(self: Arc<Self>, mut fetches: OwnedMutexGuard<Fetches>) {
         let fetched = self.load().await;
         fetches.tried_at = Some(Instant::now());
-        self.metrics.count_key_fetch(&self.issuer, fetched.is_ok());
+        self.metrics.count_key_fetch(&self.name, fetched.is_ok());
         match fetched {
             Ok(keys) => {
                 let old = self.keys.load_full();
@@ -197,7 +168,7 @@ impl KeySet {
                     std::iter::successors(Some(&*error as &dyn std::error::Error), |error| (*error).source()).last();
                 let cause = cause.map(ToString::to_string);
                 tracing::warn!(
-                    issuer = self.issuer,
+                    issuer = self.name,
                     cause,
                     "cannot fetch the authority's keys; if there are earlier ones, they stay in use"
                 );
@@ -209,12 +180,14 @@ impl KeySet {
         #[derive(Deserialize)]
         struct Discovery {
             jwks_uri: Url,
+            issuer: Option<String>,
         }
         match &self.source {
             KeySource::File(file) => read_keys(&tokio::fs::read(file).await?),
             KeySource::Jwks(url) => read_keys(&download(url).await?),
             KeySource::Discovery(url) => {
-                let Discovery { jwks_uri } = json(&download(url).await?)?;
+                let Discovery { jwks_uri, issuer } = json(&download(url).await?)?;
+                self.stated_issuer.store(issuer.map(Arc::new));
                 if is_plain_loopback(&jwks_uri) && !is_plain_loopback(url) {
                     return Err("its jwks_uri is not https://".into());
                 }

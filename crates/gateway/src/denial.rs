@@ -13,6 +13,8 @@ use sluza_http::headers;
 pub(crate) enum Denial {
     HeadersTooLarge,
     BadPath,
+    NoRoute,
+    RepeatedHeader,
     NoToken,
     BadToken(&'static str),
     NoCustomer,
@@ -26,6 +28,8 @@ pub(crate) enum Denial {
 }
 
 impl Denial {
+    pub(crate) const LACKS_CLAIM: Self = Self::BadToken("it lacks a required claim");
+
     pub(crate) fn retry_after(self) -> Option<u64> {
         match self {
             Self::OverLimit(wait) => Some(headers::retry_after_seconds(wait)),
@@ -34,11 +38,14 @@ impl Denial {
         }
     }
 
-    pub(crate) fn into_response(self) -> Response<Full<Bytes>> {
+    /// `instead` replaces the status and the message of the answer to a missing or bad token.
+    pub(crate) fn into_response(self, instead: &(Option<StatusCode>, Option<String>)) -> Response<Full<Bytes>> {
         let seconds = self.retry_after();
         let (status, message): (StatusCode, &str) = match self {
             Self::HeadersTooLarge => (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "The headers are too large."),
             Self::BadPath => (StatusCode::BAD_REQUEST, "The path is ambiguous."),
+            Self::NoRoute => (StatusCode::NOT_FOUND, "Resource not found."),
+            Self::RepeatedHeader => (StatusCode::BAD_REQUEST, "A header that identifies the caller is given twice."),
             Self::NoToken => (StatusCode::UNAUTHORIZED, "JWT not present."),
             Self::BadToken(why) => (StatusCode::UNAUTHORIZED, &format!("Invalid JWT: {why}.")),
             Self::NoCustomer => (StatusCode::BAD_REQUEST, "This operation needs a valid customer identifier."),
@@ -56,6 +63,10 @@ impl Denial {
             Self::Unavailable(why) => (StatusCode::SERVICE_UNAVAILABLE, why),
             Self::BadGateway => (StatusCode::BAD_GATEWAY, "The backend gave no answer."),
             Self::GatewayTimeout => (StatusCode::GATEWAY_TIMEOUT, "The backend did not answer in time."),
+        };
+        let (status, message) = match status {
+            StatusCode::UNAUTHORIZED => (instead.0.unwrap_or(status), instead.1.as_deref().unwrap_or(message)),
+            _ => (status, message),
         };
         let mut response = Response::new(
             format!(r#"{{"statusCode":{},"message":{}}}"#, status.as_u16(), serde_json::Value::from(message)).into(),

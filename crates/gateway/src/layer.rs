@@ -1,5 +1,6 @@
 //! The eConnect policy as a tower layer: validate the JWT, find the counter, reserve, forward, and refund if necessary.
 
+use std::net::IpAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -12,18 +13,19 @@ use http::{HeaderMap, Method, Request, Response, StatusCode};
 use http_body_util::{Either, Full};
 use sluza_http::headers;
 use sluza_http::path::{AmbiguousPath, Path};
-use sluza_limiter::Claim;
 use tower::{Layer, Service, ServiceExt};
 
 use crate::access_log::{AccessLog, Entry};
 use crate::counters::{Counters, Reservation};
 use crate::denial::Denial;
-use crate::forwarding;
 use crate::in_flight::{Flight, InFlight};
+use crate::limits::Charge;
 use crate::metrics::Metrics;
-use crate::policy::{Charge, Policy, Route};
+use crate::policy::Policy;
 use crate::proxy::Forward;
-use crate::settings::LimitBy;
+use crate::route::Route;
+use crate::tokens::Identity;
+use crate::{cors, forwarding};
 
 /// The current policy, and all that outlives a reload.
 pub(crate) struct Guard {
@@ -50,7 +52,8 @@ impl<S> Layer<S> for PolicyLayer {
     }
 }
 
-impl<S, In, Out> Service<Request<In>> for Policed<S>
+/// A request comes with its client's address.
+impl<S, In, Out> Service<(Request<In>, IpAddr)> for Policed<S>
 where
     S: Service<Forward<In>, Response = Response<Out>, Error = Denial, Future: Send> + Clone + Send + 'static,
     In: Send + 'static,
@@ -65,9 +68,9 @@ where
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, request: Request<In>) -> Self::Future {
+    fn call(&mut self, (request, client): (Request<In>, IpAddr)) -> Self::Future {
         let Self { guard, inner } = self.clone();
-        SeenThrough(Some(Box::pin(async move { Ok(guard.handle(request, inner).await) })))
+        SeenThrough(Some(Box::pin(async move { Ok(guard.handle(request, client, inner).await) })))
     }
 }
 
@@ -102,116 +105,182 @@ impl<T: Send> Drop for SeenThrough<T> {
 struct Passage<'a> {
     guard: &'a Guard,
     policy: &'a Policy,
+    route: &'a Route,
     began: Instant,
     method: Method,
     path: &'a str,
-    charge: Option<Charge>,
+    identity: Option<Arc<Identity>>,
+    /// Up to the one that has refused it.
+    charged: Vec<Charged<'a>>,
     flight: Option<Flight<'a>>,
-    reservation: Option<Reservation>,
-    remaining: u32,
     denial: Option<Denial>,
+    is_preflight: bool,
     status: Option<StatusCode>,
 }
 
+struct Charged<'a> {
+    charge: Charge<'a>,
+    reservation: Option<Reservation>,
+    remaining: u32,
+}
+
 impl Guard {
-    async fn handle<S, In, Out>(&self, request: Request<In>, inner: S) -> Response<Either<Out, Full<Bytes>>>
+    async fn handle<S, In, Out>(
+        &self,
+        mut request: Request<In>,
+        client: IpAddr,
+        inner: S,
+    ) -> Response<Either<Out, Full<Bytes>>>
     where
         S: Service<Forward<In>, Response = Response<Out>, Error = Denial>,
     {
         let (policy, uri) = (self.policy.load_full(), request.uri().clone());
+        let (path, preflight) = (Path::read(uri.path()), cors::preflight_for(request.method(), request.headers()));
+        let route_of = |method: &Method| path.as_ref().map_or(&policy.default_route, |path| policy.route(method, path));
+        // A preflight that the gateway answers belongs to the route of the call that it asks about.
+        let answered =
+            preflight.as_ref().map(route_of).filter(|route| route.cors.is_some() && !policy.settings.observe_only);
+        let route = answered.unwrap_or_else(|| route_of(request.method()));
         let mut passage = Passage {
             guard: self,
             policy: &policy,
+            route,
             began: Instant::now(),
             method: request.method().clone(),
             path: uri.path(),
-            charge: None,
+            identity: None,
+            charged: Vec::new(),
             flight: None,
-            reservation: None,
-            remaining: 0,
             denial: None,
+            is_preflight: answered.is_some(),
             status: None,
         };
-        let path = Path::read(uri.path());
-        let route: &Route = path.as_ref().map_or(&policy.default_route, |path| policy.route(request.method(), path));
-        passage.denial = match (&path, route.limit_by) {
+        let origin = route.cors.as_ref().and_then(|cors| cors.allowed_origin(request.headers()));
+        passage.denial = match &path {
             // A tunnel is never opened, not even while observing.
-            _ if request.method() == Method::CONNECT => return Denial::BadPath.into_response().map(Either::Right),
-            _ if forwarding::are_too_large(request.headers()) => Some(Denial::HeadersTooLarge),
-            (Err(AmbiguousPath), _) => Some(Denial::BadPath),
-            (Ok(path), Some(limit_by)) if !policy.is_allowed_preflight(request.method(), request.headers()) => {
-                passage.admit(limit_by, request.headers(), path).await.err()
+            _ if request.method() == Method::CONNECT => {
+                return Denial::BadPath.into_response(&route.refusal).map(Either::Right);
             }
-            _ => None,
+            _ if forwarding::are_too_large(request.headers()) => Some(Denial::HeadersTooLarge),
+            Err(AmbiguousPath) => Some(Denial::BadPath),
+            _ if route.upstream.is_none() => Some(Denial::NoRoute),
+            _ if passage.is_preflight || (preflight.is_some() && policy.settings.allow_preflight) => None,
+            Ok(path) => passage.admit(request.headers(), path, client).await.err(),
         };
 
-        let answer = match passage.denial.filter(|_| !policy.settings.observe_only) {
-            Some(denial) => Err(denial),
-            None => {
-                let path = path.as_ref().map_or(uri.path(), |path| &path.resolved);
-                match route.upstream.aim(request, path) {
-                    Ok(request) => inner.oneshot(Forward { request, policy: policy.clone() }).await,
+        let answer = match (passage.denial.filter(|_| !policy.settings.observe_only), &route.cors, &route.upstream) {
+            (Some(denial), ..) => Err(denial),
+            (None, Some(cors), _) if passage.is_preflight => {
+                Ok(cors.answer_preflight(request.headers()).map(Either::Right))
+            }
+            (None, _, None) => Err(Denial::NoRoute),
+            (None, _, Some(upstream)) => {
+                let path = path.as_ref().map_or(Ok(uri.path()), |path| route.forwarded_path(path));
+                match path.and_then(|path| upstream.aim(&mut request, path)) {
+                    Ok(pool) => {
+                        policy.remove_forged_claims(request.headers_mut());
+                        route.edit_request(passage.identity.as_deref(), request.headers_mut());
+                        let reply = inner.oneshot(Forward { request, pool, policy: policy.clone() }).await;
+                        reply.map(|mut reply| {
+                            route.response_edits.apply(reply.headers_mut());
+                            reply.map(Either::Left)
+                        })
+                    }
                     Err(denial) => Err(denial),
                 }
             }
         };
-        let mut response = match answer {
-            Ok(response) => response.map(Either::Left),
-            Err(denial) => denial.into_response().map(Either::Right),
-        };
+        let mut response = answer.unwrap_or_else(|denial| denial.into_response(&route.refusal).map(Either::Right));
         passage.settle(response.status()).await;
-        if let Some(charge) = &passage.charge {
-            headers::show_quota(response.headers_mut(), charge.limit, passage.remaining);
+        passage.show_quotas(response.headers_mut());
+        if let Some(cors) = &route.cors {
+            cors.allow(origin, response.headers_mut());
         }
         response
     }
 }
 
-impl Charge {
-    fn claim(&self) -> Claim<'_> {
-        Claim { key: &self.key, windows: std::slice::from_ref(&self.window) }
-    }
-}
-
-impl Passage<'_> {
-    async fn admit(&mut self, limit_by: LimitBy, headers: &HeaderMap, path: &Path<'_>) -> Result<(), Denial> {
-        let Self { guard, policy, .. } = *self;
-        let identity = policy.identify(headers).await?;
-        let charge = self.charge.insert(policy.charge(limit_by, &identity, headers, path)?);
-        if let Some(caller) = &charge.on_behalf {
-            let flight =
-                guard.in_flight.enter((caller.clone(), charge.key.clone()), policy.settings.max_in_flight.get());
-            self.flight = Some(flight.ok_or(Denial::TooManyInFlight)?);
+impl<'a> Passage<'a> {
+    async fn admit(&mut self, headers: &HeaderMap, path: &Path<'_>, client: IpAddr) -> Result<(), Denial> {
+        let Self { guard, policy, route, .. } = *self;
+        self.identity = policy.identify(route, headers).await?;
+        if let Some((limit_by, identity)) = route.limit_by.zip(self.identity.as_deref()) {
+            let charge = policy.charge((route, limit_by), identity, headers, path)?;
+            if !charge.not_counted.is_empty() {
+                let pair = (identity.key()?.clone(), charge.key.clone());
+                self.flight = guard.in_flight.enter(pair, policy.settings.max_in_flight.get());
+                if self.flight.is_none() {
+                    self.charged.push(Charged { charge, reservation: None, remaining: 0 });
+                    return Err(Denial::TooManyInFlight);
+                }
+            }
+            self.reserve(charge).await?;
         }
-        let reservation = guard.counters.reserve(charge.claim(), &policy.settings).await?;
-        self.remaining = reservation.remaining();
-        self.reservation = Some(reservation);
+        for limit in &route.limits {
+            let reserved = match limit.charge(self.identity.as_deref(), headers, client) {
+                Ok(charge) => self.reserve(charge).await,
+                Err(denial) => Err(denial),
+            };
+            if reserved.is_err() {
+                self.give_back(|_| true).await;
+                return reserved;
+            }
+        }
         Ok(())
     }
 
-    /// Gives a customer's place back after the backend's 401 or 403. Any other ending keeps it.
+    async fn reserve(&mut self, charge: Charge<'a>) -> Result<(), Denial> {
+        let reserved = self.guard.counters.reserve(&charge.key, charge.window, &self.policy.settings).await;
+        let (denial, remaining) =
+            (reserved.as_ref().err().copied(), reserved.as_ref().map_or(0, Reservation::remaining));
+        self.charged.push(Charged { charge, reservation: reserved.ok(), remaining });
+        denial.map_or(Ok(()), Err)
+    }
+
+    async fn give_back(&mut self, applies: impl Fn(&Charge<'_>) -> bool) {
+        for Charged { charge, reservation, remaining } in &mut self.charged {
+            if let Some(reservation) = reservation.take_if(|_| applies(charge)) {
+                let refund = self.guard.counters.refund(&charge.key, charge.window, reservation, &self.policy.settings);
+                Box::pin(refund).await;
+                // A count that is shown late never included this call.
+                *remaining += u32::from(charge.window.limit == charge.limit);
+            }
+        }
+    }
+
+    /// Gives a place back after a status that its limit does not count. Any other ending keeps it.
     async fn settle(&mut self, status: StatusCode) {
         self.status = Some(status);
-        if let (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, Some(charge @ Charge { on_behalf: Some(_), .. })) =
-            (status, &self.charge)
-            && let Some(reservation) = self.reservation.take()
-        {
-            self.guard.counters.refund(charge.claim(), reservation, &self.policy.settings).await;
-            // A count that is shown late never included this call.
-            self.remaining += u32::from(charge.window.limit == charge.limit);
+        self.give_back(|charge| charge.is_given_back_after(status)).await;
+    }
+
+    /// Of the limits that share a header, the one with the least left is shown.
+    fn show_quotas(&mut self, reply: &mut HeaderMap) {
+        let Some(last) = self.charged.last() else { return };
+        headers::remove_where(reply, |name| name.as_str().starts_with("x-ratelimit-"));
+        let wait = self.denial.filter(|_| !self.policy.settings.observe_only).and_then(Denial::retry_after);
+        if let Some((name, seconds)) = last.charge.shown_as.retry_after.as_ref().zip(wait) {
+            reply.insert(name, seconds.into());
+        }
+        self.charged.sort_by_key(|own| std::cmp::Reverse(own.remaining));
+        for Charged { charge, remaining, .. } in &self.charged {
+            reply.insert(&charge.shown_as.limit, charge.limit.into());
+            reply.insert(&charge.shown_as.remaining, (*remaining).into());
         }
     }
 }
 
 impl Drop for Passage<'_> {
     fn drop(&mut self) {
-        let limit_by = self
-            .charge
-            .as_ref()
-            .map_or("none", |charge| if charge.on_behalf.is_some() { "customer" } else { "identity" });
-        let decision = self.denial.map_or(if self.charge.is_some() { "admitted" } else { "public" }, <&str>::from);
+        let tightest = self.charged.last();
+        let decision = match self.denial {
+            Some(denial) => denial.into(),
+            None if self.is_preflight => "preflight",
+            None if tightest.is_some() || self.identity.is_some() => "admitted",
+            None => "public",
+        };
         let took = self.began.elapsed();
-        self.guard.metrics.count_request(limit_by, decision, self.status, took);
+        self.guard.metrics.count_request(tightest.map_or("none", |own| own.charge.kind), decision, self.status, took);
 
         let settings = &self.policy.settings;
         if settings.access_log || (settings.observe_only && self.denial.is_some()) {
@@ -219,11 +288,11 @@ impl Drop for Passage<'_> {
                 time: jiff::Timestamp::now(),
                 method: self.method.as_str(),
                 path: self.path,
-                key: self.charge.as_ref().map(|charge| &*charge.key),
+                key: tightest.map(|own| &*own.charge.key),
                 decision,
                 enforced: !settings.observe_only,
-                limit: self.charge.as_ref().map(|charge| charge.limit),
-                remaining: self.charge.as_ref().map(|_| self.remaining),
+                limit: tightest.map(|own| own.charge.limit),
+                remaining: tightest.map(|own| own.remaining),
                 status: self.status.map(|status| status.as_u16()),
                 millis: took.as_micros() as f64 / 1000.0,
             });

@@ -5,14 +5,20 @@
 
 mod access_log;
 mod authority;
+mod claims;
+mod cors;
 mod counters;
 mod denial;
 mod forwarding;
+pub mod import;
 mod in_flight;
+mod keys;
 mod layer;
+mod limits;
 mod metrics;
 mod policy;
 mod proxy;
+mod route;
 mod server;
 mod settings;
 mod tls;

@@ -1,51 +1,45 @@
 //! The settings in the form that requests use. A reload makes a new policy and swaps it in whole.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use http::header::{ACCESS_CONTROL_REQUEST_METHOD, AUTHORIZATION, ORIGIN};
-use http::{HeaderMap, Method};
-use sluza_http::path::{Path, Pattern};
-use sluza_http::{Conflict, CustomerFinder, SettingsError};
+use http::{HeaderMap, HeaderName, Method};
+use sluza_http::path::Path;
+use sluza_http::{Conflict, CustomerFinder, SettingsError, headers};
 use sluza_limiter::Window;
 use tokio_rustls::TlsAcceptor;
 
 use crate::Settings;
 use crate::denial::Denial;
+use crate::forwarding::Proxies;
+use crate::limits::Charge;
 use crate::metrics::Metrics;
-use crate::proxy::{Backends, Upstream};
+use crate::proxy::Backends;
+use crate::route::{Route, token_in};
 use crate::settings::{Accounting, LimitBy, RouteSettings};
 use crate::tokens::{Identity, Tokens};
+
+const REFUSED_BY_THE_BACKEND: &[RangeInclusive<u16>] = &[401..=401, 403..=403];
 
 pub(crate) struct Policy {
     pub(crate) settings: Settings,
     pub(crate) tokens: Tokens,
     pub(crate) backends: Backends,
+    pub(crate) proxies: Proxies,
     pub(crate) tls: Option<TlsAcceptor>,
     customers: CustomerFinder,
     customer_calls: HashMap<String, u32>,
     /// The most specific first.
     routes: Vec<Route>,
     pub(crate) default_route: Route,
+    /// The headers in which any route passes a claim on, with hyphens for underscores.
+    claim_headers: BTreeSet<String>,
 }
 
-pub(crate) struct Route {
-    pattern: Pattern,
-    spelling: Pattern,
-    methods: Vec<Method>,
-    pub(crate) upstream: Upstream,
-    /// `None` for a route that needs no token.
-    pub(crate) limit_by: Option<LimitBy>,
-}
-
-/// The counter that a request is charged to.
-pub(crate) struct Charge {
-    pub(crate) key: Arc<str>,
-    pub(crate) limit: u32,
-    /// What is enforced: `limit`, and one more where the count is shown late.
-    pub(crate) window: Window,
-    /// For a customer's counter, the identity that is calling. Its 401s and 403s are given back.
-    pub(crate) on_behalf: Option<Arc<str>>,
+/// CGI-style backends take both for the same header.
+fn with_hyphens(name: &HeaderName) -> String {
+    name.as_str().replace('_', "-")
 }
 
 impl Policy {
@@ -55,27 +49,28 @@ impl Policy {
         metrics: &Arc<Metrics>,
     ) -> Result<Self, SettingsError> {
         settings.check()?;
-        let upstream =
-            settings.upstream.as_ref().ok_or_else(|| SettingsError::of("upstream", "give the backend's URL"))?;
+        let has_own_upstreams =
+            !settings.routes.is_empty() && settings.routes.iter().all(|route| route.upstream.is_some());
+        if settings.upstream.is_none() && !has_own_upstreams {
+            return Err(SettingsError::of("upstream", "give the backend's URL"));
+        }
+        let backends = Backends::new(&settings, previous.map(|previous| &previous.backends))?;
+        let default_route =
+            Route::new(&RouteSettings { path: "/".into(), ..RouteSettings::default() }, &settings, &backends)?;
         let route = |route: &RouteSettings| {
-            let fail = |cause: String| SettingsError::of(&format!("the route {}", route.path), cause);
-            if route.public && route.limit_by.is_some() {
-                return Err(fail("a public route has no identity to count, so it takes no limit_by".into()));
-            }
-            let method =
-                |name: &String| name.to_uppercase().parse().map_err(|_| fail(format!("{name:?} is not a method")));
-            Ok(Route {
-                pattern: Pattern::parse(&route.path).map_err(fail)?,
-                spelling: Pattern::as_spelled(&route.path),
-                methods: route.methods.iter().map(method).collect::<Result<_, _>>()?,
-                upstream: Upstream::new(route.upstream.as_ref().unwrap_or(upstream))?,
-                limit_by: (!route.public).then(|| route.limit_by.unwrap_or(LimitBy::Auto)),
-            })
+            Route::new(route, &settings, &backends)
+                .map_err(|cause| SettingsError::of(&format!("the route {}", route.path), cause))
         };
         let mut routes: Vec<Route> = settings.routes.iter().map(route).collect::<Result<_, _>>()?;
         routes.sort_by_key(|route| std::cmp::Reverse((route.pattern.specificity(), !route.methods.is_empty())));
-        let everything =
-            RouteSettings { path: "/".into(), methods: Vec::new(), upstream: None, limit_by: None, public: false };
+        if settings.authorities.is_empty()
+            && (routes.is_empty() || routes.iter().any(|route| route.token_header.is_some()))
+        {
+            return Err(SettingsError::of(
+                "authorities",
+                "add a [[gateway.authorities]] table with the issuer of your tokens",
+            ));
+        }
 
         let customers = CustomerFinder::new(
             &settings.customer_header,
@@ -88,64 +83,62 @@ impl Policy {
                 .map(|id| (id, *calls))
                 .ok_or_else(|| SettingsError::of("customer_calls", format!("{id:?} is not a CustomerId")))
         };
+        let all = || routes.iter().chain([&default_route]);
+        let claims = all().flat_map(Route::claims).cloned().collect();
         Ok(Self {
-            default_route: route(&everything)?,
+            claim_headers: all().flat_map(|route| &route.claim_headers).map(|(name, _)| with_hyphens(name)).collect(),
+            default_route,
             routes,
             customer_calls: settings.customer_calls.iter().map(customer_limit).collect::<Result<_, _>>()?,
-            tokens: Tokens::new(&settings, previous.map(|previous| &previous.tokens), metrics)?,
-            backends: Backends::new(&settings, previous.map(|previous| &previous.backends))?,
+            tokens: Tokens::new(&settings, claims, previous.map(|previous| &previous.tokens), metrics)?,
+            proxies: Proxies::new(&settings)?,
             tls: sluza_http::tls::acceptor(
                 &settings.folder,
                 settings.tls_certificate.as_deref(),
                 settings.tls_private_key.as_deref(),
             )?,
+            backends,
             customers,
             settings,
         })
     }
 
     pub(crate) fn route(&self, method: &Method, path: &Path<'_>) -> &Route {
-        let fits = |route: &&Route| {
-            let takes = |method: &Method| route.methods.contains(method);
-            // Only the exact spelling is public; a backend might route another one elsewhere.
-            let is_plain = || route.spelling.begins(path.resolved.split('/').skip(1));
-            (route.methods.is_empty() || takes(method) || (method == Method::HEAD && takes(&Method::GET)))
-                && route.pattern.begins(&path.segments)
-                && (route.limit_by.is_some() || is_plain())
-        };
-        self.routes.iter().find(fits).unwrap_or(&self.default_route)
-    }
-
-    pub(crate) fn is_allowed_preflight(&self, method: &Method, headers: &HeaderMap) -> bool {
-        self.settings.allow_preflight
-            && method == Method::OPTIONS
-            && headers.contains_key(ORIGIN)
-            && headers.contains_key(ACCESS_CONTROL_REQUEST_METHOD)
-    }
-
-    pub(crate) async fn identify(&self, headers: &HeaderMap) -> Result<Arc<Identity>, Denial> {
-        let mut values = headers.get_all(AUTHORIZATION).iter();
-        let (scheme, token) = values
-            .next()
-            .and_then(|value| value.as_bytes().split_at_checked("Bearer ".len()))
-            .ok_or(Denial::NoToken)?;
-        if values.next().is_some() {
-            return Err(Denial::BadToken("there is more than one"));
+        // Another spelling must not get past a public route's limits through a wider public route.
+        let mut needs_token = false;
+        for route in self.routes.iter().filter(|route| route.covers(method, path)) {
+            if route.takes_spelling(path) && (route.token_header.is_some() || !needs_token) {
+                return route;
+            }
+            needs_token |= !route.limits.is_empty();
         }
-        if !scheme.eq_ignore_ascii_case(b"Bearer ") {
-            return Err(Denial::NoToken);
-        }
-        self.tokens.identify(token.trim_ascii(), &self.customers).await
+        &self.default_route
     }
 
-    pub(crate) fn charge(
+    /// On every route, since a backend may trust such a header wherever it comes.
+    pub(crate) fn remove_forged_claims(&self, headers: &mut HeaderMap) {
+        if !self.claim_headers.is_empty() {
+            headers::remove_where(headers, |name| self.claim_headers.contains(&with_hyphens(name)));
+        }
+    }
+
+    /// `None` on a route that needs no token.
+    pub(crate) async fn identify(&self, route: &Route, headers: &HeaderMap) -> Result<Option<Arc<Identity>>, Denial> {
+        let Some(name) = &route.token_header else { return Ok(None) };
+        let identity = self.tokens.identify(token_in(headers, name)?, &self.customers).await?;
+        route.check(&identity).map(|()| Some(identity))
+    }
+
+    /// The eConnect counter.
+    pub(crate) fn charge<'a>(
         &self,
-        limit_by: LimitBy,
+        (route, limit_by): (&'a Route, LimitBy),
         identity: &Identity,
         headers: &HeaderMap,
         path: &Path<'_>,
-    ) -> Result<Charge, Denial> {
-        let (settings, values) = (&self.settings, &self.settings.named_values);
+    ) -> Result<Charge<'a>, Denial> {
+        let (settings, values, own_key, shown_as) =
+            (&self.settings, &self.settings.named_values, identity.key()?, &route.shown_as);
         let customer = match limit_by {
             LimitBy::Identity => None,
             _ => self.customers.find(headers, path).map_err(|Conflict| Denial::ConflictingCustomers)?,
@@ -154,7 +147,14 @@ impl Policy {
             None if limit_by == LimitBy::Customer => Err(Denial::NoCustomer),
             None => {
                 let window = Window { limit: values.identity_calls, period: values.identity_period.0 };
-                Ok(Charge { key: identity.key.clone(), limit: window.limit, window, on_behalf: None })
+                Ok(Charge {
+                    key: own_key.clone(),
+                    kind: "identity",
+                    limit: window.limit,
+                    window,
+                    not_counted: &[],
+                    shown_as,
+                })
             }
             Some(id) if settings.customer_claim.is_some() && !identity.customers.contains(&id) => {
                 Err(Denial::NotTheTokensCustomer)
@@ -163,12 +163,8 @@ impl Policy {
                 let limit = self.customer_calls.get(&id).copied().unwrap_or(values.customer_calls);
                 let late = u32::from(settings.accounting == Accounting::Apim && limit > 0);
                 let window = Window { limit: limit.saturating_add(late), period: values.customer_period.0 };
-                Ok(Charge {
-                    key: ["customer:", &id].concat().into(),
-                    limit,
-                    window,
-                    on_behalf: Some(identity.key.clone()),
-                })
+                let key = ["customer:", &id].concat().into();
+                Ok(Charge { key, kind: "customer", limit, window, not_counted: REFUSED_BY_THE_BACKEND, shown_as })
             }
         }
     }

@@ -28,7 +28,7 @@ use crate::metrics::{self, Metrics};
 use crate::policy::Policy;
 use crate::{Settings, forwarding, proxy};
 
-/// How often the age of the authorities' keys is looked at.
+/// How often the ages of the authorities' keys and of idle connections are looked at.
 const KEY_TICK: Duration = Duration::from_millis(500);
 const SCRAPE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_SCRAPES: usize = 16;
@@ -74,6 +74,12 @@ impl Gateway {
         Ok(needing_restart)
     }
 
+    /// Fetches the authorities' keys, and fails if that shows that one of them would refuse every token. One that
+    /// cannot be reached is only logged.
+    pub async fn check_issuers(&self) -> Result<(), SettingsError> {
+        self.guard.policy.load_full().tokens.check_issuers().await
+    }
+
     pub async fn listen(&self) -> Result<Listening, SettingsError> {
         let bind = async |address: &String| {
             TcpListener::bind(address)
@@ -87,10 +93,11 @@ impl Gateway {
         Ok(Listening { gateway: self.clone(), listener: bind(&self.started_with.listen).await?, metrics_listener })
     }
 
-    async fn keep_keys_fresh(&self) {
+    async fn keep_up(&self) {
         loop {
             let policy = self.guard.policy.load_full();
             policy.tokens.refresh_keys_older_than(policy.settings.key_refresh.0);
+            policy.backends.close_idle_connections();
             drop(policy);
             sleep(KEY_TICK).await;
         }
@@ -124,7 +131,7 @@ fn warn_if_observing(settings: &Settings) {
 }
 
 impl Site for Guard {
-    type Body = Either<Incoming, Full<Bytes>>;
+    type Body = Either<proxy::ReplyBody, Full<Bytes>>;
     const MAKES_ROOM: bool = false;
 
     fn tls(&self) -> Option<TlsAcceptor> {
@@ -148,8 +155,8 @@ impl Site for Guard {
         mut request: Request<Watched<Incoming>>,
         peer: &Peer,
     ) -> impl Future<Output = Result<Response<Self::Body>, Infallible>> + Send + 'static + use<> {
-        forwarding::prepare(&mut request, peer, self.policy.load().settings.trust_forwarded);
-        PolicyLayer(self).layer(tower::service_fn(proxy::forward)).call(request)
+        let client = forwarding::prepare(&mut request, peer, &self.policy.load().proxies);
+        PolicyLayer(self).layer(tower::service_fn(proxy::forward)).call((request, client))
     }
 }
 
@@ -168,7 +175,8 @@ impl Listening {
         let max_connections = gateway.started_with.max_connections.get();
         tokio::select! {
             () = serve_site(gateway.guard.clone(), listener, max_connections, stop) => {}
-            () = gateway.keep_keys_fresh() => {}
+            () = gateway.keep_up() => {}
+            () = gateway.guard.counters.watch_redis(|| gateway.guard.policy.load().settings.redis_timeout.0) => {}
             () = gateway.serve_metrics(metrics_listener.as_ref()) => {}
         }
     }

@@ -112,6 +112,10 @@ impl Authority {
     }
 
     fn answer(&self, request: &Request<Incoming>) -> Response<Full<Bytes>> {
+        // As the firewalls of some real authorities do.
+        if !request.headers().contains_key("user-agent") {
+            return json_reply(403, &json!({}));
+        }
         if request.uri().path() == "/.well-known/openid-configuration" {
             let issuer = format!(
                 "http://{}",

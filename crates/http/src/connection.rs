@@ -1,9 +1,8 @@
 //! One caller's connection: TLS, HTTP/1.1 or HTTP/2, and closing it when nothing moves any more.
 
-use crate::Connection;
 use std::convert::Infallible;
 use std::error::Error;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
@@ -22,7 +21,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use crate::headers;
+use crate::{Connection, headers};
 
 /// Where reading a head is given up. The exact, lower limit is the policy's.
 const MAX_HEAD_BUFFER_BYTES: usize = 2 * headers::MAX_BYTES;
@@ -33,6 +32,7 @@ const FAREWELL: Duration = Duration::from_secs(1);
 
 /// The other end of a connection.
 pub struct Peer {
+    pub ip: IpAddr,
     pub address: HeaderValue,
     pub scheme: HeaderValue,
     pub connection: Arc<Connection>,
@@ -153,8 +153,9 @@ pub(crate) async fn serve(
     stopping: CancellationToken,
 ) {
     let _ = stream.set_nodelay(true);
-    let address = address.ip().to_canonical().to_string().parse().expect("an IP address is a header value");
-    let peer = |scheme: &'static str| Peer { address, scheme: HeaderValue::from_static(scheme), connection };
+    let ip = address.ip().to_canonical();
+    let address = ip.to_string().parse().expect("an IP address is a header value");
+    let peer = |scheme: &'static str| Peer { ip, address, scheme: HeaderValue::from_static(scheme), connection };
     let Some(acceptor) = site.tls() else {
         return speak_http(site, stream, peer("http"), stopping).await;
     };

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::{Span, SpanRelativeTo};
 use serde::de::Error as _;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
@@ -22,6 +22,15 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 /// A duration in the settings, with or without quotes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TypedDuration(pub Duration);
+
+impl Serialize for TypedDuration {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0.subsec_nanos() {
+            0 => serializer.serialize_u64(self.0.as_secs()),
+            _ => serializer.serialize_f64(self.0.as_secs_f64()),
+        }
+    }
+}
 
 impl<'de> Deserialize<'de> for TypedDuration {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -8,11 +8,10 @@ use http::{HeaderMap, HeaderName};
 /// Of all names and values together.
 pub const MAX_BYTES: usize = 32 << 10;
 
-const LIMIT: HeaderName = HeaderName::from_static("x-ratelimit-limit");
+pub const LIMIT: HeaderName = HeaderName::from_static("x-ratelimit-limit");
 
-const REMAINING: HeaderName = HeaderName::from_static("x-ratelimit-remaining");
+pub const REMAINING: HeaderName = HeaderName::from_static("x-ratelimit-remaining");
 
-/// Also drops any such headers that the backend has set.
 pub fn show_quota(headers: &mut HeaderMap, limit: u32, remaining: u32) {
     headers.insert(LIMIT, limit.into());
     headers.insert(REMAINING, remaining.into());

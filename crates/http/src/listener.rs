@@ -1,8 +1,5 @@
 //! Taking connections, up to a bound, and letting them finish at shutdown.
 
-use crate::Connection;
-use crate::OnceAMinute;
-use crate::crowd::Crowd;
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -13,7 +10,8 @@ use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Site, connection};
+use crate::open_connections::OpenConnections;
+use crate::{Connection, OnceAMinute, Site, connection};
 
 /// Accepting fails when file descriptors run out, and works again once some connections end.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(5);
@@ -44,21 +42,21 @@ pub async fn serve_site<S: Site>(
     stop: impl Future<Output = ()>,
 ) {
     let (slots, stopping) = (Arc::new(Semaphore::new(max_connections as usize)), CancellationToken::new());
-    let crowd = Crowd::default();
+    let open_connections = OpenConnections::default();
     let accepting = async {
         loop {
             if !S::MAKES_ROOM {
                 // With every slot taken, further callers wait in the kernel's backlog.
                 drop(slots.acquire().await);
             }
-            let (stream, address) = accept_or(&listener, || crowd.evict_one()).await;
+            let (stream, address) = accept_or(&listener, || open_connections.evict_one()).await;
             if slots.available_permits() == 0 {
-                crowd.evict_one();
+                open_connections.evict_one();
             }
             let Ok(slot) = slots.clone().acquire_owned().await else { return };
             let (site, stopping, open) = (site.clone(), stopping.child_token(), Connection::new());
             if S::MAKES_ROOM {
-                crowd.add(&open);
+                open_connections.add(&open);
             }
             tokio::spawn(async move {
                 site.count_connections(1);

@@ -54,6 +54,19 @@ impl<'a> Path<'a> {
     }
 }
 
+impl Path<'_> {
+    /// What is forwarded, without its first segments. They must end at a slash that every backend sees.
+    pub fn after(&self, count: usize) -> Result<&str, AmbiguousPath> {
+        let (mut rest, mut passed) = (&*self.resolved, Vec::new());
+        while passed.len() < count && !rest.is_empty() {
+            let (part, after) = rest[1..].split_at(rest[1..].find('/').unwrap_or(rest.len() - 1));
+            fold(part, &mut passed)?;
+            rest = after;
+        }
+        if passed.len() == count { Ok(rest) } else { Err(AmbiguousPath) }
+    }
+}
+
 fn fold<'a>(part: &'a str, segments: &mut Vec<Cow<'a, str>>) -> Result<(), AmbiguousPath> {
     if part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_')) {
         segments.extend((!part.is_empty()).then_some(part.into()));
@@ -160,6 +173,13 @@ mod tests {
             let mut names = decoded.split(['/', '\\']).filter_map(|part| part.split(';').next());
             assert!(!names.any(|name| matches!(name.trim(), "." | "..")), "{raw}");
         }
+    }
+
+    #[test]
+    fn a_prefix_is_taken_off_only_at_a_plain_slash() {
+        let after = |raw: &str| Path::read(raw).unwrap().after(2).ok().map(str::to_owned);
+        assert_eq!(after("//A;v=1/%62/c%2Fd//").unwrap(), "/c%2Fd//");
+        assert_eq!(["/a/b", "/a%2Fb/", "/a/b%2Fc", "/a"].map(after), [Some("".into()), Some("/".into()), None, None]);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Amount(pub i64);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -17,6 +17,12 @@ impl Amount {
     /// Halves are rounded away from zero, as the VAT act does it. `None` if it is too large.
     pub fn rounded(value: Decimal) -> Option<Self> {
         crate::money::round(value).checked_mul(Decimal::ONE_HUNDRED)?.to_i64().map(Self)
+    }
+}
+
+impl std::ops::AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        self.0 = self.0.saturating_add(other.0);
     }
 }
 

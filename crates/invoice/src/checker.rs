@@ -1,16 +1,16 @@
 //! Everything that can be found wrong with a file before any quota is spent on it.
 
-use crate::issuing::Request;
-use crate::{model, warnings};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use jiff::civil::Date;
 use roxmltree::{Document, Error};
 
+use crate::facts::ContentFacts;
 use crate::finding::{FileProblem, Repairable, quote};
+use crate::issuing::Request;
 use crate::markup::{self, MarkupFaults};
 use crate::text::{self, Text};
-use crate::{Finding, Form, Hash, Invoice, Schemas, foreign, rules, xml};
+use crate::{Finding, Form, Hash, Invoice, Schemas, foreign, model, rules, warnings, xml};
 
 const MAX_FINDINGS: usize = 20;
 
@@ -49,13 +49,22 @@ pub struct Repair {
 
 impl Checker {
     /// `today` is the date in Warsaw. An error has at least one finding.
-    pub fn check(&self, bytes: Vec<u8>, today: Date) -> Result<Checked, Vec<Finding>> {
-        guarded(|| self.check_unguarded(bytes, today, false))
+    pub fn check(&self, bytes: impl AsRef<[u8]>, today: Date) -> Result<Checked, Vec<Finding>> {
+        guarded(|| self.check_unguarded(bytes.as_ref(), today, false, |_| {}))
+    }
+
+    /// The same, with the facts of the file, which is parsed only once for both.
+    pub fn check_with_facts(&self, bytes: &[u8], today: Date) -> (Result<Checked, Vec<Finding>>, ContentFacts) {
+        let mut facts = None;
+        let read_facts = |root: roxmltree::Node<'_, '_>| facts = Some(ContentFacts::of_root(root));
+        let checked = guarded(|| self.check_unguarded(bytes, today, false, read_facts));
+        (checked, facts.unwrap_or_else(|| ContentFacts::read(bytes)))
     }
 
     /// Checks the XML of an invoice that was completed from `request`.
     pub fn check_completed(&self, request: &Request, document: &model::Document) -> Result<Checked, Vec<Finding>> {
-        let checked = guarded(|| self.check_unguarded(document.to_xml().into_bytes(), Date::MAX, !document.verbatim));
+        let checked =
+            guarded(|| self.check_unguarded(document.to_xml().as_bytes(), Date::MAX, !document.verbatim, |_| {}));
         // The sender never sees the XML, so its line numbers would not help.
         let mut checked = checked
             .map_err(|findings| Vec::from_iter(findings.into_iter().map(|one| Finding { line: None, ..one })))?;
@@ -73,10 +82,17 @@ impl Checker {
         if findings.is_empty() { Ok(()) } else { Err(findings) }
     }
 
-    fn check_unguarded(&self, bytes: Vec<u8>, today: Date, is_worked_out: bool) -> Result<Checked, Vec<Finding>> {
-        let (text, repair) = self.repaired_text(&bytes).map_err(|finding| vec![finding])?;
+    fn check_unguarded(
+        &self,
+        bytes: &[u8],
+        today: Date,
+        is_worked_out: bool,
+        inspect: impl FnOnce(roxmltree::Node<'_, '_>),
+    ) -> Result<Checked, Vec<Finding>> {
+        let (text, repair) = self.repaired_text(bytes).map_err(|finding| vec![finding])?;
         let document = Document::parse(&text).map_err(|error| vec![malformed(&error, &text)])?;
         let root = document.root_element();
+        inspect(root);
         let form = root
             .tag_name()
             .namespace()
@@ -165,6 +181,6 @@ pub(crate) fn malformed(error: &Error, text: &str) -> Finding {
 }
 
 /// The schema validator is a new library. A file that makes it panic is refused, and the others go on.
-fn guarded<T>(check: impl FnOnce() -> Result<T, Vec<Finding>>) -> Result<T, Vec<Finding>> {
+pub(crate) fn guarded<T>(check: impl FnOnce() -> Result<T, Vec<Finding>>) -> Result<T, Vec<Finding>> {
     catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|_| Err(vec![Finding::new(FileProblem::CheckPanicked)]))
 }

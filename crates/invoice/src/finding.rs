@@ -1,8 +1,9 @@
 //! Why a file cannot be filed.
 
-use crate::{JsonProblem, Warning};
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
+
+use crate::{JsonProblem, Warning};
 
 /// A finding can quote a value, and a value can be most of a file.
 const MAX_QUOTED_CHARS: usize = 400;

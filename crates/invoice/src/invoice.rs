@@ -40,25 +40,15 @@ impl Invoice {
 
     pub(crate) fn from_document(document: &Document<'_>, form: Form) -> Result<Self, Finding> {
         let (root, spec, bytes) = (document.root_element(), form.spec(), document.input_text().as_bytes());
-        let nip = |path: Path| value(root, path, ExpectedValue::Nip, |text| Nip::from_typed(text).ok());
         let bounded = |text: &str| (text.chars().count() <= MAX_NUMBER_CHARS).then(|| text.to_owned());
         let corrected =
             xml::all(root, spec.corrected_number).into_iter().filter(|number| !xml::token(*number).is_empty());
-        let seller = nip(spec.seller)?;
-        let issuer = match spec.issuer {
-            Issuer::Buyer => nip(spec.buyer)?,
-            // A foreign buyer has no NIP, and files in a context that is built on the seller's.
-            Issuer::BuyerIf(flag) if xml::first(root, flag).is_some_and(|flag| xml::token(flag) == "1") => {
-                nip(spec.buyer).unwrap_or_else(|_| seller.clone())
-            }
-            Issuer::BuyerIf(_) | Issuer::Seller => seller.clone(),
-        };
         Ok(Self {
             hash: Hash::of(bytes),
             json_hash: None,
             form,
-            issuer,
-            seller,
+            seller: nip(root, spec.seller)?,
+            issuer: issuer(root, form)?,
             kind: value(root, spec.kind, ExpectedValue::InvoiceType, |text| {
                 (text.len() <= MAX_KIND_BYTES).then(|| text.to_owned())
             })?,
@@ -72,6 +62,22 @@ impl Invoice {
                 .collect::<Result<_, _>>()?,
             bytes: bytes.to_vec(),
         })
+    }
+}
+
+fn nip(root: Node<'_, '_>, path: Path) -> Result<Nip, Finding> {
+    value(root, path, ExpectedValue::Nip, |text| Nip::from_typed(text).ok())
+}
+
+pub(crate) fn issuer(root: Node<'_, '_>, form: Form) -> Result<Nip, Finding> {
+    let spec = form.spec();
+    match spec.issuer {
+        Issuer::Buyer => nip(root, spec.buyer),
+        // A foreign buyer has no NIP, and files in a context that is built on the seller's.
+        Issuer::BuyerIf(flag) if xml::first(root, flag).is_some_and(|flag| xml::token(flag) == "1") => {
+            nip(root, spec.buyer).or_else(|_| nip(root, spec.seller))
+        }
+        Issuer::BuyerIf(_) | Issuer::Seller => nip(root, spec.seller),
     }
 }
 

@@ -1,7 +1,8 @@
 //! Finding elements and their values in a parsed document.
 
-use roxmltree::Node;
 use std::borrow::Cow;
+
+use roxmltree::Node;
 
 /// Every element at `path` below `parent`, in document order.
 pub(crate) fn all<'a, 'i>(parent: Node<'a, 'i>, path: &[&str]) -> Vec<Node<'a, 'i>> {

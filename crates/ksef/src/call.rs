@@ -41,6 +41,8 @@ pub enum Operation {
     DownloadInvoice,
     StartExport,
     ExportStatus,
+    CreateCollectiveId,
+    ListCollectiveIds,
 }
 
 impl Operation {
@@ -73,6 +75,7 @@ impl Operation {
             Self::DownloadInvoice => Group::InvoiceDownload,
             Self::StartExport => Group::InvoiceExport,
             Self::ExportStatus => Group::InvoiceExportStatus,
+            Self::CreateCollectiveId | Self::ListCollectiveIds => Group::CollectiveIdentifier,
         }
     }
 }

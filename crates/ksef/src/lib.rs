@@ -8,6 +8,7 @@ mod call;
 mod certificate;
 pub mod certificates;
 mod client;
+pub mod collective_ids;
 mod crypto;
 mod endpoints;
 mod environment;

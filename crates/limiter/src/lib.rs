@@ -18,4 +18,4 @@ pub use store::{Ageing, Claim, Decision, Permit, Refusal, Store, Usage};
 pub use window::Window;
 
 #[cfg(feature = "redis")]
-pub use self::redis::RedisStore;
+pub use self::redis::{Admission, PermitName, RedisStore};

@@ -86,7 +86,12 @@ impl Log {
     }
 
     fn first_after(&self, moment: Moment) -> usize {
-        self.stamps.partition_point(|stamp| *stamp <= moment)
+        // The answer is usually at one end, and a search would read memory that is not in the cache.
+        match (self.stamps.front(), self.stamps.back()) {
+            (Some(first), _) if *first > moment => 0,
+            (_, Some(last)) if *last <= moment => self.stamps.len(),
+            _ => self.stamps.partition_point(|stamp| *stamp <= moment),
+        }
     }
 
     fn used(&self, window: &Window, now: Moment) -> u32 {

@@ -1,6 +1,6 @@
 //! A store for one process, with a bound on the number of keys.
 
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, BuildHasherDefault, Hasher, RandomState};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -36,8 +36,22 @@ pub struct MemoryStore {
 
 type Digest = [u64; 2];
 
+/// A digest is secret and evenly spread already, so its last bytes serve as its hash.
+#[derive(Default)]
+struct DigestHasher(u64);
+
+impl Hasher for DigestHasher {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 ^= bytes.last_chunk().map_or(0, |last| u64::from_ne_bytes(*last));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
 struct Table {
-    logs: IndexMap<Digest, Log>,
+    logs: IndexMap<Digest, Log, BuildHasherDefault<DigestHasher>>,
     sweep_cursor: usize,
     max_keys: usize,
 }
@@ -51,7 +65,7 @@ impl MemoryStore {
     /// A store for at most `max_keys` live keys, on the given clock.
     pub fn with_clock(max_keys: usize, clock: impl Clock + 'static) -> Self {
         Self {
-            table: Mutex::new(Table { logs: IndexMap::new(), sweep_cursor: 0, max_keys }),
+            table: Mutex::new(Table { logs: IndexMap::default(), sweep_cursor: 0, max_keys }),
             seeds: Default::default(),
             clock: Box::new(clock),
         }

@@ -3,14 +3,12 @@
 //! A call is read whole before it waits, so that a caller who hangs up is noticed, and its call dropped.
 //! Once it has a permit it goes on in a task of its own, so that its reply is always accounted for.
 
-use http::HeaderValue;
-use http::Response;
 use http::header::AUTHORIZATION;
+use http::{HeaderValue, Response};
 use http_body_util::Full;
 use sluza_domain::{ContextId, Counts, Directory, Measure};
 use sluza_engine::Engine;
-use sluza_http::{ByteBudget, Connection};
-use sluza_http::{HttpError, Peer, SettingsError, Site, Watched, read_body, serve_site};
+use sluza_http::{ByteBudget, Connection, HttpError, Peer, SettingsError, Site, Watched, read_body, serve_site};
 use sluza_invoice::Hash;
 use sluza_ksef::TransportError;
 use sluza_store::Store;

@@ -7,6 +7,7 @@ mod html;
 mod labels;
 mod logo;
 mod pdf;
+mod report;
 mod sheet;
 mod text;
 mod view;

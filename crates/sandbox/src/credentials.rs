@@ -2,7 +2,6 @@
 //!
 //! Any credential opens any context, unless its name starts with one of the words in [`Credential::named`].
 
-use crate::certificates::Attributes;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -10,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::auth::Login;
+use crate::certificates::Attributes;
 use crate::gate::Call;
 use crate::replies::{Answer, Problem, empty, invalid, json_reply};
 use crate::world::World;

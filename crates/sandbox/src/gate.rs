@@ -62,7 +62,7 @@ impl Call<'_> {
 impl World {
     pub(crate) fn receive(&mut self, request: Request<Bytes>, ip: IpAddr) -> Delivery {
         let at_once = |reply: Option<Response<Bytes>>| Delivery { reply, delay: Duration::ZERO };
-        let exists = |route: &Route<'_>| !route.operation.is_rev2() || self.config.contract == Contract::V2_10;
+        let exists = |route: &Route<'_>| route.operation.is_in(self.config.contract);
         let Some(route) = route(request.method(), request.uri().path()).filter(exists) else {
             let answer = self.control(&request);
             return at_once(Some(self.render(answer, &request)));
@@ -201,6 +201,10 @@ impl World {
             Operation::DownloadInvoice => self.download_invoice(call, login),
             Operation::StartExport => self.start_export(call, login),
             Operation::ExportStatus => self.export_status(call, login),
+            Operation::CreateCollectiveId => self.create_collective_id(call, login),
+            Operation::QueryCollectiveIds => self.query_collective_ids(call, login),
+            Operation::CollectiveIdInvoices => self.collective_id_invoices(call, login),
+            Operation::CollectiveIdsOfInvoice => self.collective_ids_of_invoice(call, login),
             _ => self.dispatch_anonymous(call),
         }
     }

@@ -17,6 +17,7 @@ pub struct Ledger {
     pub throttled_by_fault: usize,
     /// Every submission, in the order of arrival.
     pub invoices: Vec<Entry>,
+    pub collective_ids: Vec<crate::CollectiveId>,
     pub faults: Vec<Injected>,
 }
 
@@ -101,6 +102,7 @@ impl World {
             throttled: self.calls.iter().filter(|call| call.throttle.is_some()).count(),
             throttled_by_fault: self.calls.iter().filter(|call| call.throttle == Some(Throttle::Fault)).count(),
             invoices: invoices.collect(),
+            collective_ids: self.collective_ids.clone(),
             faults: self.injected.clone(),
         }
     }

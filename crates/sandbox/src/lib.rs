@@ -6,6 +6,7 @@
 mod auth;
 mod batch;
 mod certificates;
+mod collective_ids;
 mod config;
 mod control;
 mod credentials;
@@ -32,6 +33,7 @@ mod upo;
 mod world;
 mod xades;
 
+pub use collective_ids::{CollectiveId, Member};
 pub use config::{Config, Contract};
 pub use faults::{Effect, Fault};
 pub use holdings::Holding;

@@ -99,6 +99,10 @@ fn describe(code: u32) -> &'static str {
         21403 => "The file's hash is not as declared.",
         21418 => "The continuation token is malformed.",
         21470 => "The public key is unknown or withdrawn.",
+        71001 => "There is no such invoice.",
+        71002 => "The invoice is in as many collective identifiers as it may be.",
+        71004 => "The invoices have different sellers.",
+        71005 => "A KSeF number is repeated.",
         _ => "The request is not valid.",
     }
 }

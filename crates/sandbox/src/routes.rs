@@ -3,6 +3,8 @@
 use http::Method;
 use serde::{Deserialize, Serialize};
 
+use crate::Contract;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -47,6 +49,10 @@ pub enum Operation {
     DownloadInvoice,
     StartExport,
     ExportStatus,
+    CreateCollectiveId,
+    QueryCollectiveIds,
+    CollectiveIdInvoices,
+    CollectiveIdsOfInvoice,
     UploadPart,
     DownloadUpo,
     DownloadPart,
@@ -112,6 +118,10 @@ pub(crate) fn route<'a>(method: &Method, path: &'a str) -> Option<Route<'a>> {
             ("GET", ["invoices", "ksef", number]) => (DownloadInvoice, *number, ""),
             ("POST", ["invoices", "exports"]) => (StartExport, "", ""),
             ("GET", ["invoices", "exports", export]) => (ExportStatus, *export, ""),
+            ("POST", ["collective-identifiers"]) => (CreateCollectiveId, "", ""),
+            ("POST", ["collective-identifiers", "query"]) => (QueryCollectiveIds, "", ""),
+            ("POST", ["collective-identifiers", "invoices"]) => (CollectiveIdInvoices, "", ""),
+            ("GET", ["collective-identifiers", "ksef", number]) => (CollectiveIdsOfInvoice, *number, ""),
             _ => return None,
         },
         _ => return None,
@@ -143,6 +153,9 @@ impl Operation {
             DownloadInvoice => "invoiceDownload",
             StartExport => "invoiceExport",
             ExportStatus => "invoiceExportStatus",
+            CreateCollectiveId | QueryCollectiveIds | CollectiveIdInvoices | CollectiveIdsOfInvoice => {
+                "collectiveIdentifier"
+            }
             UploadPart | DownloadUpo | DownloadPart => return None,
         })
     }
@@ -151,8 +164,11 @@ impl Operation {
         self.group().is_some_and(|group| group != "anonymous")
     }
 
-    pub(crate) fn is_rev2(self) -> bool {
-        matches!(self, Self::LoginStatusRev2 | Self::TokenStatusRev2)
+    pub(crate) fn is_in(self, contract: Contract) -> bool {
+        match self {
+            Self::LoginStatusRev2 | Self::TokenStatusRev2 => contract == Contract::V2_10,
+            _ => self.group() != Some("collectiveIdentifier") || contract != Contract::V2_6_1,
+        }
     }
 
     pub(crate) fn reads_a_session(self) -> bool {
@@ -164,6 +180,7 @@ impl Operation {
         match self.group() {
             None | Some("anonymous" | "other") => &[],
             Some("invoiceMetadata" | "invoiceDownload" | "invoiceExport" | "invoiceExportStatus") => &["InvoiceRead"],
+            Some("collectiveIdentifier") => &["InvoiceRead", "InvoiceWrite", "CollectiveIdentifierManage"],
             _ if self.reads_a_session() => &["InvoiceWrite", "Introspection"],
             _ => &["InvoiceWrite"],
         }

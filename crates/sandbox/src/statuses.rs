@@ -1,12 +1,12 @@
 //! The statuses and listings of sessions and their invoices.
 
-use crate::faults::Effect;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::Operation;
 use crate::auth::Login;
+use crate::faults::Effect;
 use crate::gate::Call;
 use crate::replies::{Answer, Problem, invalid, json_reply};
 use crate::session::Session;

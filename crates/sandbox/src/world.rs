@@ -46,6 +46,7 @@ pub(crate) struct World {
     /// Indexes into `held`.
     pub(crate) by_ksef_number: HashMap<String, usize>,
     pub(crate) exports: HashMap<String, Export>,
+    pub(crate) collective_ids: Vec<crate::CollectiveId>,
 
     pub(crate) faults: Vec<Fault>,
     pub(crate) injected: Vec<Injected>,
@@ -83,6 +84,7 @@ impl World {
             held: Vec::new(),
             by_ksef_number: HashMap::new(),
             exports: HashMap::new(),
+            collective_ids: Vec::new(),
             faults: Vec::new(),
             injected: Vec::new(),
             calls: Vec::new(),
@@ -118,6 +120,11 @@ impl World {
     pub(crate) fn new_reference(&mut self, kind: &str) -> String {
         let (high, low) = (self.rng.random::<u64>() >> 24, self.rng.random::<u64>() >> 24);
         with_checksum(format!("{}-{kind}-{high:010X}-{low:010X}", self.warsaw_day(self.now).strftime("%Y%m%d")))
+    }
+
+    pub(crate) fn new_collective_id(&mut self, seller: &str) -> String {
+        let serial = self.rng.random::<u64>() >> 16;
+        with_checksum(format!("{seller}-IZ{}-{serial:012X}", self.warsaw_day(self.now).strftime("%Y%m")))
     }
 
     pub(crate) fn new_ksef_number(&mut self, seller: &str) -> String {

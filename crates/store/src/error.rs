@@ -1,7 +1,8 @@
 //! Why the store could not do what was asked.
 
-use sluza_domain::State;
 use std::io::ErrorKind;
+
+use sluza_domain::State;
 
 pub(crate) type Result<T> = std::result::Result<T, StoreError>;
 
@@ -29,6 +30,18 @@ pub enum StoreError {
         "a newer Sluza has migrated this store to format {stored}, and this one reads up to {known}; upgrade Sluza"
     )]
     NewerFormat { stored: usize, known: usize },
+    #[error("this store has been moved to PostgreSQL; name that database as database_url in the settings")]
+    MovedAway,
+    #[error("a move of a store to this database has not finished; run `sluza migrate` again")]
+    MoveUnfinished,
+    /// Neither store has lost anything.
+    #[error("{0}")]
+    CannotMove(&'static str),
+    #[error(
+        "it leads to a pooler in transaction mode, and Sluza needs connections of its own; \
+         connect to the database directly, or to a pooler in session mode"
+    )]
+    TransactionPooler,
     #[error("an invoice cannot go from {from} to {to}; please report this as a bug in Sluza")]
     IllegalTransition { from: State, to: State },
 }

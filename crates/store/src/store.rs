@@ -1,7 +1,5 @@
 //! Opening a store, and running transactions on it.
 
-use crate::db::executor::Lane;
-use crate::disk::Disk;
 use std::collections::BTreeSet;
 use std::fs::{DirBuilder, File};
 use std::path::Path;
@@ -9,16 +7,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use sluza_domain::ContextId;
+use sluza_domain::{ContextId, State};
 use sluza_limiter::Moment;
 
 use crate::db::clock::SteadyClock;
-use crate::db::executor::Executor;
+use crate::db::executor::{Executor, Lane};
 use crate::db::locks::{Access, Lock};
 use crate::db::sql::Db;
-use crate::db::{migrations, sqlite};
+use crate::db::{migrations, moving, postgres, sqlite};
+use crate::disk::Disk;
 use crate::error::Result;
-use crate::{DatabaseUrl, HostClock, InlineDatabase, Lease, StoreError};
+use crate::{DatabaseUrl, HostClock, InlineDatabase, Lease, Moved, StoreError};
 
 /// A handle to the database. Clones share its connections.
 #[derive(Clone)]
@@ -35,6 +34,13 @@ pub struct Store {
 pub(crate) struct Now {
     pub(crate) steady: Moment,
     pub(crate) wall: Timestamp,
+}
+
+/// A connection to PostgreSQL has a runtime of its own, which cannot run within another.
+async fn on_own_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let (sender, result) = tokio::sync::oneshot::channel();
+    std::thread::Builder::new().name("store".into()).spawn(move || drop(sender.send(work())))?;
+    result.await.unwrap_or_else(|_| Err(StoreError::Database("its thread has stopped".into())))
 }
 
 impl Store {
@@ -57,6 +63,8 @@ impl Store {
 
     /// Opens the store in a PostgreSQL database, creating its tables if necessary.
     pub async fn connect(url: &DatabaseUrl, environment: &str, clock: Arc<dyn HostClock>) -> Result<Self> {
+        let own = url.clone();
+        on_own_thread(move || postgres::check_is_not_pooled(&own)).await?;
         let clock = SteadyClock::new(clock);
         let store = Self::prepare(Executor::postgres(url, &clock)?, clock, environment).await?;
         store.check_clock().await.map(|()| store)
@@ -78,12 +86,30 @@ impl Store {
         sqlite::copy(&folder.join(Self::FILE_NAME), copy)
     }
 
+    /// Moves the SQLite store in `folder` to an empty database. After a crash it can be called again.
+    pub async fn move_to_postgres(
+        folder: &Path,
+        url: &DatabaseUrl,
+        clock: Arc<dyn HostClock>,
+        new_id: String,
+    ) -> Result<Moved> {
+        let (file, url) = (folder.join(Self::FILE_NAME), url.clone());
+        on_own_thread(move || moving::move_store(&file, url, SteadyClock::new(clock), &new_id)).await
+    }
+
+    /// How many invoices the SQLite store in `folder` still has to file. `None` if there is none, or it was moved.
+    pub fn count_unfiled_in(folder: &Path) -> Result<Option<usize>> {
+        let file = folder.join(Self::FILE_NAME);
+        if file.exists() { sqlite::count_invoices(&file, &State::UNFILED) } else { Ok(None) }
+    }
+
     async fn prepare(executor: Executor, clock: Arc<SteadyClock>, environment: &str) -> Result<Self> {
         let store =
             Self { executor: Arc::new(executor), clock, disk: Arc::default(), lane: Lane::Engine, time_limit: None };
         let wanted = environment.to_owned();
         let prepared = store.run(Access::Write([Lock::HOUSEKEEPING].into()), move |db, _| {
             migrations::migrate(db)?;
+            moving::check_is_in_service(db)?;
             db.execute(
                 "INSERT INTO installation (only_row, environment, boot_id, boot_origin) VALUES (1, ?1, '', 0)
                  ON CONFLICT DO NOTHING",

@@ -3,20 +3,28 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use reqwest::{Client, Method, StatusCode};
+use reqwest::{Client, Method, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use sluza_domain::StripeMessage;
+use sluza_invoice::issuing::one_line;
 use url::{Url, form_urlencoded};
 
-use crate::objects::{Document, Kind, List, TaxRate};
+use crate::WriteBack;
+use crate::objects::{Document, Kind, List, TaxRate, id_of};
 
 const TRIES: u32 = 5;
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// Stripe allows an invoice 250 lines.
 const MAX_PAGES_OF_LINES: usize = 100;
+const MAX_MESSAGE_CHARS: usize = 500;
+/// The same call would get these again, until a person changes something.
+const REFUSALS: [StatusCode; 4] =
+    [StatusCode::BAD_REQUEST, StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN, StatusCode::NOT_FOUND];
+/// The first version that has the route.
+const VERSION_WITH_INVOICE_PAYMENTS: &str = "2025-03-31.basil";
 
 pub struct Api {
     client: Client,
@@ -29,6 +37,21 @@ fn below(base: &Url, segments: &[&str]) -> Url {
     let mut url = base.clone();
     url.path_segments_mut().expect("an http URL has a path").pop_if_empty().extend(segments);
     url
+}
+
+async fn refusal(reply: Response) -> StripeMessage {
+    let status = reply.status();
+    let body: Value = reply.bytes().await.ok().and_then(|body| serde_json::from_slice(&body).ok()).unwrap_or_default();
+    let text = body["error"]["message"].as_str().or(status.canonical_reason()).unwrap_or_default();
+    StripeMessage::Refused { status: status.as_u16(), text: one_line(text, MAX_MESSAGE_CHARS) }
+}
+
+/// Stripe's refusal is no failure here, but `None`.
+fn unless_refused<T>(result: Result<T, StripeMessage>) -> Result<Option<T>, StripeMessage> {
+    match result {
+        Err(StripeMessage::Refused { .. }) => Ok(None),
+        other => other.map(Some),
+    }
 }
 
 impl Kind {
@@ -57,7 +80,10 @@ impl Api {
         let mut tried = 0;
         loop {
             tried += 1;
-            let request = self.client.request(method.clone(), url.clone()).bearer_auth(self.key.expose_secret());
+            let mut request = self.client.request(method.clone(), url.clone()).bearer_auth(self.key.expose_secret());
+            if path == ["invoice_payments"] {
+                request = request.header("stripe-version", VERSION_WITH_INVOICE_PAYMENTS);
+            }
             let sent =
                 request.header("content-type", "application/x-www-form-urlencoded").body(form.clone()).send().await;
             let (cause, is_temporary) = match sent {
@@ -74,10 +100,11 @@ impl Api {
                         header("retry-after").and_then(|text| text.parse().ok()).unwrap_or(0),
                     ));
                     let is_busy_or_failing = status == StatusCode::TOO_MANY_REQUESTS || status.is_server_error();
-                    (
-                        StripeMessage::Answered { status: status.to_string() },
-                        header("stripe-should-retry").map_or(is_busy_or_failing, |word| word == "true"),
-                    )
+                    let is_temporary = header("stripe-should-retry").map_or(is_busy_or_failing, |word| word == "true");
+                    if !is_temporary && REFUSALS.contains(&status) {
+                        return Err(refusal(reply).await);
+                    }
+                    (StripeMessage::Answered { status: status.to_string() }, is_temporary)
                 }
             };
             if !is_temporary || tried == TRIES || wait > LONGEST_WAIT {
@@ -94,6 +121,19 @@ impl Api {
 
     pub async fn tax_rate(&self, id: &str) -> Result<TaxRate, StripeMessage> {
         self.call(Method::GET, &["tax_rates", id], &[]).await
+    }
+
+    /// `None` also if the key may not read products, which an invoice can do without.
+    pub async fn product_name(&self, id: &str) -> Result<Option<String>, StripeMessage> {
+        let product = unless_refused(self.call::<Value>(Method::GET, &["products", id], &[]).await)?;
+        Ok(product.and_then(|product| product["name"].as_str().map(str::to_owned)))
+    }
+
+    /// The id of the invoice that a payment intent has paid, if it has paid one.
+    pub async fn invoice_paid_by(&self, payment_intent: &str) -> Result<Option<String>, StripeMessage> {
+        let fields = [("payment[type]", "payment_intent"), ("payment[payment_intent]", payment_intent)];
+        let payments: List<Value> = self.call(Method::GET, &["invoice_payments"], &fields).await?;
+        Ok(payments.data.iter().find_map(|payment| id_of(&payment["invoice"])).map(str::to_owned))
     }
 
     /// Adds the lines and the tax on shipping that `object`, read as `document`, leaves out.
@@ -135,8 +175,16 @@ impl Api {
         Ok((page.data, page.has_more))
     }
 
-    pub async fn write_back(&self, document: &Document, ksef_number: &str, link: &str) -> Result<(), StripeMessage> {
-        let fields = [("metadata[ksef_number]", ksef_number), ("metadata[ksef_url]", link)];
-        self.call::<Value>(Method::POST, &[document.kind.collection(), &document.id], &fields).await.map(drop)
+    pub async fn write_metadata(&self, news: &WriteBack<'_>) -> Result<(), StripeMessage> {
+        let metadata = news.metadata();
+        let fields: Vec<(&str, &str)> = metadata.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
+        self.call::<Value>(Method::POST, &[news.document.kind.collection(), &news.document.id], &fields).await.map(drop)
+    }
+
+    /// Stripe refuses this for most finalised invoices, so it is a call of its own.
+    pub async fn write_footer(&self, news: &WriteBack<'_>) -> Result<(), StripeMessage> {
+        let Some(footer) = news.footer() else { return Ok(()) };
+        let written = self.call::<Value>(Method::POST, &["invoices", &news.document.id], &[("footer", &footer)]).await;
+        unless_refused(written).map(drop)
     }
 }

@@ -15,7 +15,8 @@ pub(crate) enum Identity {
     Nip(Nip),
     /// The prefix and the rest.
     EuVat(String, String),
-    Other(String),
+    /// The id, and the country that gave it.
+    Other(String, Option<String>),
     Consumer,
 }
 
@@ -36,7 +37,7 @@ pub(crate) struct Buyer {
     pub(crate) place: Place,
 }
 
-fn place_of(country: Option<&str>) -> Place {
+pub(crate) fn place_of(country: Option<&str>) -> Place {
     match country {
         None => Place::Unknown,
         Some("PL") => Place::Poland,
@@ -67,9 +68,17 @@ fn identify(id: &TaxId, value: &str) -> Result<(Identity, Option<String>), Hold>
         (kind, _) => {
             let country =
                 kind.get(..2).filter(|start| *start != "eu" && kind != "unknown").map(str::to_ascii_uppercase);
-            Ok((Identity::Other(value.to_owned()), country))
+            Ok((Identity::Other(value.trim().to_owned(), country.clone()), country))
         }
     }
+}
+
+/// FA(3) has a field of its own for the country. Letters that go on, as in a Swiss "CHE", are part of the id.
+pub(crate) fn without_prefix<'a>(id: &'a str, country: Option<&str>) -> &'a str {
+    let after_prefix =
+        id.split_at_checked(2).filter(|(start, _)| country.is_some_and(|own| own.eq_ignore_ascii_case(start)));
+    let rest = after_prefix.map(|(_, rest)| rest.trim_start_matches([' ', '-']));
+    rest.filter(|rest| rest.starts_with(|first: char| first.is_ascii_digit())).unwrap_or(id)
 }
 
 fn address_lines(Address { line1, line2, postal_code, city, state, .. }: &Address) -> Vec<String> {
@@ -89,7 +98,7 @@ impl Buyer {
             ids.filter_map(|id| Some(identify(id, id.value.as_deref().filter(|value| !value.trim().is_empty())?)));
         // Of several, the one from the buyer's own country, and then one that FA(3) has a field for.
         let rank =
-            |(identity, from): &(Identity, Option<String>)| (*from != country, matches!(identity, Identity::Other(_)));
+            |(identity, from): &(Identity, Option<String>)| (*from != country, matches!(identity, Identity::Other(..)));
         let (identity, from) =
             ids.collect::<Result<Vec<_>, _>>()?.into_iter().min_by_key(rank).unwrap_or((Identity::Consumer, None));
         let place = match identity {

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use rust_decimal::Decimal;
 use sluza_invoice::issuing::{SellerDetails, one_line};
 use sluza_invoice::model::{self, InvoiceType, RateSum, SumRate, VatRate};
 use sluza_invoice::{Nip, money};
 
 use crate::Original;
-use crate::buyer::{Buyer, Identity};
-use crate::lines::Item;
-use crate::objects::{Document, day_of};
+use crate::buyer::{Buyer, Identity, without_prefix};
+use crate::lines::{Item, gross};
+use crate::objects::{Document, Kind};
 use crate::tax::{Rate, Untaxed};
 
 /// 2025-09-01. The schema takes no earlier time of making.
@@ -23,28 +24,40 @@ pub(crate) struct Parts<'a> {
     pub(crate) buyer: &'a Buyer,
     pub(crate) document: &'a Document,
     pub(crate) number: &'a str,
-    /// Makes it a correction, in which every amount changes its sign.
+    /// Makes it a correction.
     pub(crate) original: Option<&'a Original>,
     pub(crate) currency: String,
     pub(crate) decimals: u32,
     pub(crate) items: Vec<Item>,
     pub(crate) exemption_basis: Option<&'a str>,
     pub(crate) balance: i64,
+    /// The negative sum of the lines that are filed as corrections of earlier invoices.
+    pub(crate) credits: i64,
 }
 
-impl From<Rate> for VatRate {
-    fn from(rate: Rate) -> Self {
-        let word = match rate {
-            Rate::Untaxed(untaxed) => untaxed.to_string(),
-            taxed => taxed.percent().to_string(),
-        };
-        Self::with_word(&word).expect("each rate has its name from FA(3)")
+pub(crate) fn making_time(seconds: i64) -> String {
+    Timestamp::from_second(seconds.max(EARLIEST_MAKING)).unwrap_or_default().to_string()
+}
+
+impl Rate {
+    /// Another country's VAT has a field of its own.
+    pub(crate) fn in_p_12(self) -> Option<VatRate> {
+        match self {
+            Self::Oss(_) => None,
+            Self::Untaxed(untaxed) => VatRate::with_word(&untaxed.to_string()),
+            taxed => VatRate::with_word(&taxed.percent().to_string()),
+        }
+    }
+
+    pub(crate) fn sum(self) -> SumRate {
+        self.in_p_12().map_or(SumRate::Oss, Into::into)
     }
 }
 
 impl Parts<'_> {
+    /// A credit note gives as positive amounts what a correction takes off.
     fn money(&self, units: i64) -> Decimal {
-        money::round(Decimal::new(if self.original.is_some() { -units } else { units }, self.decimals))
+        money::round(Decimal::new(if self.document.kind == Kind::CreditNote { -units } else { units }, self.decimals))
     }
 
     fn has(&self, rate: Untaxed) -> bool {
@@ -53,11 +66,10 @@ impl Parts<'_> {
 
     pub(crate) fn to_invoice(&self) -> model::Document {
         let Self { document, items, .. } = self;
-        let made_at = Timestamp::from_second(document.finalized_at().max(EARLIEST_MAKING)).unwrap_or_default();
         let eu_prefix = (self.has(Untaxed::EuService) || self.has(Untaxed::ZeroIntraEu)).then(|| "PL".into());
-        let payment = |due: i64| model::Payment { due_date: Some(day_of(due)), ..Default::default() };
+        let payment = |due: Date| model::Payment { due_date: Some(due), ..Default::default() };
         let mut invoice = model::Document {
-            created_at: Some(made_at.to_string()),
+            created_at: Some(making_time(document.made_at())),
             system: Some("Sluza".into()),
             seller: Some(model::Seller { eu_prefix, ..self.seller.with_nip(self.nip) }),
             buyer: Some(self.buyer()),
@@ -69,7 +81,7 @@ impl Parts<'_> {
             r#type: Some(InvoiceType::Vat),
             lines: items.iter().zip(1..).map(|(item, number)| self.line(item, number)).collect(),
             adjustments: self.adjustments(),
-            payment: document.due_date.map(payment),
+            payment: document.due_on().filter(|_| self.original.is_none()).map(payment),
             ..Default::default()
         };
         self.add_sale_dates(&mut invoice);
@@ -85,9 +97,9 @@ impl Parts<'_> {
         match known {
             Identity::Nip(nip) => identity.nip = Some(nip.to_string()),
             Identity::EuVat(prefix, number) => identity.eu_vat = Some(format!("{prefix}{number}")),
-            Identity::Other(id) => {
-                identity.tax_id = Some(one_line(id, 50));
-                identity.tax_id_country = country.clone();
+            Identity::Other(id, from) => {
+                identity.tax_id_country = from.clone().or(country.clone());
+                identity.tax_id = Some(one_line(without_prefix(id, identity.tax_id_country.as_deref()), 50));
             }
             Identity::Consumer => identity.no_tax_id = true,
         }
@@ -113,8 +125,8 @@ impl Parts<'_> {
 
     fn totals(&self) -> model::Totals {
         let mut by_rate: BTreeMap<SumRate, Vec<&Item>> = BTreeMap::new();
-        for (rate, item) in self.items.iter().filter_map(|item| Some((VatRate::from(item.rate?), item))) {
-            by_rate.entry(rate.into()).or_default().push(item);
+        for (rate, item) in self.items.iter().filter_map(|item| Some((item.rate?, item))) {
+            by_rate.entry(rate.sum()).or_default().push(item);
         }
         let sum = |(rate, items): (SumRate, Vec<&Item>)| {
             let in_pln = |item: &&Item| self.money(item.vat).saturating_mul(item.exchange_rate.unwrap_or_default());
@@ -123,11 +135,11 @@ impl Parts<'_> {
             RateSum {
                 vat_rate: Some(rate),
                 net: Some(self.money(items.iter().map(|item| item.net).sum())),
-                vat: is_taxed.then(|| self.money(items.iter().map(|item| item.vat).sum())),
+                vat: (is_taxed || rate == SumRate::Oss).then(|| self.money(items.iter().map(|item| item.vat).sum())),
                 vat_pln: (is_taxed && self.currency != "PLN").then_some(in_pln),
             }
         };
-        let gross = Some(self.money(self.document.total));
+        let gross = Some(self.money(gross(&self.items)));
         model::Totals { by_rate: by_rate.into_iter().map(sum).collect(), gross, ..Default::default() }
     }
 
@@ -145,7 +157,7 @@ impl Parts<'_> {
         }
     }
 
-    fn make_correction(&self, correction: &mut model::Document, Original { invoice, ksef_number }: &Original) {
+    fn make_correction(&self, correction: &mut model::Document, original: &Original) {
         let reason = self.document.reason.as_deref().and_then(|reason| match reason {
             "duplicate" => Some("Podwójne obciążenie"),
             "fraudulent" => Some("Transakcja nieautoryzowana"),
@@ -155,40 +167,57 @@ impl Parts<'_> {
         });
         let memo = self.document.memo.as_deref().map(|memo| one_line(memo, 256)).filter(|memo| !memo.is_empty());
         correction.r#type = Some(InvoiceType::Correction);
-        correction.reason = memo.or(reason.map(str::to_owned));
+        correction.reason = match self.document.kind {
+            Kind::CreditNote => memo.or(reason.map(str::to_owned)),
+            Kind::Invoice => Some("Niewykorzystany okres po zmianie abonamentu".into()),
+        };
+        // An invoice that is issued when it is paid can be younger than its credit note.
+        correction.issue_date = correction.issue_date.max(Some(original.issued_on()));
         correction.corrects.push(model::CorrectedInvoice {
-            issue_date: Some(invoice.issued_on()),
-            number: Some(one_line(invoice.number.as_deref().unwrap_or_default(), 256)),
-            ksef_number: Some(one_line(ksef_number, 50)),
+            issue_date: Some(original.issued_on()),
+            number: Some(one_line(original.invoice.number.as_deref().unwrap_or_default(), 256)),
+            ksef_number: original.ksef_number.as_deref().map(|number| one_line(number, 50)),
+            outside_ksef: original.ksef_number.is_none(),
             ..Default::default()
         });
     }
 
     fn line(&self, item: &Item, number: u32) -> model::Line {
-        let price = (self.money(item.net + item.discount) / item.quantity).round_dp(8);
+        let quantity = item.quantity.unwrap_or(Decimal::ONE);
+        let price = (self.money(item.net + item.discount) / quantity).round_dp(8);
         model::Line {
             number: Some(number.into()),
             name: Some(one_line(&item.description, 512)),
             unit: Some("szt.".into()),
-            quantity: Some(item.quantity.normalize()),
+            quantity: Some(quantity.normalize()),
             net_price: Some(money::with_decimals(price, 2)),
             discount: (item.discount != 0).then(|| self.money(item.discount)),
             net_value: Some(self.money(item.net)),
-            vat_rate: item.rate.map(Into::into),
+            vat_rate: item.rate.and_then(Rate::in_p_12),
+            oss_rate: item.rate.filter(|rate| matches!(rate, Rate::Oss(_))).map(|rate| rate.percent().round_dp(6)),
             exchange_rate: item.exchange_rate.map(|rate| rate.round_dp(6).normalize()),
             ..Default::default()
         }
     }
 
+    /// They make the amount to pay what Stripe asks for.
     fn adjustments(&self) -> Option<model::Adjustments> {
-        let amount = Some(self.money(self.balance.abs()));
-        let entries = vec![model::Adjustment { amount, reason: Some("Saldo klienta".into()) }];
-        let result =
-            model::Adjustments { to_pay: Some(self.money(self.document.total + self.balance)), ..Default::default() };
-        match self.balance {
-            0 => None,
-            1.. => Some(model::Adjustments { charges: entries, charges_total: amount, ..result }),
-            _ => Some(model::Adjustments { deductions: entries, deductions_total: amount, ..result }),
-        }
+        let all = [(self.credits, "Korekta za niewykorzystany okres"), (self.balance, "Saldo klienta")];
+        let entries = |sign: i64| {
+            let own = all.iter().filter(|(units, _)| units.signum() == sign);
+            let entry = |(units, reason): &(i64, &str)| model::Adjustment {
+                amount: Some(self.money(units.abs())),
+                reason: Some((*reason).into()),
+            };
+            let entries: Vec<model::Adjustment> = own.map(entry).collect();
+            let total = entries.iter().filter_map(|entry| entry.amount).reduce(|sum, amount| sum + amount);
+            (entries, total)
+        };
+        let (charges, charges_total) = entries(1);
+        let (deductions, deductions_total) = entries(-1);
+        let to_pay = Some(self.money(gross(&self.items) + self.credits + self.balance));
+        let adjustments =
+            model::Adjustments { charges, charges_total, deductions, deductions_total, to_pay, overpaid: None };
+        charges_total.or(deductions_total).map(|_| adjustments)
     }
 }

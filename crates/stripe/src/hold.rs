@@ -15,7 +15,9 @@ pub enum Hold {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Need {
     TaxRate(String),
-    /// NBP's table A rate of the last business day before this one.
+    /// The name of the product with this id.
+    Product(String),
+    /// NBP's last rate before this day.
     ExchangeRate {
         currency: String,
         before: Date,

@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use jiff::civil::Date;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use url::Url;
 
 use crate::tax::Untaxed;
@@ -38,4 +41,47 @@ pub struct AccountSettings {
     pub(crate) untaxed_outside_eu: Option<Untaxed>,
     /// By the id of a Stripe tax rate that charges nothing.
     pub(crate) tax_rates: BTreeMap<String, Untaxed>,
+    pub(crate) oss: bool,
+    pub(crate) skip_zero_totals: bool,
+    pub(crate) file_on: FileOn,
+    pub(crate) on_void: OnVoid,
+    pub(crate) on_proration: OnProration,
+    #[serde(deserialize_with = "day")]
+    pub ksef_since: Option<Date>,
+    /// Whether Stripe's footer is left as it is.
+    pub keep_footer: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FileOn {
+    #[default]
+    #[serde(alias = "finalised")]
+    Finalized,
+    Paid,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OnVoid {
+    #[default]
+    Alert,
+    Correct,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OnProration {
+    #[default]
+    Lines,
+    Correct,
+}
+
+/// TOML gives a date without quotes as a table that holds its text.
+fn day<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::Error> {
+    let read = |value: Value| {
+        let text = value.as_object().and_then(|table| table.values().next()).unwrap_or(&value).as_str();
+        text.and_then(|text| text.trim().parse().ok()).ok_or_else(|| D::Error::custom("write a day such as 2026-04-01"))
+    };
+    Option::<Value>::deserialize(deserializer)?.map(read).transpose()
 }

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use sluza_domain::{ReasonCode, StripeMessage};
 
 use crate::AccountSettings;
-use crate::buyer::{Buyer, Identity, Place};
+use crate::buyer::{Buyer, Identity, Place, place_of};
 use crate::hold::{Hold, Need, blocked};
 use crate::objects::{Tax, TaxRate};
 
@@ -45,16 +45,19 @@ pub(crate) enum Rate {
     Standard,
     Reduced,
     Lowest,
+    /// Another EU country's VAT, in per cent.
+    Oss(Decimal),
     Untaxed(Untaxed),
 }
 
 impl Rate {
-    pub(crate) fn percent(self) -> i64 {
+    pub(crate) fn percent(self) -> Decimal {
         match self {
-            Self::Standard => 23,
-            Self::Reduced => 8,
-            Self::Lowest => 5,
-            Self::Untaxed(_) => 0,
+            Self::Standard => 23.into(),
+            Self::Reduced => 8.into(),
+            Self::Lowest => 5.into(),
+            Self::Oss(percent) => percent,
+            Self::Untaxed(_) => Decimal::ZERO,
         }
     }
 }
@@ -101,16 +104,22 @@ impl TaxRules<'_> {
 
     fn charged(&self, tax: &Tax) -> Result<Rate, Hold> {
         let TaxRate { percentage, country, tax_type, .. } = self.stripe_rate(tax)?;
-        let is_polish_vat = country.as_deref().is_none_or(|country| country.eq_ignore_ascii_case("PL"))
-            && tax_type.as_deref().is_none_or(|kind| kind == "vat");
-        let rates = [Rate::Standard, Rate::Reduced, Rate::Lowest];
-        match rates.into_iter().find(|rate| is_polish_vat && Decimal::from(rate.percent()) == *percentage) {
-            Some(rate) => Ok(rate),
-            None => blocked(
-                ReasonCode::UnsupportedTax,
-                StripeMessage::NotPolishVat { percent: percentage.normalize().to_string(), country: country.clone() },
-            ),
-        }
+        let (percent, country) = (percentage.normalize(), country.as_deref().map(str::to_ascii_uppercase));
+        let place = tax_type.as_deref().is_none_or(|kind| kind == "vat").then(|| place_of(country.as_deref()));
+        let polish = [Rate::Standard, Rate::Reduced, Rate::Lowest].into_iter().find(|rate| rate.percent() == percent);
+        // The One Stop Shop is only for sales to buyers who have no VAT number.
+        let fits_oss = matches!(self.buyer.identity, Identity::Consumer | Identity::Other(..))
+            && percent > Decimal::ZERO
+            && percent < Decimal::ONE_HUNDRED;
+        let message = match (place, polish) {
+            (Some(Place::Poland | Place::Unknown), Some(rate)) => return Ok(rate),
+            (Some(Place::Eu), _) if fits_oss && self.settings.oss => return Ok(Rate::Oss(percent)),
+            (Some(Place::Eu), _) if fits_oss => {
+                StripeMessage::NeedsOss { percent: percent.to_string(), country: country.unwrap_or_default() }
+            }
+            _ => StripeMessage::NotPolishVat { percent: percent.to_string(), country },
+        };
+        blocked(ReasonCode::UnsupportedTax, message)
     }
 
     fn uncharged(&self, taxes: &[Tax]) -> Result<Untaxed, Hold> {
@@ -137,7 +146,7 @@ impl TaxRules<'_> {
             // A seller of goods says so by setting the keys for buyers abroad.
             _ if chosen.is_some() => chosen,
             (Place::Eu, Identity::EuVat(..), _) if is_untaxed_here => Some(Untaxed::EuService),
-            (Place::Outside, Identity::EuVat(..) | Identity::Other(_), _) if is_untaxed_here => Some(Untaxed::Abroad),
+            (Place::Outside, Identity::EuVat(..) | Identity::Other(..), _) if is_untaxed_here => Some(Untaxed::Abroad),
             (Place::Outside, Identity::Consumer, Some(_)) if is_untaxed_here => Some(Untaxed::Abroad),
             _ => None,
         };

@@ -1,12 +1,12 @@
 //! Errors, as RFC 9457 problem details.
 
+use axum::Extension;
 use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use serde::Serialize;
-use sluza_app::StoreError;
 use sluza_app::reports::{FindingReport, Holder, Report};
-use sluza_app::{AppError, Channel, Wording};
-use sluza_domain::ReasonCode;
+use sluza_app::{AppError, Channel, StoreError, Wording};
+use sluza_domain::{Reason, ReasonCode};
 use sluza_http::{HttpError, problem_response};
 use utoipa::ToSchema;
 
@@ -28,6 +28,9 @@ pub(crate) struct Problem {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<Holder>)]
     conflict: Option<Box<Holder>>,
+    /// It travels with the response, so that the dashboard can word it in its reader's language.
+    #[serde(skip)]
+    reason: Option<Box<Reason>>,
 }
 
 impl Problem {
@@ -40,6 +43,7 @@ impl Problem {
             reason_code: code.to_owned(),
             findings: Box::default(),
             conflict: None,
+            reason: None,
         }
     }
 
@@ -87,20 +91,33 @@ impl From<AppError> for Problem {
             Code::BadRequest | Code::BadSignature => StatusCode::BAD_REQUEST,
             Code::ReadOnly | Code::OperatorOnly | Code::AdminOnly => StatusCode::FORBIDDEN,
             Code::NotFound => StatusCode::NOT_FOUND,
-            Code::NotBlocked | Code::TooLate | Code::NotAccepted | Code::NotConverted | Code::NoQrCode => {
-                StatusCode::CONFLICT
-            }
+            Code::NotBlocked
+            | Code::NotRejected
+            | Code::NotVoided
+            | Code::TooLate
+            | Code::NotAccepted
+            | Code::NotConverted
+            | Code::StoredBytesChanged
+            | Code::NoQrCode => StatusCode::CONFLICT,
             Code::InSettingsFile | Code::Conflict | Code::NotErasable | Code::NoEncryptionKey => StatusCode::CONFLICT,
-            Code::UpoUnavailable => StatusCode::SERVICE_UNAVAILABLE,
-            _ => return Self::refused(Report::refused(&reason, Channel::Api)),
+            Code::UpoUnavailable | Code::StripeUnavailable | Code::KsefCallFailed => StatusCode::SERVICE_UNAVAILABLE,
+            _ => {
+                return Self {
+                    reason: Some(reason.clone().into()),
+                    ..Self::refused(Report::refused(&reason, Channel::Api))
+                };
+            }
         };
-        Self::new(status, reason.code.name(), reason.words(Channel::Api.english()))
+        Self {
+            reason: Some(reason.clone().into()),
+            ..Self::new(status, reason.code.name(), reason.words(Channel::Api.english()))
+        }
     }
 }
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        problem_response(status, &self).into_response()
+        (self.reason.clone().map(Extension), problem_response(status, &self)).into_response()
     }
 }

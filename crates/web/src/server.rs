@@ -1,6 +1,5 @@
 //! The HTTP server: its routes, its TLS and its shutdown.
 
-use sluza_http::{ByteBudget, Slots};
 use std::convert::Infallible;
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
@@ -12,7 +11,7 @@ use axum::Router;
 use http::{Request, Response};
 use hyper::body::Incoming;
 use sluza_app::App;
-use sluza_http::{CallLimit, Peer, SettingsError, Site, Watched, serve_site};
+use sluza_http::{ByteBudget, CallLimit, Peer, SettingsError, Site, Slots, Watched, serve_site};
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
 use tower::ServiceExt;
@@ -43,6 +42,14 @@ pub struct Server {
     tls: Option<TlsAcceptor>,
 }
 
+fn router(service: Arc<Service>) -> Router {
+    let (for_people, for_programs) = (dashboard::not_found(service.clone()), api::not_found(service.clone()));
+    let not_found = move |request: axum::extract::Request| {
+        if dashboard::is_from_browser(request.headers()) { for_people } else { for_programs }.oneshot(request)
+    };
+    api::router(service.clone()).merge(dashboard::router(service)).fallback(not_found)
+}
+
 impl Server {
     /// Reads the files that the settings name.
     pub fn new(app: Arc<App>, settings: &ServerSettings) -> Result<Self, SettingsError> {
@@ -62,7 +69,7 @@ impl Server {
             has_tls: tls.is_some(),
             metrics_contexts: settings.metrics_contexts,
         });
-        Ok(Self { app, router: api::router(service.clone()).merge(dashboard::router(service)), tls })
+        Ok(Self { app, router: router(service), tls })
     }
 
     pub fn url(&self, address: SocketAddr) -> String {

@@ -1,10 +1,9 @@
 //! What all handlers share.
 
-use sluza_http::{ByteBudget, Connection, Slots};
 use std::sync::Arc;
 
 use sluza_app::{App, Caller};
-use sluza_http::CallLimit;
+use sluza_http::{ByteBudget, CallLimit, Connection, Slots};
 
 pub(crate) type Shared = axum::extract::State<Arc<Service>>;
 /// The caller that a guard has identified.

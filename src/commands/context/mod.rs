@@ -9,7 +9,7 @@ use anyhow::Context as _;
 use serde_json::json;
 use sluza_app::reports::{CheckReport, ContextReport, CredentialReport};
 use sluza_app::{AppError, Audience, CheckResult, Intent, Removal};
-use sluza_domain::{ReasonCode, TenantMessage};
+use sluza_domain::{ReasonCode, RequestMessage, TenantMessage};
 
 pub(crate) use self::options::CertificateArgs;
 use self::options::Options;
@@ -85,11 +85,18 @@ pub(crate) async fn run(global: &Global, command: Command) -> anyhow::Result<Exi
             let folder = std::path::absolute(file.as_deref().unwrap_or("ID.zip".as_ref()))?.with_file_name("");
             let draft = tempfile::NamedTempFile::new_in(&folder)
                 .with_context(|| format!("cannot write in {}", folder.display()))?;
-            let id = app.export_context(caller, &id, draft.as_file()).await?;
-            let file = file.unwrap_or(format!("{id}.zip").into());
+            let export = app.export_context(caller, &id, draft.as_file()).await?;
+            let file = file.unwrap_or(export.name.into());
             draft.as_file().sync_all()?;
             draft.persist(&file).with_context(|| format!("cannot write {}", file.display()))?;
             writeln!(out, "{}", file.display())?;
+            if export.changed > 0 {
+                say(format!(
+                    "The export is {}.",
+                    english(&RequestMessage::ExportLacksChanged { count: export.changed })
+                ));
+                return Ok(Exit::Refused);
+            }
         }
         Command::Erase { id, confirm } => match app.erase_context(caller, &id, &confirm).await {
             Err(AppError::Refused(reason)) if reason.code == ReasonCode::NotErasable => {
@@ -122,7 +129,7 @@ fn describe(CredentialReport { r#type, same_as, subject, valid_until, problem, .
         Some((*r#type).to_owned()),
         subject.clone(),
         valid_until.map(|at| format!("valid until {}", warsaw_time(at))),
-        same_as.as_ref().map(|lender| format!("shared with {lender}")),
+        same_as.as_ref().map(|credential_owner| format!("shared with {credential_owner}")),
         problem.clone(),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ")

@@ -88,6 +88,7 @@ async fn issue_invoices(Instance { app, caller, .. }: &Instance) -> Result<(), A
                     xml.replace(&format!("{seller}</NIP><Nazwa>Młyn Testowy"), other_buyer).replace(CLIENTS[0].1, name);
                 CheckedFile {
                     name: String::new(),
+                    label_if_invalid: None,
                     result: Ok(sluza_app::Input::Checked(Box::new(Checked {
                         invoice: sample::read(xml),
                         repair: None,

@@ -1,15 +1,7 @@
 //! `sluza demo`: the whole job against an embedded sandbox that misbehaves, judged by its ledger.
 
-use sluza_app::{InvoiceQuery, SubmitRequest};
-use sluza_domain::{InvoiceRecord, Mode, Recovery};
-
-use crate::exit::Exit;
-use crate::instance::{Instance, Purpose};
-use crate::progress::file_with_progress;
-use crate::settings::Settings;
-use crate::terminal::say;
-
 mod live;
+mod walkthrough;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -18,10 +10,18 @@ use std::time::Instant;
 
 use anyhow::anyhow;
 use jiff::Timestamp;
+use sluza_app::{InvoiceQuery, SubmitRequest};
+use sluza_domain::{InvoiceRecord, Mode, Recovery};
 use sluza_invoice::in_warsaw;
 use sluza_invoice::sample::Sample;
 use sluza_sandbox::{Config, Ledger, Sandbox};
 use tokio::net::TcpListener;
+
+use crate::exit::Exit;
+use crate::instance::{Instance, Purpose};
+use crate::progress::file_with_progress;
+use crate::settings::Settings;
+use crate::terminal::say;
 
 const SELLER: &str = "5265877635";
 /// Few enough to fit one minute's quota of online sends.
@@ -95,7 +95,8 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
 
     app.refresh_limits(caller, &SELLER.into()).await?;
     let mut watch = app.watch().await?;
-    for (name, mode, serials) in [("till", Mode::Online, 1..=ONLINE), ("export", Mode::Auto, ONLINE + 1..=args.count)] {
+    let order = walkthrough::submit(&instance, folder.path(), &mut watch).await?;
+    for (name, mode, serials) in [("till", Mode::Online, 2..=ONLINE), ("export", Mode::Auto, ONLINE + 1..=args.count)] {
         let mut submitter = app.submitter(caller, SubmitRequest { mode, ..SubmitRequest::default() }).await?;
         let paths = vec![write_invoices(&folder.path().join(name), serials)?];
         super::send::submit(&instance, &mut submitter, paths, &mut watch).await?;
@@ -105,10 +106,11 @@ pub(crate) async fn run(args: Args) -> anyhow::Result<Exit> {
     }
     let invoices =
         app.list_invoices(caller, &InvoiceQuery { size: usize::MAX, ..InvoiceQuery::default() }).await?.items;
-    let (ledger, out) = (sandbox.ledger(), &mut io::stdout().lock());
+    let (ledger, out) = (sandbox.ledger(), &mut io::stdout());
     write_faults(out, &ledger)?;
     write_responses(out, &engine.recovery_counts())?;
     let is_right = write_verdict(out, &ledger, &invoices)? && invoices.len() == args.count as usize;
+    walkthrough::show(out, &instance, &order).await?;
     writeln!(
         out,
         "\nDone in {:.1} s. To file your own invoices, start with `sluza init`.",

@@ -1,26 +1,23 @@
 //! Alerts: gathering the facts for `sluza_domain::alerts`, and reading the alerts that have fired.
 
-use crate::inbox::InboxHealth;
-
 mod unstored;
 
-pub(crate) use self::unstored::UnstoredAlerts;
+use std::path::Path;
 use std::time::Duration;
 
-use sluza_domain::alerts::Alert;
-use sluza_domain::alerts::AlertEvaluator;
-use sluza_domain::alerts::GroupTraffic;
-use sluza_domain::alerts::Situation;
-use sluza_domain::alerts::Thresholds;
-use sluza_domain::{ContextId, WaitCause};
-use sluza_engine::{Engine, Limits};
+use sluza_domain::alerts::{Alert, AlertEvaluator, Forecast, Situation, Thresholds};
+use sluza_domain::{ContextId, WaitCause, WaitStatus};
+use sluza_engine::Engine;
 use tokio::time::{Instant, sleep};
 
+pub(crate) use self::unstored::UnstoredAlerts;
 use crate::app::App;
 use crate::caller::Caller;
+use crate::contexts::group_traffic;
 use crate::error::Result;
 use crate::messages;
 use crate::messages::Language;
+use crate::unused_store::UnusedStore;
 
 /// Only this many contexts get a forecast.
 const BUSIEST_CONTEXTS: usize = 100;
@@ -56,14 +53,20 @@ impl App {
     }
 
     /// Never returns.
-    pub(crate) async fn watch_for_alerts(&self, thresholds: Thresholds) {
+    pub(crate) async fn watch_for_alerts(&self, thresholds: Thresholds, unused_folder: Option<&Path>) {
         let mut evaluator = AlertEvaluator::new(thresholds);
         loop {
             let began = Instant::now();
             self.count_changes().await;
             let inbox = **self.inbox_health.load();
+            let local = Situation {
+                inbox_space: inbox.space,
+                is_inbox_failing: inbox.is_failing,
+                has_unused_store: UnusedStore::find(unused_folder).await.is_some_and(|found| found.may_have_work),
+                ..Situation::default()
+            };
             // The engine logs database errors.
-            check(&mut evaluator, &self.engine, inbox).await.into_iter().flatten().for_each(log);
+            check(&mut evaluator, &self.engine, local).await.into_iter().flatten().for_each(log);
             // A huge backlog takes a while to count. The delay stays below the time in which an alert clears.
             sleep((began.elapsed() * 20).clamp(POLL_INTERVAL, 2 * POLL_INTERVAL)).await;
         }
@@ -72,12 +75,15 @@ impl App {
 
 /// Evaluates the rules once, and returns the alerts that this has fired or cleared.
 pub async fn check_alerts(evaluator: &mut AlertEvaluator, engine: &Engine) -> Result<Vec<Alert>> {
-    check(evaluator, engine, InboxHealth::default()).await
+    check(evaluator, engine, Situation::default()).await
 }
 
-async fn check(evaluator: &mut AlertEvaluator, engine: &Engine, inbox: InboxHealth) -> Result<Vec<Alert>> {
-    let situation =
-        Situation { inbox_space: inbox.space, is_inbox_failing: inbox.is_failing, ..situation(engine).await? };
+/// `local` is what this node knows without the engine.
+async fn check(evaluator: &mut AlertEvaluator, engine: &Engine, local: Situation) -> Result<Vec<Alert>> {
+    let mut situation = situation(engine, local).await?;
+    if let Some(period) = evaluator.thresholds().foreign_sales {
+        situation.foreign_sales = engine.store().foreign_sales(period).await?;
+    }
     let conditions = evaluator.evaluate(&situation, engine.store().now());
     if conditions.is_empty() && situation.firing.is_empty() {
         return Ok(Vec::new());
@@ -86,34 +92,36 @@ async fn check(evaluator: &mut AlertEvaluator, engine: &Engine, inbox: InboxHeal
     Ok(engine.store().report_conditions(with_ids).await?)
 }
 
-async fn situation(engine: &Engine) -> Result<Situation> {
+async fn situation(engine: &Engine, local: Situation) -> Result<Situation> {
     let store = engine.store();
-    let waits = store.waits().await?.into_iter();
+    let waits = store.waits().await?;
     let offline_certificates = engine.offline_certificates().into_iter();
     let mut situation = Situation {
         now: store.wall(),
-        backlog: store.backlog().await?,
+        backlog: store.backlog().await?.by_stage(),
         deadlines: store.deadline_counts().await?,
         notices: store.notices().await?,
         stalled_cursors: store.stalled_cursors().await?,
         tokens: engine.token_expiries().into_iter().filter_map(|(context, at)| Some((context, at?))).collect(),
-        voided: store.voided_but_filed().await?,
-        behind_breaker: waits.filter(|(_, wait)| wait.cause == WaitCause::Breaker).map(|(id, _)| id).collect(),
+        stripe: store.stripe_problems(sluza_stripe::display_amount).await?,
+        behind_breaker: waits
+            .iter()
+            .filter(|(_, wait)| wait.cause == WaitCause::Breaker)
+            .map(|(id, _)| id.clone())
+            .collect(),
         firing: store.firing_alerts().await?.into_iter().map(|alert| alert.condition).collect(),
         store_space: store.disk_space().filter(|_| !store.is_disk_full()),
         denied_here: engine.contexts_denied_here().await?,
         without_credential: engine.contexts_without_credential(),
         without_offline_certificate: offline_certificates.filter(|(_, read)| read.is_err()).map(|(id, _)| id).collect(),
-        ..Situation::default()
+        ..local
     };
     situation.stalled_cursors.retain(|(context, _)| engine.has_context(context) && !engine.is_removed(context));
-    for context in store.busiest_contexts(BUSIEST_CONTEXTS).await? {
-        let limits = Limits::cached(store, &context).await?;
-        for (name, minutes) in store.traffic(&context, 60).await? {
-            let Ok(group) = name.parse() else { continue };
-            let budget = limits.hourly_budget(engine.pacing(), group);
-            situation.traffic.push(GroupTraffic { context: context.clone(), group, minutes, budget });
-        }
+    let is_quota = |wait: &WaitStatus| matches!(wait.cause, WaitCause::Quota(group) if Forecast::applies_to(group));
+    let mut busy = store.busiest_contexts(BUSIEST_CONTEXTS).await?;
+    busy.extend(waits.iter().filter(|(_, wait)| is_quota(wait)).map(|(id, _)| id.clone()).take(BUSIEST_CONTEXTS));
+    for context in &busy {
+        situation.traffic.extend(group_traffic(store, engine.pacing(), context, waits.get(context)).await?);
     }
     for (context, certificate) in engine.certificates() {
         situation.certificates.push((context, certificate.serial.clone(), certificate.not_after));

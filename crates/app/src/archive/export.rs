@@ -1,66 +1,115 @@
-//! The archive as files for an accountant: CSV, or a ZIP of XML, UPOs and CSV.
+//! The archive as files for an accountant: CSV, or a month as a ZIP or a folder.
 
+use std::io::Write;
+use std::path::Path;
+
+use sluza_domain::RequestMessage;
+use sluza_domain::sync::{ArchiveFilter, Completeness};
 use sluza_domain::tenants::Action;
-use std::io::{self, BufWriter, Seek, Write};
 
-use sluza_domain::sync::{ArchiveFilter, Archived, Role};
-use sluza_domain::{Filter, Page};
-use sluza_invoice::in_warsaw;
-use sluza_store::Store;
-use zip::ZipWriter;
-use zip::write::SimpleFileOptions;
-
-use super::ArchiveQuery;
+use super::csv::ArchiveCsv;
+use super::month::Month;
+use super::package::Package;
+use super::{ArchiveQuery, names};
 use crate::app::App;
 use crate::caller::Caller;
 use crate::error::{AppError, Result};
-use crate::spreadsheet::{Cell, Spreadsheet};
-use crate::upo_files::{UpoFiles, xml_name};
+use crate::messages::{Audience, Channel, Language, Wording};
 
 const PAGE: usize = 1_000;
-const COLUMNS: [&str; 16] = [
-    "ksef_number",
-    "context",
-    "roles",
-    "number",
-    "kind",
-    "issued_on",
-    "accepted_at",
-    "seller_id",
-    "seller_name",
-    "buyer_id",
-    "buyer_name",
-    "currency",
-    "net",
-    "vat_pln",
-    "gross",
-    "flaw",
-];
+
+/// What an export has written.
+pub struct Export {
+    pub count: usize,
+    /// The documents that are left out because their stored bytes have changed.
+    pub changed: usize,
+    pub completeness: Completeness,
+    /// It holds only some of its period's invoices, because of a filter.
+    pub is_filtered: bool,
+    /// A name that says what the file holds.
+    pub name: String,
+}
+
+impl Export {
+    fn new(
+        [count, changed]: [usize; 2],
+        completeness: Completeness,
+        is_filtered: bool,
+        [stem, extension]: [&str; 2],
+    ) -> Self {
+        let marks =
+            [(is_filtered, "-filtered"), (completeness.gap.is_some(), "-incomplete"), (changed > 0, "-damaged")];
+        let marks: String = marks.iter().filter(|(applies, _)| *applies).map(|(_, mark)| *mark).collect();
+        Self { count, changed, completeness, is_filtered, name: format!("{stem}{marks}.{extension}") }
+    }
+}
 
 impl App {
-    /// Writes every match as CSV, and returns their number.
-    pub async fn export_csv(&self, caller: &Caller, query: &ArchiveQuery, out: impl Write) -> Result<usize> {
-        let filter = self.archive_filter(caller, query)?;
+    /// Writes every match as CSV.
+    pub async fn export_csv(&self, caller: &Caller, query: &ArchiveQuery, out: impl Write) -> Result<Export> {
+        let filter = self.archive_filter(caller, query).await?;
+        let completeness = self.completeness(caller, &filter).await?;
         self.record_export(caller, &filter, "CSV").await?;
-        write_csv(&self.store, &filter, out).await
+        let (mut csv, mut count) = (ArchiveCsv::start(out, &[])?, 0);
+        let mut page = self.store.search_archive(&filter, None, PAGE).await?;
+        while !page.is_empty() {
+            page.iter().try_for_each(|invoice| csv.write(invoice, &[]))?;
+            count += page.len();
+            page = self.store.search_archive(&filter, page.last(), PAGE).await?;
+        }
+        csv.finish()?;
+        Ok(Export::new([count, 0], completeness, false, ["invoices", "csv"]))
     }
 
-    fn zip_filter(&self, caller: &Caller, query: &ArchiveQuery) -> Result<ArchiveFilter> {
-        let contexts = self.scope(caller, query.context())?.map_or_else(|| self.contexts(caller, None), Ok)?;
-        query.zip_filter(contexts).map_err(AppError::bad_request)
+    /// Writes a month as a ZIP. Several contexts get a folder each.
+    pub async fn export_zip(&self, caller: &Caller, query: &ArchiveQuery, out: impl Write + Send) -> Result<Export> {
+        self.export_month(caller, query, Package::zip(out)).await
     }
 
-    /// The file name for the query's ZIP. It is an error unless the query is for one context and one month.
-    pub fn zip_name(&self, caller: &Caller, query: &ArchiveQuery) -> Result<String> {
-        let ArchiveFilter { contexts, since, .. } = self.zip_filter(caller, query)?;
-        Ok(format!("{}-{}.zip", contexts.unwrap_or_default().concat(), since.unwrap_or_default().strftime("%Y-%m")))
+    /// Writes a month into an empty folder, with a folder for each context.
+    pub async fn export_folder(&self, caller: &Caller, query: &ArchiveQuery, folder: &Path) -> Result<Export> {
+        self.export_month(caller, query, Package::Folder(folder)).await
     }
 
-    /// Writes one context's month as a ZIP, and returns the number of invoices.
-    pub async fn export_zip(&self, caller: &Caller, query: &ArchiveQuery, out: impl Write + Seek) -> Result<usize> {
-        let filter = self.zip_filter(caller, query)?;
-        self.record_export(caller, &filter, "ZIP").await?;
-        write_zip(&self.store, &filter, out).await
+    async fn export_month(&self, caller: &Caller, query: &ArchiveQuery, mut package: Package<'_>) -> Result<Export> {
+        let contexts = self.scope(caller, query.context()).await?.map_or_else(|| self.contexts(caller, None), Ok)?;
+        let (month, filter) = query.zip_filter(contexts.clone()).map_err(AppError::bad_request)?;
+        let is_whole_month = (filter.since, filter.before) == (Some(month), month.last_of_month().tomorrow().ok());
+        let is_filtered = filter.is_selective() || !is_whole_month;
+        let completeness = self.completeness(caller, &filter).await?;
+        let is_folder = matches!(package, Package::Folder(_));
+        self.record_export(caller, &filter, if is_folder { "folder" } else { "ZIP" }).await?;
+
+        let (directory, mut count, mut changed) = (self.directory(caller), 0, 0);
+        for context in &contexts {
+            let filter = ArchiveFilter { contexts: Some(vec![context.clone()]), ..filter.clone() };
+            let client = names::of_client(context, directory.name(context));
+            let own = Month {
+                folder: if is_folder || contexts.len() > 1 { format!("{client}/") } else { String::new() },
+                completeness: self.completeness(caller, &filter).await?,
+                is_for_people: query.pdf == Some(true),
+                first_day: month,
+                context,
+                client,
+                filter,
+                is_filtered,
+            };
+            let written = self.write_month(caller, &own, &mut package).await?;
+            let incomplete = own.completeness.gap.map(|_| ("INCOMPLETE.txt", in_both_languages(&own.completeness)));
+            let filtered = is_filtered.then(|| ("FILTERED.txt", in_both_languages(&RequestMessage::ExportIsFiltered)));
+            for (name, text) in [incomplete, filtered, damage_note(written.changed)].into_iter().flatten() {
+                package.add(&format!("{}{name}", own.folder), self.now(), text.as_bytes())?;
+            }
+            (count, changed) = (count + written.count, changed + written.changed);
+        }
+        package.finish()?;
+        let client = if let [only] = &contexts[..] { only.as_str() } else { "clients" };
+        Ok(Export::new(
+            [count, changed],
+            completeness,
+            is_filtered,
+            [&format!("{client}-{}", month.strftime("%Y-%m")), "zip"],
+        ))
     }
 
     async fn record_export(&self, caller: &Caller, filter: &ArchiveFilter, format: &str) -> Result<()> {
@@ -71,77 +120,12 @@ impl App {
     }
 }
 
-fn cells(Archived { context, roles, metadata: own, .. }: &Archived) -> [Cell<'_>; COLUMNS.len()] {
-    let accepted_at = own.accepted_at.map(|at| in_warsaw(at).strftime("%Y-%m-%d %H:%M:%S").to_string());
-    [
-        Cell::Text(Some(&own.ksef_number)),
-        Cell::Plain(context.to_string()),
-        Cell::Plain(roles.iter().map(<&str>::from).collect::<Vec<_>>().join(" ")),
-        Cell::Text(own.number.as_deref()),
-        Cell::Text(own.kind.as_deref()),
-        Cell::Plain(own.issued_on.to_string()),
-        Cell::Plain(accepted_at.unwrap_or_default()),
-        Cell::Text(own.seller.id.as_deref()),
-        Cell::Text(own.seller.name.as_deref()),
-        Cell::Text(own.buyer.id.as_deref()),
-        Cell::Text(own.buyer.name.as_deref()),
-        Cell::Text(own.currency.as_deref()),
-        Cell::Amount(own.net),
-        Cell::Amount(own.vat),
-        Cell::Amount(own.gross),
-        Cell::Text(own.flaw.as_deref()),
-    ]
+fn in_both_languages(words: &dyn Wording) -> String {
+    let line = |language: Language| words.words(Audience { language, channel: Channel::Dashboard }) + "\r\n";
+    format!("\u{feff}{}{}", line(Language::English), line(Language::Polish))
 }
 
-async fn write_csv(store: &Store, filter: &ArchiveFilter, out: impl Write) -> Result<usize> {
-    let (mut sheet, mut count) = (Spreadsheet::start(out, &COLUMNS)?, 0);
-    let mut page = store.search_archive(filter, None, PAGE).await?;
-    while !page.is_empty() {
-        page.iter().try_for_each(|invoice| sheet.write(cells(invoice)))?;
-        count += page.len();
-        page = store.search_archive(filter, page.last(), PAGE).await?;
-    }
-    sheet.flush()?;
-    Ok(count)
-}
-
-/// Only the invoices that Sluza filed have a UPO.
-async fn write_zip(store: &Store, filter: &ArchiveFilter, out: impl Write + Seek) -> Result<usize> {
-    let (mut zip, mut index) = (ZipWriter::new(BufWriter::new(out)), tempfile::tempfile()?);
-    let mut add = |name: &str, mut content: &mut dyn io::Read| {
-        zip.start_file(name, SimpleFileOptions::default())?;
-        io::copy(&mut content, &mut zip)
-    };
-    let mut sheet = Spreadsheet::start(&index, &[&COLUMNS[..], &["xml_file", "upo_file"]].concat())?;
-    let (mut page, mut upos, mut count) = (store.search_archive(filter, None, PAGE).await?, UpoFiles::default(), 0);
-    while !page.is_empty() {
-        for invoice in &page {
-            let folder = match invoice.roles.first() {
-                Some(Role::Seller) => "sales",
-                Some(Role::Buyer) => "purchases",
-                _ => "other",
-            };
-            let number = &invoice.metadata.ksef_number;
-            let xml_file = format!("{folder}/{}", xml_name(number));
-            let xml = store.archived_xml(invoice).await?;
-            add(&xml_file, &mut &xml[..])?;
-
-            let contexts = Some(vec![invoice.context.clone()]);
-            let filed = Filter { contexts, ksef_number: Some(number.to_string()), ..Filter::default() };
-            let (mut upo_file, mut new) = (None, Vec::new());
-            if let Some(filed) = store.list(&filed, Page::first(1)).await?.first() {
-                upo_file = upos.name_for(store, filed, &mut new).await?.map(|name| format!("upo/{name}"));
-            }
-            new.iter().try_for_each(|(name, xml)| add(&format!("upo/{name}"), &mut &xml[..]).map(drop))?;
-            sheet.write(cells(invoice).into_iter().chain([xml_file, upo_file.unwrap_or_default()].map(Cell::Plain)))?;
-        }
-        count += page.len();
-        page = store.search_archive(filter, page.last(), PAGE).await?;
-    }
-    sheet.flush()?;
-    drop(sheet);
-    index.rewind()?;
-    add("invoices.csv", &mut index)?;
-    zip.finish().map_err(io::Error::from)?.flush()?;
-    Ok(count)
+/// The name and text of the file that says how many documents are left out.
+pub(crate) fn damage_note(count: usize) -> Option<(&'static str, String)> {
+    (count > 0).then(|| ("DAMAGED.txt", in_both_languages(&RequestMessage::ExportLacksChanged { count })))
 }

@@ -1,11 +1,10 @@
 //! Bringing the archive up to date once, for a command.
 
 use std::time::Duration;
-use tokio::time::Instant;
 
 use sluza_domain::sync::{Cursor, Role, SyncPlan};
 use sluza_domain::{ReasonCode, RequestMessage};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::app::App;
 use crate::caller::Caller;

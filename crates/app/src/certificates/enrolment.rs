@@ -13,7 +13,7 @@ use sluza_ksef::Certificate;
 use sluza_ksef::certificates::{self, CertificateType, EnrolmentStatus};
 use tokio::time::Instant;
 
-use super::{CALL_TIMEOUT, Holder, call, failed, refused};
+use super::{CALL_TIMEOUT, CertificateOwner, call, failed, refused};
 use crate::error::{AppError, Result};
 use crate::{App, Caller};
 
@@ -22,7 +22,7 @@ const FIRST_POLL: Duration = Duration::from_millis(500);
 const SLOWEST_POLL: Duration = Duration::from_secs(40);
 
 pub struct CertificateRequest {
-    pub holder: Holder,
+    pub holder: CertificateOwner,
     pub kind: CertificateType,
     /// Where the key and the certificate are written. Without it they replace the stored context's own.
     pub folder: Option<PathBuf>,

@@ -22,7 +22,7 @@ const MAX_PAGES: usize = 20;
 
 /// Whose certificates are meant.
 #[derive(Clone)]
-pub struct Holder {
+pub struct CertificateOwner {
     /// An identifier or a name.
     pub context: String,
     /// Logs in instead of the context's own credential, as for a context that has only a token.
@@ -50,7 +50,7 @@ impl App {
         Ok(self.engine.login_with(identifier, Credential::Certificate(certificate)))
     }
 
-    fn login_of(&self, caller: &Caller, holder: &Holder) -> Result<(ContextId, Login)> {
+    fn login_of(&self, caller: &Caller, holder: &CertificateOwner) -> Result<(ContextId, Login)> {
         let id = self.context(caller, &holder.context)?;
         let login = match (&holder.login, self.login_obstacle(&id)) {
             (Some(certificate), _) => self.login_with(&id, certificate.clone())?,
@@ -61,7 +61,7 @@ impl App {
     }
 
     /// Those of the subject that logs in, the newest first.
-    pub async fn certificates(&self, caller: &Caller, holder: &Holder) -> Result<Vec<Listed>> {
+    pub async fn certificates(&self, caller: &Caller, holder: &CertificateOwner) -> Result<Vec<Listed>> {
         caller.check_is_admin()?;
         let (_, login) = self.login_of(caller, holder)?;
         let mut all = Vec::new();
@@ -79,7 +79,7 @@ impl App {
     pub async fn revoke_certificate(
         &self,
         caller: &Caller,
-        holder: &Holder,
+        holder: &CertificateOwner,
         serial: &str,
         reason: RevocationReason,
     ) -> Result<()> {

@@ -8,7 +8,7 @@ use sluza_engine::Credential;
 use sluza_ksef::certificates::CertificateType;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{CertificateRequest, Holder};
+use super::{CertificateOwner, CertificateRequest};
 use crate::error::Result;
 use crate::{App, Caller};
 
@@ -63,7 +63,7 @@ impl App {
     }
 
     async fn renew(&self, context: &ContextId, kind: CertificateType) {
-        let holder = Holder { context: context.to_string(), login: None };
+        let holder = CertificateOwner { context: context.to_string(), login: None };
         let request = CertificateRequest { holder, kind, folder: None, wait: WAIT, is_renewal: true };
         let kind = <&str>::from(kind);
         match self.request_certificate(&Caller::renewal(), &request).await {

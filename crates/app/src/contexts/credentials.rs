@@ -1,13 +1,13 @@
 //! Giving the engine the contexts' credentials, and knowing which contexts have none that works.
 
-use super::registry::Duty;
-use crate::StoreError;
 use std::sync::Arc;
 
 use sluza_domain::{ContextId, CredentialMessage, Message};
 use sluza_engine::Credential;
 use sluza_ksef::{Certificate, ContextIdentifier};
 
+use super::registry::ProcessKind;
+use crate::StoreError;
 use crate::app::App;
 use crate::messages::{Audience, Wording};
 
@@ -51,13 +51,13 @@ impl ContextCredentials {
 impl App {
     /// For a command. A context whose credential cannot be read is left to other processes, which may have it.
     pub fn set_credentials(&self, credentials: Vec<ContextCredentials>, shared: SharedCredentials) {
-        self.take_credentials(credentials, shared, Duty::Command);
+        self.take_credentials(credentials, shared, ProcessKind::Command);
     }
 
     /// For a server. A credential that cannot be read blocks its own context's invoices if no other process can
     /// file them, and nothing else.
     pub async fn adopt_credentials(&self, credentials: Vec<ContextCredentials>, shared: SharedCredentials) {
-        self.take_credentials(credentials, shared, Duty::Server);
+        self.take_credentials(credentials, shared, ProcessKind::Server);
         for (context, why) in self.credentials.load().iter().filter_map(|(id, one)| Some((id, one.login_error()?))) {
             tracing::error!(%context, cause = why.words(Audience::COMMAND_LINE), "the context cannot log in");
         }
@@ -87,9 +87,9 @@ impl App {
         }
     }
 
-    fn take_credentials(&self, credentials: Vec<ContextCredentials>, shared: SharedCredentials, duty: Duty) {
+    fn take_credentials(&self, credentials: Vec<ContextCredentials>, shared: SharedCredentials, duty: ProcessKind) {
         let mut sources = self.registry();
-        (sources.file_credentials, sources.shared, sources.duty) = (credentials, shared, duty);
+        (sources.file_credentials, sources.shared, sources.process_kind) = (credentials, shared, duty);
         self.rebuild(&mut sources);
     }
 

@@ -27,7 +27,7 @@ fn describe(credential: &Credential, same_as: Option<&str>, audience: Audience) 
 }
 
 /// Whose secret of this purpose a context uses, unless it is its own.
-fn lender(context: &StoredContext, purpose: SecretPurpose) -> Option<&str> {
+fn credential_owner(context: &StoredContext, purpose: SecretPurpose) -> Option<&str> {
     let is_own =
         if purpose == SecretPurpose::Login { context.has_own_login() } else { context.own_secret(purpose).is_some() };
     let other = context.credential_of.as_deref().filter(|other| context.secret_of(other, purpose).is_some());
@@ -44,11 +44,11 @@ impl App {
         audience: Audience,
     ) -> ContextReport {
         let (directory, all) = (self.directory.load(), self.credentials.load());
-        // The lender may be another tenant.
+        // The credential_owner may be another tenant.
         let credentials: Option<&ContextCredentials> = all.get(id).filter(|_| caller.is_admin());
         let offline = credentials.and_then(|own| own.offline.clone());
         let offline = offline.map(|read| read.map_or_else(Credential::Unusable, Credential::Certificate));
-        let lender = |purpose: SecretPurpose| lender(stored?, purpose);
+        let credential_owner = |purpose: SecretPurpose| credential_owner(stored?, purpose);
         let settings = stored.map(|own| own.settings.clone()).unwrap_or_default();
         ContextReport {
             id: id.to_string(),
@@ -57,8 +57,8 @@ impl App {
             status: stored.map_or(Lifecycle::Active, |own| own.lifecycle).into(),
             seller: settings.seller.or(directory.seller(id).cloned()),
             has_logo: stored.map_or(directory.logo(id).is_some(), |own| own.has_logo),
-            credential: credentials.map(|own| describe(&own.login, lender(SecretPurpose::Login), audience)),
-            offline_certificate: offline.map(|own| describe(&own, lender(SecretPurpose::Offline), audience)),
+            credential: credentials.map(|own| describe(&own.login, credential_owner(SecretPurpose::Login), audience)),
+            offline_certificate: offline.map(|own| describe(&own, credential_owner(SecretPurpose::Offline), audience)),
             auto_offline: all.get(id).map_or(settings.auto_offline, |own| own.auto_offline),
             renew_certificates: stored.is_some() && !settings.is_renewal_off,
             stripe: settings.stripe,

@@ -48,6 +48,7 @@ impl App {
         context: Option<&str>,
         mut report: impl FnMut(ContextCheck) -> std::io::Result<()>,
     ) -> Result<()> {
+        caller.check_is_admin()?;
         let ids: BTreeSet<ContextId> = self.contexts(caller, context)?.into_iter().collect();
         let credentials = self.credentials.load();
         let chosen = || ids.iter().filter_map(|id| credentials.get(id));

@@ -11,8 +11,10 @@ use sluza_render::Languages;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
 
+use crate::archive::damage_note;
 use crate::error::{AppError, Result};
-use crate::pdf::{NamedFile, file_name};
+use crate::file_names::file_name;
+use crate::pdf::NamedFile;
 use crate::reports::{ArchiveReport, InvoiceEvent, Report};
 use crate::upo_files::UpoFiles;
 use crate::{App, AuditQuery, Caller};
@@ -22,6 +24,7 @@ const PAGE: usize = 500;
 struct Export<W: Write + Seek> {
     zip: ZipWriter<BufWriter<W>>,
     upos: UpoFiles,
+    changed: usize,
 }
 
 /// A line of `invoices.jsonl` or `archive.jsonl`.
@@ -54,6 +57,15 @@ impl<W: Write + Seek> Export<W> {
         self.zip.write_all(content).map(|()| Some(name))
     }
 
+    /// One whose stored bytes have changed is left out, and counted.
+    fn add_xml(&mut self, name: String, xml: Result<Vec<u8>>) -> Result<Option<String>> {
+        if matches!(xml, Err(AppError::Refused(_))) {
+            self.changed += 1;
+            return Ok(None);
+        }
+        Ok(self.add(name, &xml?)?)
+    }
+
     /// A document that cannot be read has no PDF.
     fn add_pdf(&mut self, name: String, pdf: Result<NamedFile>) -> Result<Option<String>> {
         match pdf {
@@ -70,13 +82,20 @@ impl<W: Write + Seek> Export<W> {
     }
 }
 
+pub struct ContextExport {
+    /// For its file.
+    pub name: String,
+    /// Documents that are left out, since they have changed in the store.
+    pub changed: usize,
+}
+
 impl App {
-    /// Works for a removed context too. Returns the context's id.
-    pub async fn export_context(&self, caller: &Caller, typed: &str, out: impl Write + Seek) -> Result<ContextId> {
+    /// Works for a removed context too.
+    pub async fn export_context(&self, caller: &Caller, typed: &str, out: impl Write + Seek) -> Result<ContextExport> {
         caller.check_is_admin()?;
         let id = self.context_with_data(typed).await?;
         self.record(caller.did(Action::ContextExported).in_context(&id)).await?;
-        let mut export = Export { zip: ZipWriter::new(BufWriter::new(out)), upos: UpoFiles::default() };
+        let mut export = Export { zip: ZipWriter::new(BufWriter::new(out)), upos: UpoFiles::default(), changed: 0 };
         match self.describe_context(caller, &id, caller.channel().english()).await {
             // It has left the settings file.
             Err(AppError::Refused(_)) => {}
@@ -87,8 +106,12 @@ impl App {
         self.export_invoices(caller, &id, &mut export).await?;
         self.export_archive(caller, &id, &mut export).await?;
         self.export_history(caller, &id, &mut export).await?;
+        if let Some((name, text)) = damage_note(export.changed) {
+            export.add(name.into(), text.as_bytes())?;
+        }
         export.zip.finish().map_err(io::Error::from)?.flush()?;
-        Ok(id)
+        let name = file_name(&format!("{id}{}", if export.changed > 0 { "-damaged" } else { "" }), "zip");
+        Ok(ContextExport { name, changed: export.changed })
     }
 
     async fn export_invoices(
@@ -122,7 +145,7 @@ impl App {
         }
         let stem = format!("{}_{}", invoice.number.chars().take(60).collect::<String>(), invoice.id);
         let name = |extension: &str| format!("invoices/{}", file_name(&stem, extension));
-        line.xml_file = export.add(name("xml"), &self.filed_xml(invoice).await?)?;
+        line.xml_file = export.add_xml(name("xml"), self.filed_xml(invoice).await)?;
         line.pdf_file = export.add_pdf(name("pdf"), self.invoice_pdf(caller, &invoice.id, Languages::Polish).await)?;
         let mut new = Vec::new();
         line.upo_file = export.upos.name_for(&self.store, invoice, &mut new).await?.map(|name| format!("upo/{name}"));
@@ -141,7 +164,7 @@ impl App {
         while !page.is_empty() {
             for invoice in &page {
                 let name = |extension: &str| format!("archive/{}", file_name(&invoice.metadata.ksef_number, extension));
-                let xml_file = export.add(name("xml"), &self.store.archived_xml(invoice).await?)?;
+                let xml_file = export.add_xml(name("xml"), self.archived_xml(caller, invoice).await)?;
                 let pdf_file =
                     export.add_pdf(name("pdf"), self.archived_pdf(caller, invoice, Languages::Polish).await)?;
                 lines.add(&WithFiles {

@@ -17,6 +17,7 @@ mod leaving;
 mod opening;
 mod quotas;
 mod registry;
+mod rereading;
 mod saving;
 mod sizes;
 mod status;
@@ -25,9 +26,12 @@ mod tokens;
 pub use self::change::{ContextChange, CredentialInput, encode_file};
 pub use self::credentials::{ContextCredentials, SharedCredentials};
 pub use self::diagnosis::{CheckResult, ContextCheck};
+pub use self::export::ContextExport;
 pub use self::leaving::Removal;
 pub use self::quotas::Quotas;
+pub(crate) use self::quotas::group_traffic;
 pub(crate) use self::registry::Registry;
+pub use self::rereading::CredentialReader;
 pub use self::saving::{Intent, Saved};
 pub(crate) use self::sizes::KnownSizes;
 
@@ -69,10 +73,18 @@ impl App {
         contexts.unwrap_or_default().iter().filter(|id| !directory.is_in_file(id)).cloned().collect()
     }
 
+    /// The same, or for an operator a former context whose data is still here.
+    pub(crate) async fn context_to_read(&self, caller: &Caller, typed: &str) -> Result<ContextId> {
+        match self.context(caller, typed) {
+            Err(_) if caller.is_operator() => self.context_with_data(typed).await,
+            found => found,
+        }
+    }
+
     /// What a query is limited to. `None` is every context, also those that have left the settings.
-    pub(crate) fn scope(&self, caller: &Caller, typed: Option<&str>) -> Result<Option<Vec<ContextId>>> {
+    pub(crate) async fn scope(&self, caller: &Caller, typed: Option<&str>) -> Result<Option<Vec<ContextId>>> {
         match typed {
-            Some(typed) => Ok(Some(vec![self.context(caller, typed)?])),
+            Some(typed) => Ok(Some(vec![self.context_to_read(caller, typed).await?])),
             None => Ok(caller.contexts().map(<[_]>::to_vec)),
         }
     }

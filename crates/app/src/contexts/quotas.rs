@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use sluza_domain::alerts::Forecast;
-use sluza_domain::{CallMessage, ContextId, Message, Traffic};
-use sluza_engine::{GroupUsage, Limits, quota_report};
+use sluza_domain::alerts::{Demand, Forecast, GroupTraffic, Outlook};
+use sluza_domain::{CallMessage, ContextId, Message, Traffic, WaitCause, WaitStatus};
+use sluza_engine::{GroupUsage, Limits, Pacing, quota_report};
 use sluza_ksef::Group;
 use sluza_limiter::{Claim, Store as _, Window};
-use sluza_store::{PacedCaller, PacedQuota};
+use sluza_store::{PacedCaller, PacedQuota, Store};
 
 use crate::app::App;
 use crate::caller::Caller;
@@ -21,6 +21,26 @@ pub struct Quotas {
     /// Only an operator gets the groups that all contexts share, since their use tells of the others.
     pub groups: Vec<LimitReport>,
     pub traffic: Traffic,
+}
+
+/// The context's last hour in each group that had calls, or that its invoices need.
+pub(crate) async fn group_traffic(
+    store: &Store,
+    pacing: &Pacing,
+    context: &ContextId,
+    wait: Option<&WaitStatus>,
+) -> Result<Vec<GroupTraffic>> {
+    let awaited = wait.and_then(|wait| if let WaitCause::Quota(group) = wait.cause { Some(group) } else { None });
+    let demand = Demand { awaited, ..store.demand(context).await? };
+    let mut traffic = store.traffic(context, 60).await?;
+    let usages = quota_report(store, pacing, context, &Limits::cached(store, context).await?).await?;
+    let describe = |GroupUsage { group: name, windows, .. }: GroupUsage| {
+        let hour = windows.iter().find(|window| window.period.as_secs() == 3600);
+        let (used, budget) = (hour.map_or(0, |hour| hour.used), hour.map(|hour| hour.budget));
+        let minutes = traffic.remove(&name).or((used > 0).then(Vec::new))?;
+        Some(GroupTraffic { context: context.clone(), group: name.parse().ok()?, minutes, used, budget, demand })
+    };
+    Ok(usages.into_iter().filter_map(describe).collect())
 }
 
 impl App {
@@ -59,6 +79,14 @@ impl App {
         })
     }
 
+    /// How each group with traffic will fare in the next hour.
+    pub async fn outlooks(&self, caller: &Caller, context: &ContextId) -> Result<Vec<(Group, Outlook)>> {
+        caller.check_sees(context)?;
+        let wait = self.store.waits().await?.remove(context);
+        let traffic = group_traffic(&self.store, self.engine.pacing(), context, wait.as_ref()).await?;
+        Ok(traffic.iter().map(|own| (own.group, own.outlook())).collect())
+    }
+
     /// Asks KSeF for the context's limits, unless the stored ones are fresh. Returns the reason if that fails.
     pub async fn refresh_limits(&self, caller: &Caller, context: &ContextId) -> Result<Option<Box<Message>>> {
         caller.check_sees(context)?;
@@ -80,7 +108,7 @@ impl App {
         let uses = traffic.iter().filter_map(|(name, minutes)| {
             let group = name.parse().ok().filter(|group| Forecast::applies_to(*group))?;
             let budget = limits.hourly_budget(self.engine.pacing(), group)?;
-            Some((group, Forecast::of(minutes, budget).used, budget))
+            Some((group, Forecast::of(minutes, 0, budget).used, budget))
         });
         Ok(uses.max_by_key(|(_, used, budget)| u64::from(*used) * 1_000 / u64::from(*budget).max(1)))
     }

@@ -18,7 +18,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const POLLS_BETWEEN_SWEEPS: u32 = 60;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Duty {
+pub(super) enum ProcessKind {
     /// It never calls KSeF, so it opens no secret.
     #[default]
     StoreOnly,
@@ -31,13 +31,13 @@ pub(super) enum Duty {
 pub(crate) struct Registry {
     /// The latest revision that has been applied.
     revision: AtomicI64,
-    sources: Mutex<Sources>,
+    sources: Mutex<RegistryState>,
 }
 
 /// What the directory, the engine's contexts and Stripe's accounts are made from.
 #[derive(Default)]
-pub(super) struct Sources {
-    pub(super) duty: Duty,
+pub(super) struct RegistryState {
+    pub(super) process_kind: ProcessKind,
     pub(super) file_directory: Directory,
     pub(super) file_credentials: Vec<ContextCredentials>,
     pub(super) shared: SharedCredentials,
@@ -48,7 +48,7 @@ pub(super) struct Sources {
     unopened: (BTreeSet<ContextId>, Vec<String>),
 }
 
-impl Duty {
+impl ProcessKind {
     fn works(self, credentials: &ContextCredentials) -> bool {
         self == Self::Server || credentials.login_error().is_none()
     }
@@ -71,7 +71,7 @@ fn options(context: &StoredContext) -> ContextOptions {
 }
 
 impl App {
-    pub(super) fn registry(&self) -> MutexGuard<'_, Sources> {
+    pub(super) fn registry(&self) -> MutexGuard<'_, RegistryState> {
         self.registry.sources.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -99,7 +99,7 @@ impl App {
 
     /// Adds the accounts of the contexts in the store, for a command that files nothing.
     pub fn with_stored_accounts(&self, mut stripe: Stripe) -> Stripe {
-        let Sources { file_directory, shared, stored, certificates, .. } = &mut *self.registry();
+        let RegistryState { file_directory, shared, stored, certificates, .. } = &mut *self.registry();
         let mut opener = Opener::new(&self.key_source.load(), shared, certificates);
         for context in stored.values().filter(|context| !file_directory.contains(&context.id)) {
             stripe.follow(context, |secret| opener.open(secret));
@@ -108,9 +108,17 @@ impl App {
     }
 
     /// Makes everything anew, after the settings file or the encryption keys have changed.
-    pub(super) fn rebuild(&self, sources: &mut Sources) {
-        let Sources { duty, file_directory, file_credentials, shared, file_stripe, stored, certificates, unopened } =
-            sources;
+    pub(super) fn rebuild(&self, sources: &mut RegistryState) {
+        let RegistryState {
+            process_kind,
+            file_directory,
+            file_credentials,
+            shared,
+            file_stripe,
+            stored,
+            certificates,
+            unopened,
+        } = sources;
         let (mut directory, mut stripe) = (file_directory.clone(), file_stripe.clone());
         let mut credentials: BTreeMap<ContextId, ContextCredentials> =
             file_credentials.iter().map(|one| (one.id(), one.clone())).collect();
@@ -122,14 +130,15 @@ impl App {
             }
             directory.follow(context);
             self.engine.set_options(id, options(context));
-            if *duty != Duty::StoreOnly {
+            if *process_kind != ProcessKind::StoreOnly {
                 credentials.extend(opener.credentials(context).map(|one| (id.clone(), one)));
                 stripe.follow(context, |secret| opener.open(secret));
             }
         }
         *unopened = opener.into_unopened();
-        if *duty != Duty::StoreOnly {
-            self.engine.set_contexts(credentials.values().filter(|one| duty.works(one)).map(engine_context).collect());
+        if *process_kind != ProcessKind::StoreOnly {
+            self.engine
+                .set_contexts(credentials.values().filter(|one| process_kind.works(one)).map(engine_context).collect());
             self.engine.set_offline_issuers(credentials.values().filter_map(issuer).collect());
         }
         self.credentials.store(credentials);
@@ -139,7 +148,8 @@ impl App {
 
     /// Returns the contexts that were known before, and can log in now.
     fn apply(&self, mut changed: Vec<StoredContext>) -> Vec<ContextId> {
-        let Sources { duty, file_directory, shared, stored, certificates, unopened, .. } = &mut *self.registry();
+        let RegistryState { process_kind, file_directory, shared, stored, certificates, unopened, .. } =
+            &mut *self.registry();
         // Another task may have read later changes meanwhile.
         changed.retain(|context| context.revision > self.registry.revision.load(Ordering::Acquire));
         let Some(latest) = changed.last().map(|context| context.revision) else { return Vec::new() };
@@ -148,11 +158,11 @@ impl App {
             let id = context.id.clone();
             if !file_directory.contains(&id) {
                 self.engine.set_options(&id, options(&context));
-                if *duty != Duty::StoreOnly {
+                if *process_kind != ProcessKind::StoreOnly {
                     let credentials = opener.credentials(&context);
                     let is_usable = credentials.as_ref().is_some_and(|own| own.login_error().is_none());
                     usable.extend((is_usable && stored.contains_key(&id)).then(|| id.clone()));
-                    self.give_to_engine(&id, credentials, *duty);
+                    self.give_to_engine(&id, credentials, *process_kind);
                     self.stripe.update(|stripe| stripe.follow(&context, |secret| opener.open(secret)));
                 }
                 self.directory.update(|directory| directory.follow(&context));
@@ -167,13 +177,15 @@ impl App {
         usable
     }
 
-    fn give_to_engine(&self, id: &ContextId, credentials: Option<ContextCredentials>, duty: Duty) {
-        if let Some(why) =
-            credentials.as_ref().and_then(ContextCredentials::login_error).filter(|_| duty == Duty::Server)
+    fn give_to_engine(&self, id: &ContextId, credentials: Option<ContextCredentials>, process_kind: ProcessKind) {
+        if let Some(why) = credentials
+            .as_ref()
+            .and_then(ContextCredentials::login_error)
+            .filter(|_| process_kind == ProcessKind::Server)
         {
             tracing::error!(context = %id, cause = why.words(Audience::COMMAND_LINE), "the context cannot log in");
         }
-        self.engine.set_context(id, credentials.as_ref().filter(|own| duty.works(own)).map(engine_context));
+        self.engine.set_context(id, credentials.as_ref().filter(|own| process_kind.works(own)).map(engine_context));
         self.engine.set_offline_issuer(id, credentials.as_ref().and_then(issuer));
         self.credentials.update(|all| match credentials {
             Some(credentials) => all.insert(id.clone(), credentials),

@@ -105,19 +105,20 @@ impl App {
             Some(None) => context.credential_of = None,
             Some(Some(None)) => context.credential_of = Some(context.id.clone()),
             Some(Some(Some(typed))) => {
-                let lender = self.any_context(typed).await?.1;
-                let lender = lender.filter(|own| own.lifecycle == Lifecycle::Active && own.has_own_login());
-                let lender = lender
+                let credential_owner = self.any_context(typed).await?.1;
+                let credential_owner =
+                    credential_owner.filter(|own| own.lifecycle == Lifecycle::Active && own.has_own_login());
+                let credential_owner = credential_owner
                     .ok_or_else(|| AppError::bad_request(TenantMessage::NoOwnCredential { context: typed.into() }))?;
-                context.secrets.extend(lender.secrets);
-                context.credential_of = Some(lender.id);
+                context.secrets.extend(credential_owner.secrets);
+                context.credential_of = Some(credential_owner.id);
             }
         }
         if context.credential_of.is_none() && self.registry().shared.login.is_none() {
             return Err(AppError::bad_request(TenantMessage::NeedsCredential));
         }
         if had_own && !context.has_own_login() {
-            let count = self.store.count_borrowers(&context.id).await?;
+            let count = self.store.count_sharing_contexts(&context.id).await?;
             return if count > 0 { Err(conflict(TenantMessage::CredentialInUse { count })) } else { Ok(()) };
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sluza_domain::alerts::{BacklogCount, ContextStatus};
+use sluza_domain::alerts::{Backlog, ContextStatus, Overview, OverviewFacts, Presence};
 use sluza_domain::{ContextId, Measure, State, WaitStatus};
 
 use crate::app::App;
@@ -17,28 +17,54 @@ impl App {
         Ok(waits)
     }
 
-    pub(crate) async fn backlog(&self, caller: &Caller) -> Result<Vec<BacklogCount>> {
+    pub(crate) async fn backlog(&self, caller: &Caller) -> Result<Backlog> {
         let mut backlog = self.store.backlog().await?;
-        backlog.retain(|entry| caller.sees(&entry.context));
+        backlog.retain(|context| caller.sees(context));
         Ok(backlog)
     }
 
-    /// It includes contexts that have left the settings with unfinished work, and those that only the pacing proxy
-    /// knows.
-    pub async fn context_statuses(&self, caller: &Caller) -> Result<BTreeMap<ContextId, ContextStatus>> {
-        let known = self.contexts(caller, None)?.into_iter().chain(self.paced_contexts(caller).await?);
-        let mut all: BTreeMap<ContextId, ContextStatus> = known.map(|id| (id, ContextStatus::default())).collect();
-        for entry in self.backlog(caller).await? {
-            all.entry(entry.context.clone()).or_default().backlog.push(entry);
+    pub(crate) fn presence(&self, id: &ContextId) -> Presence {
+        match () {
+            () if self.directory.load().contains(id) => Presence::Active,
+            () if self.engine.is_removed(id) => Presence::Removed,
+            () => Presence::Missing,
         }
-        for (context, wait) in self.waits(caller).await? {
-            all.entry(context).and_modify(|own| own.waiting = Some((wait.cause, self.time_until(wait.until))));
-        }
+    }
+
+    /// The contexts that only the pacing proxy knows have rows too.
+    pub async fn overview(&self, caller: &Caller) -> Result<Overview> {
+        let facts = self.overview_facts(caller, caller.contexts().map(<[_]>::to_vec)).await?;
+        let contexts = [self.contexts(caller, None)?, self.paced_contexts(caller).await?].concat();
+        Ok(Overview::new(OverviewFacts { contexts, ..facts }, |id| self.presence(id)))
+    }
+
+    /// Also of a former context, or of one that only the pacing proxy knows.
+    pub async fn context_status(&self, caller: &Caller, typed: &str) -> Result<(ContextId, ContextStatus)> {
+        let id = match self.context_to_read(caller, typed).await {
+            Err(_) if self.paced_contexts(caller).await?.contains(&typed.into()) => typed.into(),
+            found => found?,
+        };
+        let facts = self.overview_facts(caller, Some(vec![id.clone()])).await?;
+        let mut overview = Overview::new(OverviewFacts { contexts: vec![id.clone()], ..facts }, |id| self.presence(id));
+        let status = overview.contexts.remove(&id).unwrap_or_default();
+        Ok((id, status))
+    }
+
+    /// Accepted invoices are counted in the contexts `counted`, or in all.
+    async fn overview_facts(&self, caller: &Caller, counted: Option<Vec<ContextId>>) -> Result<OverviewFacts> {
+        let backlog = self.backlog(caller).await?;
+        let waits = self.waits(caller).await?.into_iter();
         self.count_changes().await;
-        let totals = self.store.totals(Measure::Attempts, caller.contexts().map(<[_]>::to_vec)).await?.into_iter();
-        for (series, total) in totals.filter(|(series, _)| series.labels == <&str>::from(State::Accepted)) {
-            all.entry(series.context).and_modify(|own| own.filed += total.count as usize);
-        }
-        Ok(all)
+        let totals = self.store.totals(Measure::Attempts, counted).await?.into_iter();
+        let accepted = totals.filter(|(series, _)| series.labels == <&str>::from(State::Accepted));
+        // A failing disk or inbox puts every caller's overview in doubt, although only operators see the alert.
+        let alerts = self.unstored_alerts.firing().into_iter().chain(self.store.firing_alerts().await?);
+        Ok(OverviewFacts {
+            contexts: Vec::new(),
+            backlog,
+            waits: waits.map(|(context, wait)| (context, (wait.cause, self.time_until(wait.until)))).collect(),
+            filed: accepted.map(|(series, total)| (series.context, total.count as usize)).collect(),
+            firing: alerts.map(|alert| alert.condition.kind).collect(),
+        })
     }
 }

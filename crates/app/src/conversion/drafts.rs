@@ -7,7 +7,7 @@ use sluza_domain::{InvoiceKey, Mode, Reason, Schedule, SubmitOptions};
 use sluza_engine::NewInvoice;
 use sluza_invoice::issuing::Request;
 use sluza_invoice::{Checked, Finding};
-use sluza_store::{JsonDraft, JsonDraftResult, Store};
+use sluza_store::{JsonDraft, JsonDraftResult};
 
 use super::{Conversion, Wait, on_checking_thread};
 use crate::app::App;
@@ -16,13 +16,6 @@ use crate::error::Result;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(300);
 const DRAFTS_AT_ONCE: usize = 100;
-const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
-
-/// Each wait is half of those before it together.
-pub(crate) fn later(store: &Store, waited: Duration) -> Schedule {
-    let delay = (waited / 2).clamp(Duration::from_secs(1), LONGEST_WAIT);
-    Schedule { due_at: store.now() + delay, waited: waited + delay }
-}
 
 impl App {
     /// Converts drafts from JSON and from Stripe. Never returns.
@@ -59,7 +52,8 @@ impl App {
                 sluza_domain::ReasonCode::NoContext,
                 sluza_domain::CredentialMessage::UnknownContext { context },
             );
-            JsonDraftResult::Postponed { reason, schedule: later(&self.store, draft.waited), waits_for: None }
+            let schedule = Schedule::for_draft(self.store.now(), draft.waited);
+            JsonDraftResult::Postponed { reason, schedule, waits_for: None }
         };
         Ok(self.store.settle_json_draft(&draft.invoice, result).await?)
     }
@@ -73,7 +67,7 @@ impl App {
             Ok(request) => request,
             Err(finding) => return rejected(vec![finding]),
         };
-        let caller = Caller::command_line();
+        let caller = Caller::reader(String::new(), Some(vec![draft.context.clone()]));
         let converter = self.converter(&caller, Some(draft.context.clone()));
         let facts = converter.facts(&request, Some(&draft.context));
         let (document, basis) =
@@ -103,8 +97,10 @@ impl App {
     }
 
     pub(crate) fn postponed(&self, Wait { reason, invoice, .. }: Wait, waited: Duration) -> JsonDraftResult {
-        // The end of the awaited invoice wakes it, so it need not ask often.
-        let waited = if invoice.is_some() { waited.max(Duration::from_secs(60)) } else { waited };
-        JsonDraftResult::Postponed { reason, schedule: later(&self.store, waited), waits_for: invoice }
+        let schedule = match invoice {
+            Some(_) => Schedule::for_dependent_draft(self.store.now(), waited),
+            None => Schedule::for_draft(self.store.now(), waited),
+        };
+        JsonDraftResult::Postponed { reason, schedule, waits_for: invoice }
     }
 }

@@ -4,7 +4,7 @@
 
 mod drafts;
 mod preview;
-mod references;
+pub(crate) mod references;
 
 use std::sync::Arc;
 
@@ -15,11 +15,10 @@ use sluza_domain::{ContextId, Directory, InvoiceKey, Reason};
 use sluza_invoice::files::InputFile;
 use sluza_invoice::issuing::{Facts, Request, Unfinished};
 use sluza_invoice::model::Document;
-use sluza_invoice::{Checked, Checker, Finding, JsonProblem, in_warsaw, is_json};
+use sluza_invoice::{Checked, Checker, FileLabel, Finding, JsonProblem, in_warsaw, is_json};
 use sluza_store::{Store, StoreError};
 use tokio::sync::oneshot;
 
-pub(crate) use self::drafts::later;
 pub use self::preview::{PreviewError, Target};
 use self::references::Found;
 use crate::app::App;
@@ -47,6 +46,18 @@ pub struct Sources<'a> {
 pub struct CheckedFile {
     pub name: String,
     pub result: Result<Input, Vec<Finding>>,
+    /// What could be read of a file that failed its checks.
+    pub label_if_invalid: Option<Box<FileLabel>>,
+}
+
+impl CheckedFile {
+    pub(crate) fn label(&self) -> FileLabel {
+        match &self.result {
+            Ok(Input::Checked(checked)) => (&checked.invoice).into(),
+            Ok(Input::Pending(request)) => (&**request).into(),
+            Err(_) => self.label_if_invalid.as_deref().cloned().unwrap_or_default(),
+        }
+    }
 }
 
 pub enum Input {
@@ -96,14 +107,16 @@ impl App {
 impl Converter {
     /// Does all that needs no store and no network.
     pub fn check(&self, InputFile { name, content }: InputFile) -> CheckedFile {
-        let check = |bytes: Vec<u8>| {
-            if is_json(&bytes) && bytes.len() <= sluza_invoice::HIGHEST_SIZE_LIMIT {
-                self.check_json(&bytes)
+        let check = |bytes: &Vec<u8>| {
+            if is_json(bytes) && bytes.len() <= sluza_invoice::HIGHEST_SIZE_LIMIT {
+                self.check_json(bytes)
             } else {
                 self.file_checker().check(bytes, today()).map(|checked| Input::Checked(Box::new(checked)))
             }
         };
-        CheckedFile { name, result: content.map_err(|finding| vec![finding]).and_then(check) }
+        let result = content.as_ref().map_err(|finding| vec![finding.clone()]).and_then(check);
+        let label_if_invalid = content.ok().filter(|_| result.is_err()).map(|bytes| FileLabel::read(&bytes).into());
+        CheckedFile { name, result, label_if_invalid }
     }
 
     fn file_checker(&self) -> Checker {

@@ -1,7 +1,5 @@
 //! Converting a file without storing or filing it.
 
-use crate::invoices::in_background;
-use crate::pdf::{Printable, logo_of};
 use futures_util::future::OptionFuture;
 use sluza_domain::Reason;
 use sluza_invoice::issuing::{Facts, Request};
@@ -13,6 +11,8 @@ use super::{Conversion, Converter, Sources, on_checking_thread};
 use crate::app::App;
 use crate::caller::Caller;
 use crate::error::AppError;
+use crate::invoices::in_background;
+use crate::pdf::{Printable, logo_of};
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
@@ -106,7 +106,7 @@ impl App {
     }
 
     pub async fn invoice_json(&self, caller: &Caller, id: &str) -> Result<String, AppError> {
-        to_json(self.invoice_xml(caller, id).await?).await
+        to_json(self.invoice_file(caller, id).await?.content).await
     }
 
     pub async fn archived_json(&self, caller: &Caller, ksef_number: &str) -> Result<String, AppError> {

@@ -1,6 +1,7 @@
 //! Finding the invoice that a correction or a settlement names, in the store or in the archive.
 
 use sluza_domain::invoice::references::{self, Basis, Own};
+use sluza_domain::search::NumberSearch;
 use sluza_domain::sync::{ArchiveFilter, Role};
 use sluza_domain::{ContextId, InvoiceRecord, KsefNumber, Reason, ReasonCode, RequestMessage, State};
 use sluza_invoice::issuing::{Filed, Reference};
@@ -9,10 +10,14 @@ use sluza_invoice::{Content, JsonProblem, with_root};
 use sluza_store::{Store, StoreError};
 
 use super::on_checking_thread;
+use crate::invoices::intact;
 
 type Result<T> = std::result::Result<T, StoreError>;
 
-pub(super) enum Found {
+/// Reading this much takes less time than waiting for another thread.
+const READ_IN_PLACE_BYTES: usize = 20_000;
+
+pub(crate) enum Found {
     Filed(Box<Filed>, Basis),
     /// `invoice` is the named one, or an earlier correction of it.
     Awaited {
@@ -36,13 +41,16 @@ impl Found {
     }
 }
 
-pub(super) fn reason_for(InvoiceRecord { id, number, state, .. }: &InvoiceRecord) -> Reason {
+pub(crate) fn reason_for(InvoiceRecord { id, number, state, .. }: &InvoiceRecord) -> Reason {
     let message = RequestMessage::AwaitsInvoice { id: id.clone(), number: number.clone(), state: *state };
     Reason::new(ReasonCode::NoOriginalNumber, message)
 }
 
-async fn read(xml: Vec<u8>) -> Option<Document> {
-    match on_checking_thread(move || with_root(&xml, Content::read)).await {
+pub(crate) async fn read(xml: Vec<u8>) -> Option<Document> {
+    let is_small = xml.len() <= READ_IN_PLACE_BYTES;
+    let parse = move || with_root(&xml, Content::read);
+    let parsed = if is_small { parse() } else { on_checking_thread(parse).await };
+    match parsed {
         Ok(Ok((Content::Fa3(document), _))) => Some(*document),
         _ => None,
     }
@@ -61,7 +69,7 @@ async fn stored(store: &Store, context: &ContextId, reference: Reference<'_>) ->
     };
     let found = store.find(name).await?.into_iter().filter(|invoice| invoice.context == *context && is_named(invoice));
     match found.max_by_key(|invoice| (references::is_in_force(invoice), invoice.key)) {
-        Some(InvoiceRecord { replaced_by: Some(id), .. }) => store.invoice(&id).await,
+        Some(InvoiceRecord { is_offline: true, replaced_by: Some(id), .. }) => store.invoice(&id).await,
         found => Ok(found),
     }
 }
@@ -70,7 +78,7 @@ async fn archived(
     store: &Store,
     context: &ContextId,
     reference: Reference<'_>,
-) -> Result<Option<(KsefNumber, Vec<u8>)>> {
+) -> Result<Option<(KsefNumber, Option<Vec<u8>>)>> {
     let mut found = match reference {
         Reference { id: Some(_), .. } => Vec::new(),
         Reference { ksef_number: Some(number), .. } => store.archived(number).await?,
@@ -79,7 +87,7 @@ async fn archived(
             let filter = ArchiveFilter {
                 contexts,
                 role: Some(Role::Seller),
-                number: number.map(str::to_owned),
+                number: number.map(|number| NumberSearch::new(number, false)),
                 ..Default::default()
             };
             let mut found = store.search_archive(&filter, None, 10).await?;
@@ -90,13 +98,16 @@ async fn archived(
     found.retain(|one| one.context == *context);
     // A number that several invoices have names none of them.
     let [invoice] = &found[..] else { return Ok(None) };
-    Ok(Some((invoice.metadata.ksef_number.clone(), store.archived_xml(invoice).await?)))
+    Ok(Some((
+        invoice.metadata.ksef_number.clone(),
+        intact(store.archived_xml(invoice).await?, invoice.metadata.hash).ok(),
+    )))
 }
 
-pub(super) async fn find(store: &Store, context: &ContextId, reference: Reference<'_>, own: Own<'_>) -> Result<Found> {
+pub(crate) async fn find(store: &Store, context: &ContextId, reference: Reference<'_>, own: Own<'_>) -> Result<Found> {
     let (ksef_number, xml) = match stored(store, context, reference).await? {
         Some(InvoiceRecord { key, ksef_number: Some(number), .. }) => {
-            (number, store.documents(vec![key]).await?.concat())
+            (number, store.intact_documents(vec![key]).await?.ok().map(|only| only.concat()))
         }
         Some(invoice) if references::is_in_force(&invoice) => {
             let (seller, number) = (invoice.seller.clone(), invoice.number.clone());
@@ -110,6 +121,8 @@ pub(super) async fn find(store: &Store, context: &ContextId, reference: Referenc
             (None, None) => return Ok(Found::Nothing),
         },
     };
+    let changed = || Ok(Found::Unusable(JsonProblem::StoredBytesChanged));
+    let Some(xml) = xml else { return changed() };
     let Some(document) = read(xml).await else { return Ok(Found::Unusable(JsonProblem::OtherForm)) };
     let seller = document.seller.as_ref().and_then(|seller| seller.nip.clone()).unwrap_or_default();
     let number = document.number.as_deref().unwrap_or_default().split_ascii_whitespace().collect::<Vec<_>>().join(" ");
@@ -119,11 +132,14 @@ pub(super) async fn find(store: &Store, context: &ContextId, reference: Referenc
         return Ok(Found::Awaited { invoice: Box::new((*invoice).clone()), seller, number });
     }
     let basis = Basis { seller, number, corrections: earlier.iter().map(|correction| correction.key).collect() };
-    let mut documents = store.documents(basis.corrections.clone()).await?;
+    let Ok(mut documents) = store.intact_documents(basis.corrections.clone()).await? else { return changed() };
     // Another program may have corrected it too.
     let archived = store.archived_corrections(context, document.issue_date.unwrap_or_default(), &ksef_number).await?;
     let is_stored = |number: &KsefNumber| all.iter().any(|correction| correction.ksef_number.as_ref() == Some(number));
-    documents.extend(archived.into_iter().filter(|(number, _)| !is_stored(number)).map(|(_, xml)| xml));
+    for (_, xml) in archived.into_iter().filter(|(number, _)| !is_stored(number)) {
+        let Some(xml) = xml else { return changed() };
+        documents.push(xml);
+    }
     let mut corrections = Vec::new();
     for xml in documents {
         corrections.extend(read(xml).await);

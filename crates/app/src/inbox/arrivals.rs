@@ -1,7 +1,5 @@
 //! Noticing when a file in the inbox has stopped changing.
 
-use sluza_invoice::issuing::Request;
-use sluza_invoice::{Finding, is_json, seems_to_be_invoice};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -11,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use jiff::civil::Date;
 use sluza_invoice::files::Zip;
-use sluza_invoice::{Checker, FindingCode, HIGHEST_SIZE_LIMIT};
+use sluza_invoice::issuing::Request;
+use sluza_invoice::{Checker, Finding, FindingCode, HIGHEST_SIZE_LIMIT, is_json, seems_to_be_invoice};
 
 use super::folders::{FileStamp, Folders, WORKING, has_extension, result_of};
 

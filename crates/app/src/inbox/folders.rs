@@ -44,7 +44,7 @@ pub(super) fn result_of(file: &Path) -> PathBuf {
 }
 
 pub(super) fn write_atomically(file: &Path, content: &[u8]) -> io::Result<()> {
-    let mut builder = tempfile::Builder::new();
+    let builder = &mut tempfile::Builder::new();
     // The program that reads results often runs as another user.
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
@@ -61,7 +61,8 @@ impl Folders {
 
     /// The inbox is this process's for as long as the file stays open. `None` if it is another's.
     pub(super) fn lock(&self) -> io::Result<Option<File>> {
-        let file = File::options().create(true).append(true).open(self.0.join(".sluza.lock"))?;
+        // Windows does not lock a file that is open only for appending.
+        let file = File::options().create(true).write(true).truncate(false).open(self.0.join(".sluza.lock"))?;
         match file.try_lock() {
             Ok(()) => Ok(Some(file)),
             Err(fs::TryLockError::WouldBlock) => Ok(None),
@@ -78,7 +79,8 @@ impl Folders {
             let is_wanted = may_hold_invoices(&name)
                 && !(folder == WORKING && is_result(&name))
                 && !is_clutter(&name.to_string_lossy());
-            if is_wanted && let Some(metadata) = entry.metadata().ok().filter(fs::Metadata::is_file) {
+            // On Windows, the entry's own size lags behind a file that is being written.
+            if is_wanted && let Some(metadata) = fs::symlink_metadata(entry.path()).ok().filter(fs::Metadata::is_file) {
                 files.push((name, FileStamp { size: metadata.len(), modified: metadata.modified().ok() }));
             }
         }

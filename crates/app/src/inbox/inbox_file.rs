@@ -1,10 +1,6 @@
 //! One file in `working`: an invoice or a ZIP. Its result file has a line for each invoice, and is
 //! also how a later process knows that it has been submitted.
 
-use super::Inbox;
-use super::folders::PDFS;
-use crate::app::App;
-use crate::caller::Caller;
 use std::path::PathBuf;
 use std::{fs, io};
 
@@ -12,13 +8,18 @@ use serde_json::Value;
 use sluza_domain::{InvoiceKey, InvoiceRecord, Progress};
 use sluza_store::Store;
 
-use super::folders::{DONE, FAILED, Folders, UPOS, result_of, write_atomically};
-use super::off_thread;
+use super::folders::{DONE, FAILED, Folders, PDFS, UPOS, result_of, write_atomically};
+use super::{Inbox, off_thread};
+use crate::app::App;
+use crate::caller::Caller;
 use crate::error::Result;
 use crate::invoices::Watch;
 use crate::messages::Channel;
 use crate::reports::Report;
 use crate::upo_files::UpoFiles;
+
+/// A report leaves these out once they no longer hold.
+const PASSING_FIELDS: [&str; 5] = ["jpk_marker", "next_step", "waiting_for", "waiting_until", "cancel_requested"];
 
 pub(super) struct InboxFile {
     pub(super) file: PathBuf,
@@ -80,7 +81,7 @@ impl InboxFile {
                 line["upo_file"] = write_upo(store, folders, upos, &invoice).await?.into();
             }
             if let Some((languages, number)) = pdf.zip(invoice.ksef_number.as_ref()).filter(|_| is_over) {
-                let name = format!("{PDFS}/{}", crate::pdf::file_name(number, "pdf"));
+                let name = format!("{PDFS}/{}", crate::file_names::file_name(number, "pdf"));
                 let (file, content) =
                     (folders.0.join(&name), app.invoice_pdf(&Caller::inbox(), &invoice.id, languages).await?.content);
                 off_thread(move || {
@@ -90,6 +91,9 @@ impl InboxFile {
                 line["pdf_file"] = name.into();
             }
             if let Ok(Value::Object(fields)) = serde_json::to_value(Report::new(invoice, Channel::Inbox)) {
+                for name in PASSING_FIELDS {
+                    line.as_object_mut().and_then(|line| line.remove(name));
+                }
                 fields.into_iter().filter(|(name, _)| name != "file").for_each(|(name, value)| line[&name] = value);
             }
         }

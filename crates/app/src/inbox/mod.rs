@@ -2,12 +2,13 @@
 //!
 //! A file moves from the inbox to `working`, and from there to `done` or `failed`.
 
+use std::sync::Arc;
+
 use sluza_domain::InvoiceKey;
 use sluza_domain::alerts::DiskSpace;
 use sluza_invoice::files::InputFile;
-use sluza_invoice::{FileProblem, Finding, files};
+use sluza_invoice::{FileLabel, FileProblem, Finding, files};
 use sluza_store::{StoreError, disk_space};
-use std::sync::Arc;
 
 use crate::app::App;
 use crate::caller::Caller;
@@ -141,7 +142,10 @@ async fn submit(app: &App, files: Vec<PathBuf>) -> Result<Vec<InboxFile>> {
     let mut inbox_files: BTreeMap<usize, InboxFile> = BTreeMap::new();
     while let Some(mut chunk) = chunks.next().await {
         let indexes: Vec<usize> = chunk.iter_mut().map(|file| take_index(&mut file.name)).collect();
-        for (index, result) in indexes.into_iter().zip(submitter.submit(chunk).await?) {
+        let labels: Vec<(String, FileLabel)> = chunk.iter().map(|file| (file.name.clone(), file.label())).collect();
+        let results = submitter.submit(chunk).await?;
+        app.record_refusals(labels.into_iter().zip(&results)).await?;
+        for (index, result) in indexes.into_iter().zip(results) {
             let key = result.invoice().map(|invoice| invoice.key);
             let line = serde_json::to_value(submitter.report(result).await).expect("a report is plain data");
             let new = || InboxFile { file: files[index].clone(), lines: Vec::new() };

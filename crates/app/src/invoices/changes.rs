@@ -11,7 +11,7 @@ use crate::reports::InvoiceEvent;
 impl App {
     /// Oldest first. None is ever skipped.
     pub async fn changes(&self, caller: &Caller, query: FeedQuery) -> Result<FeedPage<InvoiceEvent>> {
-        let contexts = self.scope(caller, query.context.as_deref())?;
+        let contexts = self.scope(caller, query.context.as_deref()).await?;
         let place = if query.cursor.is_empty() { 0 } else { self.place_of_event(caller, &query.cursor).await? };
         let found = self.store.feed(contexts, place, query.size + 1).await?.into_iter();
         let events = found.map(|(change, invoice)| InvoiceEvent::new(change, invoice, caller));

@@ -1,16 +1,17 @@
 //! Checking files on all cores, a chunk at a time.
 
-use crate::conversion::{CheckedFile, Converter};
-use rayon::{ThreadPool, ThreadPoolBuilder};
-use sluza_store::lower_thread_priority;
 use std::ops::ControlFlow;
 use std::panic::resume_unwind;
 use std::sync::LazyLock;
 use std::thread::JoinHandle;
 
 use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use sluza_invoice::files::{InputFile, Sink};
+use sluza_store::lower_thread_priority;
 use tokio::sync::mpsc;
+
+use crate::conversion::{CheckedFile, Converter};
 
 const CHUNK_FILES: usize = 2_000;
 const CHUNK_BYTES: usize = 16_000_000;

@@ -13,10 +13,10 @@ mod waiters;
 mod watch;
 mod working;
 
-pub use sluza_engine::FoundUpo;
-
 pub use self::checking::Chunks;
 pub(crate) use self::checking::in_background;
+pub use self::documents::UpoFile;
+pub(crate) use self::documents::intact;
 pub use self::read::{History, InvoiceQuery};
 pub use self::retry_and_cancel::Retried;
 pub use self::submit::{SubmitRequest, Submitter};

@@ -1,14 +1,16 @@
 //! Finding and listing invoices.
 
 use jiff::Timestamp;
+use sluza_domain::alerts::Presence;
 use sluza_domain::{
-    AttemptRecord, ChangeRecord, Filter, Incident, InvoiceRecord, Page, Progress, RequestMessage, State,
+    AttemptRecord, ChangeRecord, Filter, Incident, InvoiceRecord, InvoiceWait, Page, Position, Progress,
+    RequestMessage, State,
 };
 
 use crate::app::App;
 use crate::caller::Caller;
 use crate::error::{AppError, Result};
-use crate::paging::ListPage;
+use crate::paging::{CountedPage, ListPage, MAX_COUNT, cursor_of_newer};
 
 /// A long block has an incident for each call, and support needs only one.
 const INCIDENTS_SHOWN: usize = 5;
@@ -30,8 +32,14 @@ pub struct History {
     pub changes: Vec<ChangeRecord>,
     pub incidents: Vec<Incident>,
     pub submitted_by: Option<sluza_domain::tenants::Actor>,
-    /// Its last technical correction.
-    pub correction: Option<InvoiceRecord>,
+    /// Its last technical correction, or the invoice that took its number.
+    pub successor: Option<InvoiceRecord>,
+    pub wait: Option<InvoiceWait>,
+    pub waits_until: Option<Timestamp>,
+}
+
+fn id_of(invoice: &InvoiceRecord) -> String {
+    invoice.id.to_string()
 }
 
 impl App {
@@ -58,7 +66,7 @@ impl App {
         name: &str,
         context: Option<&str>,
     ) -> Result<Vec<InvoiceRecord>> {
-        let scope = self.scope(caller, context)?;
+        let scope = self.scope(caller, context).await?;
         let mut found = self.store.find(name.trim()).await?;
         found.retain(|invoice| scope.as_ref().is_none_or(|scope| scope.contains(&invoice.context)));
         if found.is_empty() {
@@ -80,41 +88,43 @@ impl App {
         Ok(holders.pop().or(freed.pop()).expect("at least one was found"))
     }
 
-    pub async fn list_invoices(&self, caller: &Caller, query: &InvoiceQuery) -> Result<ListPage<InvoiceRecord>> {
-        let filter = Filter { contexts: self.scope(caller, query.context.as_deref())?, ..query.filter.clone() };
-        let mut page = Page { after: None, is_newest_first: query.is_newest_first, size: query.size.saturating_add(1) };
-        if let Some(cursor) = &query.cursor {
-            page.after = Some(self.invoice(caller, cursor).await.map_err(AppError::about_cursor)?.position());
-        }
-        Ok(ListPage::new(self.store.list(&filter, page).await?, query.size, |invoice| invoice.id.to_string()))
+    pub(super) async fn invoice_filter(&self, caller: &Caller, query: &InvoiceQuery) -> Result<Filter> {
+        Ok(Filter { contexts: self.scope(caller, query.context.as_deref()).await?, ..query.filter.clone() })
     }
 
-    /// Lists the invoices whose id, number, KSeF number or source id is `text`, or else whose number contains it.
-    pub async fn search_invoices(
-        &self,
-        caller: &Caller,
-        query: &InvoiceQuery,
-        text: &str,
-    ) -> Result<ListPage<InvoiceRecord>> {
-        let mut page = ListPage { items: Vec::from_iter(self.visible_invoice(caller, text).await?), next_cursor: None };
-        let text = || Some(text.to_owned());
-        // Whole names have indexes, so they are tried before every number is read.
-        for filter in [
-            Filter { number: text(), ..query.filter.clone() },
-            Filter { ksef_number: text(), ..query.filter.clone() },
-            Filter { source_id: text(), ..query.filter.clone() },
-            Filter { number_part: text(), ..query.filter.clone() },
-        ] {
-            if page.items.is_empty() {
-                page = self.list_invoices(caller, &InvoiceQuery { filter, ..query.clone() }).await?;
-            }
+    async fn position_of(&self, caller: &Caller, cursor: Option<&str>) -> Result<Option<Position>> {
+        let Some(cursor) = cursor else { return Ok(None) };
+        Ok(Some(self.invoice(caller, cursor).await.map_err(AppError::about_cursor)?.position()))
+    }
+
+    pub async fn list_invoices(&self, caller: &Caller, query: &InvoiceQuery) -> Result<ListPage<InvoiceRecord>> {
+        let filter = self.invoice_filter(caller, query).await?;
+        let after = self.position_of(caller, query.cursor.as_deref()).await?;
+        let page = Page { after, is_newest_first: query.is_newest_first, size: query.size.saturating_add(1) };
+        Ok(ListPage::new(self.store.list(&filter, page).await?, query.size, id_of))
+    }
+
+    pub async fn browse_invoices(&self, caller: &Caller, query: &InvoiceQuery) -> Result<CountedPage<InvoiceRecord>> {
+        let (page, mut filter) = (self.list_invoices(caller, query).await?, self.invoice_filter(caller, query).await?);
+        let mut newer_cursor = None;
+        if let after @ Some(_) = self.position_of(caller, query.cursor.as_deref()).await? {
+            let back = Page { after, is_newest_first: !query.is_newest_first, size: query.size };
+            newer_cursor = Some(cursor_of_newer(&self.store.list(&filter, back).await?, query.size, id_of));
         }
-        Ok(page)
+        let count = self.store.count(&filter, MAX_COUNT + 1).await?;
+        let mut partial_count = None;
+        if let Some(search) =
+            filter.search.as_mut().filter(|search| !search.is_partial && (1..=MAX_COUNT).contains(&count))
+        {
+            search.is_partial = true;
+            partial_count = Some(self.store.count(&filter, MAX_COUNT + 1).await?);
+        }
+        Ok(CountedPage::new(page, count, partial_count, newer_cursor))
     }
 
     /// The invoices that still have to be filed.
     pub async fn unfiled_invoices(&self, caller: &Caller, context: Option<&str>) -> Result<Vec<InvoiceRecord>> {
-        let contexts = self.scope(caller, context)?;
+        let contexts = self.scope(caller, context).await?;
         let mut found = Vec::new();
         for state in State::UNFILED {
             let filter = Filter { contexts: contexts.clone(), state: Some(state), ..Filter::default() };
@@ -137,18 +147,30 @@ impl App {
         let finished_at = changes.last().filter(|_| invoice.progress() == Progress::Finished).map(|change| change.at);
         let waited = (invoice.created_at, finished_at.unwrap_or(Timestamp::MAX));
         let incidents = self.store.incidents(&invoice.context, waited, INCIDENTS_SHOWN).await?;
-        let correction = match &invoice.replaced_by {
+        let successor = match &invoice.replaced_by {
             Some(id) => self.visible_invoice(caller, id).await?,
             None => None,
         };
         let submitted_by = self.store.submitter_of(invoice.key, &invoice.context).await?;
+        let wait = self.wait_of(&invoice).await?;
         Ok(History {
             submitted_by,
             attempts: self.attempts(caller, &invoice).await?,
             incidents,
             invoice,
             changes,
-            correction,
+            successor,
+            waits_until: wait.as_ref().and_then(InvoiceWait::until).map(|until| self.now() + self.time_until(until)),
+            wait,
         })
+    }
+
+    async fn wait_of(&self, invoice: &InvoiceRecord) -> Result<Option<InvoiceWait>> {
+        if invoice.state.is_settled() {
+            return Ok(None);
+        }
+        let is_context_missing = self.presence(&invoice.context) == Presence::Missing;
+        let place = self.store.queue_place(invoice).await?;
+        Ok(place.and_then(|place| InvoiceWait::of(invoice.state, place, is_context_missing, self.store.now())))
     }
 }

@@ -1,10 +1,11 @@
 //! What an operator can do with an invoice that is not filed.
 
-use sluza_domain::State;
+use sluza_domain::invoice::rejection::{self, Dismissing};
 use sluza_domain::invoice::retry;
 use sluza_domain::tenants::Action;
-use sluza_domain::{InvoiceId, InvoiceRecord, Reason};
+use sluza_domain::{Filter, InvoiceId, InvoiceRecord, Page, Reason, State};
 
+use super::InvoiceQuery;
 use crate::app::App;
 use crate::caller::Caller;
 use crate::error::Result;
@@ -20,6 +21,8 @@ impl App {
     pub async fn retry_all(&self, caller: &Caller, invoices: &[InvoiceRecord]) -> Result<Retried> {
         caller.check_may_write()?;
         invoices.iter().try_for_each(|invoice| caller.check_sees(&invoice.context))?;
+        let blocked = invoices.iter().filter(|invoice| invoice.state == State::Blocked);
+        self.reread_credentials(blocked.map(|invoice| invoice.context.clone()).collect()).await;
         let refused = invoices.iter().filter_map(|invoice| Some((invoice.id.clone(), retry::refusal(invoice)?)));
         let retried =
             Retried { refused: refused.collect(), resumed: self.store.retry(invoices, Some(caller.name())).await? };
@@ -37,6 +40,38 @@ impl App {
             Some((_, reason)) => Err(reason.into()),
             None => self.invoice(caller, id).await,
         }
+    }
+
+    /// Retries the blocked invoices that match, and says how many they were.
+    pub async fn retry_blocked(&self, caller: &Caller, query: &InvoiceQuery) -> Result<usize> {
+        caller.check_may_write()?;
+        let filter = Filter { state: Some(State::Blocked), ..self.invoice_filter(caller, query).await? };
+        Ok(self.retry_all(caller, &self.store.list(&filter, Page::ALL).await?).await?.resumed)
+    }
+
+    /// Notes that a rejected invoice needs nothing more, and returns it as it is afterwards.
+    pub async fn dismiss(&self, caller: &Caller, id: &str) -> Result<InvoiceRecord> {
+        caller.check_may_write()?;
+        let invoice = self.invoice(caller, id).await?;
+        match rejection::dismissing(&invoice) {
+            Dismissing::Refused(reason) => Err(reason.into()),
+            Dismissing::NotNeeded => Ok(invoice),
+            Dismissing::Cancel => self.cancel(caller, id).await,
+            Dismissing::Note => {
+                self.store.dismiss_rejected(&[invoice], caller.actor(), caller.name()).await?;
+                self.invoice(caller, id).await
+            }
+        }
+    }
+
+    /// Dismisses the rejected invoices that match, and says how many they were. Offline ones are left, since each
+    /// has a legal deadline.
+    pub async fn dismiss_rejected(&self, caller: &Caller, query: &InvoiceQuery) -> Result<usize> {
+        caller.check_may_write()?;
+        let filter =
+            Filter { state: Some(State::Rejected), only_unresolved: true, ..self.invoice_filter(caller, query).await? };
+        let invoices = self.store.list(&filter, Page::ALL).await?;
+        Ok(self.store.dismiss_rejected(&invoices, caller.actor(), caller.name()).await?)
     }
 
     /// Cancels an invoice that KSeF does not have, and frees its number. If KSeF may have it, this is an error, and

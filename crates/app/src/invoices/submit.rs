@@ -4,21 +4,21 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use sluza_domain::invoice::references::Basis;
 use sluza_domain::{Admission, ContextId, InvoiceId, Mode, Reason, ReasonCode, RequestMessage, SubmitOptions};
 use sluza_engine::NewInvoice;
 use sluza_invoice::files::{InputFile, Zip};
 use sluza_invoice::{Checked, FileProblem, Finding, Hash, Invoice};
 
-use super::submit_result::FileOutcome;
+use super::submit_result::{FileOutcome, Objection};
 use super::{Chunks, SubmitResult};
 use crate::app::App;
 use crate::caller::Caller;
 use crate::contexts::KnownSizes;
 use crate::conversion::{CheckedFile, Converter, Input, Wait, on_checking_thread};
 use crate::error::Result;
+use crate::messages::Channel;
 use crate::reports::Remarks;
-use crate::reports::Report;
-use sluza_domain::invoice::references::Basis;
 
 const MAX_ZIP_ENTRIES: usize = 10_000;
 /// What each invoice adds to the database's timeout.
@@ -108,11 +108,9 @@ impl Submitter<'_> {
     /// Stores the valid invoices among the files, and returns a result for each file, in order.
     pub async fn submit(&mut self, files: Vec<CheckedFile>) -> Result<Vec<SubmitResult>> {
         let (mut together, mut with_references) = (Vec::new(), Vec::new());
-        for (index, CheckedFile { name, result }) in files.into_iter().enumerate() {
+        for (index, CheckedFile { name, result, .. }) in files.into_iter().enumerate() {
             match result {
-                Err(findings) => {
-                    together.push((name, Err(Box::new(Report::invalid(&findings, self.caller.channel())))))
-                }
+                Err(findings) => together.push((name, Err(findings.into()))),
                 Ok(Input::Checked(checked)) => together.push((name, Ok((*checked).into()))),
                 Ok(Input::Pending(request)) if request.references().is_empty() => {
                     together.push((name, self.resolve(&request).await?))
@@ -131,9 +129,8 @@ impl Submitter<'_> {
     /// A result for each file, unless its basis has changed and it must be converted again.
     pub(super) async fn admit(
         &mut self,
-        files: Vec<(String, std::result::Result<Ready, Box<Report>>)>,
+        files: Vec<(String, std::result::Result<Ready, Box<Objection>>)>,
     ) -> Result<Vec<Option<SubmitResult>>> {
-        let channel = self.caller.channel();
         let (mut prepared, mut invoices) = (Vec::new(), Vec::new());
         for (name, ready) in files {
             let Ready { checked: Checked { invoice, repair, warnings }, context, basis, wait } = match ready {
@@ -144,9 +141,7 @@ impl Submitter<'_> {
                 }
             };
             let admitted = match self.fitting_options(&name, &invoice, context).await? {
-                Err(reason) => {
-                    Err(Box::new(Report { number: Some(invoice.number), ..Report::refused(&reason, channel) }))
-                }
+                Err(reason) => Err(Box::new(Objection::Reason { reason, number: Some(invoice.number) })),
                 Ok(options) => {
                     let hashes = [Some(invoice.hash), invoice.json_hash];
                     invoices.push(NewInvoice { options: SubmitOptions { basis, ..options }, invoice });
@@ -224,6 +219,7 @@ impl Submitter<'_> {
             basis: Vec::new(),
             source_id,
             file,
+            is_from_inbox: self.caller.channel() == Channel::Inbox,
             idempotency_key,
             mode,
             is_offline,
@@ -232,8 +228,7 @@ impl Submitter<'_> {
     }
 
     fn outcome(&self, admission: Admission, [hash, json_hash]: [Option<Hash>; 2]) -> Option<FileOutcome> {
-        let channel = self.caller.channel();
-        let refused = |reason: Reason| FileOutcome::Refused(Report::refused(&reason, channel).into());
+        let refused = |reason: Reason| FileOutcome::Refused(reason.into());
         Some(match admission {
             Admission::Outdated => return None,
             Admission::Queued(invoice) => FileOutcome::New(invoice),

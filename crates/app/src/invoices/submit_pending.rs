@@ -5,14 +5,13 @@ use std::time::Duration;
 use jiff::civil::Date;
 use sluza_domain::{ContextId, InvoiceRecord};
 use sluza_invoice::issuing::Request;
-use sluza_invoice::{Checked, Checker, Finding, Hash, JsonProblem, Nip};
+use sluza_invoice::{Checked, Checker, Hash, JsonProblem, Nip};
 
 use super::submit::Ready;
-use super::submit_result::FileOutcome;
+use super::submit_result::{FileOutcome, Objection};
 use super::{SubmitResult, Submitter};
 use crate::conversion::{Conversion, Wait, on_checking_thread};
 use crate::error::Result;
-use crate::reports::Report;
 
 impl Submitter<'_> {
     /// The invoice that the same JSON gave before, if it still holds its number or its buyer has its codes.
@@ -27,7 +26,7 @@ impl Submitter<'_> {
         };
         let found = self.app.store.find(request.document().number.as_deref().unwrap_or_default()).await?;
         let Some(stored) = found.into_iter().rfind(is_same).filter(|_| request.is_readable()) else { return Ok(None) };
-        let xml = self.app.store.documents(vec![stored.key]).await?.concat();
+        let xml = self.app.filed_xml(&stored).await?;
         let checker = Checker { leaves_size_to_caller: true, ..Checker::default() };
         let mut checked = on_checking_thread(move || checker.check(xml, Date::MAX)).await.ok();
         checked.iter_mut().for_each(|checked| checked.invoice.json_hash = json_hash);
@@ -53,9 +52,7 @@ impl Submitter<'_> {
     }
 
     /// What to store for the request, and why it waits if it is a draft.
-    pub(super) async fn resolve(&self, request: &Request) -> Result<std::result::Result<Ready, Box<Report>>> {
-        let channel = self.caller.channel();
-        let invalid = |findings: Vec<Finding>| Box::new(Report::invalid(&findings, channel));
+    pub(super) async fn resolve(&self, request: &Request) -> Result<std::result::Result<Ready, Box<Objection>>> {
         let context = self.converter.find_context(request, Some(&self.app.store)).await?;
         let ready = |checked: Checked| Ready { context: context.clone(), ..checked.into() };
         if let Some(checked) = self.converted_before(request, context.as_ref()).await? {
@@ -66,17 +63,15 @@ impl Submitter<'_> {
             // draft it gets the conflict, which says more.
             Conversion::Invalid(findings) => match self.draft_beside_holder(request, context.as_ref()).await? {
                 Some(invoice) => Ok(ready(Checked { invoice, repair: None, warnings: Vec::new() })),
-                None => Err(invalid(findings)),
+                None => Err(findings.into()),
             },
             Conversion::Done(document, basis) => {
                 let (converter, request) = (self.converter.clone(), request.clone());
                 let checked = on_checking_thread(move || converter.finish(&request, &document)).await;
-                checked.map(|checked| Ready { basis, ..ready(checked) }).map_err(invalid)
+                checked.map(|checked| Ready { basis, ..ready(checked) }).map_err(Into::into)
             }
             // A technical correction is compared with its original at once.
-            Conversion::Waiting(wait) if self.request.replaces.is_some() => {
-                Err(Box::new(Report::refused(&wait.reason, channel)))
-            }
+            Conversion::Waiting(wait) if self.request.replaces.is_some() => Err(wait.reason.into()),
             Conversion::Waiting(wait) => {
                 let known = wait.seller.as_deref().or(context.as_ref().map(ContextId::nip));
                 let seller: Option<Nip> = request.seller_nip().or_else(|| known?.parse().ok());
@@ -84,7 +79,7 @@ impl Submitter<'_> {
                     Some(invoice) => {
                         Ok(Ready { wait: Some(wait), ..ready(Checked { invoice, repair: None, warnings: Vec::new() }) })
                     }
-                    None => Err(invalid(vec![JsonProblem::NoSeller.at("seller")])),
+                    None => Err(vec![JsonProblem::NoSeller.at("seller")].into()),
                 }
             }
         })

@@ -1,7 +1,8 @@
 //! What became of a submitted file, and its report.
 
-use sluza_domain::invoice::QrCode;
-use sluza_domain::{InvoiceRecord, RequestMessage};
+use sluza_domain::invoice::{QrCode, admission};
+use sluza_domain::{InvoiceRecord, Reason, RequestMessage};
+use sluza_invoice::Finding;
 
 use super::Submitter;
 use crate::messages::Wording;
@@ -28,7 +29,29 @@ pub(super) enum FileOutcome {
         only_creation_time_differs: bool,
     },
     /// Nothing was stored.
-    Refused(Box<Report>),
+    Refused(Box<Objection>),
+}
+
+/// Why a file was refused.
+pub(super) enum Objection {
+    /// There is at least one.
+    Findings(Vec<Finding>),
+    Reason {
+        reason: Reason,
+        number: Option<String>,
+    },
+}
+
+impl From<Reason> for Box<Objection> {
+    fn from(reason: Reason) -> Self {
+        Box::new(Objection::Reason { reason, number: None })
+    }
+}
+
+impl From<Vec<Finding>> for Box<Objection> {
+    fn from(findings: Vec<Finding>) -> Self {
+        Box::new(Objection::Findings(findings))
+    }
 }
 
 impl SubmitResult {
@@ -37,6 +60,20 @@ impl SubmitResult {
         match &self.outcome {
             FileOutcome::New(invoice) | FileOutcome::Repeat { invoice, .. } => Some(invoice),
             FileOutcome::Conflict { .. } | FileOutcome::Refused(_) => None,
+        }
+    }
+
+    /// Why nothing was stored, and the invoice that holds the number if that is why.
+    pub(crate) fn refusal(&self) -> Option<(Reason, Option<&InvoiceRecord>)> {
+        match &self.outcome {
+            FileOutcome::New(_) | FileOutcome::Repeat { .. } => None,
+            FileOutcome::Conflict { holder, only_creation_time_differs } => {
+                Some((admission::conflict_reason(holder, *only_creation_time_differs), Some(holder)))
+            }
+            FileOutcome::Refused(objection) => match &**objection {
+                Objection::Findings(findings) => Some((findings.first()?.clone().into(), None)),
+                Objection::Reason { reason, .. } => Some((reason.clone(), None)),
+            },
         }
     }
 
@@ -50,7 +87,10 @@ impl Submitter<'_> {
     pub async fn report(&self, SubmitResult { file, remarks, outcome }: SubmitResult) -> Report {
         let channel = self.caller.channel();
         let report = match outcome {
-            FileOutcome::Refused(report) => *report,
+            FileOutcome::Refused(objection) => match *objection {
+                Objection::Findings(findings) => Report::invalid(&findings, channel),
+                Objection::Reason { reason, number } => Report { number, ..Report::refused(&reason, channel) },
+            },
             FileOutcome::Conflict { holder, only_creation_time_differs } => {
                 Report::conflict(&holder, only_creation_time_differs, channel)
             }

@@ -1,14 +1,13 @@
 //! The files of a long run, kept small until their final results are reported.
 
-use crate::reports::Remarks;
 use std::collections::VecDeque;
 
 use sluza_domain::InvoiceKey;
 
-use super::submit_result::FileOutcome;
+use super::submit_result::{FileOutcome, Objection};
 use super::{SubmitResult, Submitter};
 use crate::error::Result;
-use crate::reports::Report;
+use crate::reports::{Remarks, Report};
 
 const REPORTED_AT_ONCE: usize = 2_000;
 
@@ -25,7 +24,7 @@ struct SubmittedFile {
 enum KeptOutcome {
     Stored(InvoiceKey),
     Conflict { holder: InvoiceKey, only_creation_time_differs: bool },
-    Refused(Box<Report>),
+    Refused(Box<Objection>),
 }
 
 impl SubmittedFiles {
@@ -35,7 +34,7 @@ impl SubmittedFiles {
             FileOutcome::Conflict { holder, only_creation_time_differs } => {
                 KeptOutcome::Conflict { holder: holder.key, only_creation_time_differs }
             }
-            FileOutcome::Refused(report) => KeptOutcome::Refused(report),
+            FileOutcome::Refused(objection) => KeptOutcome::Refused(objection),
         };
         self.0.push_back(SubmittedFile { name: file, remarks, outcome });
     }
@@ -64,7 +63,7 @@ impl SubmittedFiles {
                 KeptOutcome::Conflict { only_creation_time_differs, .. } => {
                     FileOutcome::Conflict { holder: current(), only_creation_time_differs }
                 }
-                KeptOutcome::Refused(report) => FileOutcome::Refused(report),
+                KeptOutcome::Refused(objection) => FileOutcome::Refused(objection),
             };
             reports.push(submitter.report(SubmitResult { file: name, remarks, outcome }).await);
         }

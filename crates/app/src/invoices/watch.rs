@@ -16,12 +16,14 @@ pub struct Watch {
     cursor: i64,
     /// An invoice is forgotten once it is finished.
     invoices: BTreeMap<InvoiceKey, Progress>,
+    /// Those whose derived corrections are waited for too.
+    drafts: Vec<InvoiceKey>,
 }
 
 impl App {
     /// Start it before reading or submitting the invoices, so that no change is missed.
     pub async fn watch(&self) -> Result<Watch> {
-        Ok(Watch { cursor: self.store.feed_end().await?, invoices: BTreeMap::new() })
+        Ok(Watch { cursor: self.store.feed_end().await?, invoices: BTreeMap::new(), drafts: Vec::new() })
     }
 }
 
@@ -31,6 +33,16 @@ impl Watch {
         if invoice.progress() != Progress::Finished {
             self.invoices.insert(invoice.key, invoice.progress());
         }
+    }
+
+    /// Also waits for the corrections that its conversion gives, if it is a draft from Stripe.
+    pub fn add_with_derived(&mut self, invoice: &InvoiceRecord) {
+        self.add(invoice);
+        self.drafts.extend((invoice.is_draft && invoice.json_hash.is_none()).then_some(invoice.key));
+    }
+
+    pub(super) fn drafts(&self) -> Vec<InvoiceKey> {
+        self.drafts.clone()
     }
 
     /// How many of the invoices have come exactly this far.

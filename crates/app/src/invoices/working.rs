@@ -43,6 +43,15 @@ impl App {
     }
 
     async fn follow(&self, watch: &mut Watch, mut show: impl FnMut(FilingUpdate)) -> Result<()> {
+        let watched = watch.drafts();
+        self.follow_watched(watch, &mut show).await?;
+        // Converting an invoice from Stripe can give corrections, which belong to its result.
+        let derived = self.store.derived_invoices(watched).await?;
+        derived.iter().filter(|invoice| !invoice.state.is_settled()).for_each(|invoice| watch.add(invoice));
+        self.follow_watched(watch, &mut show).await
+    }
+
+    async fn follow_watched(&self, watch: &mut Watch, show: &mut impl FnMut(FilingUpdate)) -> Result<()> {
         let mut last_change = Instant::now();
         while watch.count(Progress::UnderWay) > 0
             || (watch.count(Progress::AwaitingUpo) > 0 && last_change.elapsed() < UPO_TIMEOUT)

@@ -1,35 +1,44 @@
 //! What each alert says has happened, and what it says to do.
 
 use sluza_domain::ReasonCode;
-use sluza_domain::alerts::{AlertCondition, AlertKind, Stage};
+use sluza_domain::alerts::{AlertCondition, AlertKind, Stage, UncorrectedRefund};
 use sluza_invoice::in_warsaw;
+use sluza_ksef::Group;
 
+use super::completeness::stall;
 use super::{Audience, Channel, Language, Wording};
 
 pub fn summary(AlertCondition { kind, cause, subjects }: &AlertCondition, language: Language) -> String {
     let count: usize = subjects.iter().map(|subject| subject.count).sum();
     let invoices = language.invoices(count);
-    let reason = || {
-        cause
-            .parse::<ReasonCode>()
-            .map(|code| code.words(Audience { language, channel: Channel::Dashboard }))
-            .unwrap_or_default()
-    };
+    let to = Audience { language, channel: Channel::Dashboard };
+    let code: Option<ReasonCode> = cause.parse().ok();
+    let why = code.map(|code| code.words(to)).unwrap_or_default();
+    let group = cause.parse::<Group>().map_or_else(|_| cause.clone(), |group| group.words(to));
     let at = subjects.iter().filter_map(|subject| subject.at).min().map(in_warsaw);
     let show = |format: &str| at.as_ref().map(|at| at.strftime(format).to_string()).unwrap_or_default();
     let (day, time) = (show("%Y-%m-%d"), show("%H:%M"));
     let (english, polish) = match kind {
-        AlertKind::InvoiceBlocked => {
-            let why = reason();
-            (format!("Blocked: {invoices}. {why}"), format!("Zablokowane: {invoices}. {why}"))
+        AlertKind::InvoiceBlocked => (format!("Blocked: {invoices}. {why}"), format!("Zablokowane: {invoices}. {why}")),
+        AlertKind::InvoiceRejected => (format!("Rejected: {invoices}. {why}"), format!("Odrzucone: {invoices}. {why}")),
+        AlertKind::FileRefused => {
+            let files = language.files(count);
+            (
+                format!("Refused by the inbox: {files}. {why}"),
+                format!("Nieprzyjęte z folderu wejściowego: {files}. {why}"),
+            )
         }
+        AlertKind::UnusedStore => (
+            "A SQLite store that is no longer used has unfiled invoices".into(),
+            "W nieużywanej już bazie SQLite zostały niewysłane faktury".into(),
+        ),
         AlertKind::DeadlineNear => (
             format!("Not filed yet, with a legal deadline of {day}: {invoices}"),
             format!("Ustawowy termin wysyłki upływa {day}: {invoices}"),
         ),
         AlertKind::DeadlineMissed => (
-            format!("Not filed by the legal deadline of {day}: {invoices}"),
-            format!("Ustawowy termin wysyłki minął {day}: {invoices}"),
+            format!("Not filed by the legal deadline: {invoices}. The earliest deadline was {day}"),
+            format!("Po ustawowym terminie wysyłki: {invoices}. Najwcześniejszy termin minął {day}"),
         ),
         AlertKind::DiskFull if cause == "inbox" => {
             ("The inbox's disk is full".into(), "Dysk folderu wejściowego jest pełny".into())
@@ -59,6 +68,29 @@ pub fn summary(AlertCondition { kind, cause, subjects }: &AlertCondition, langua
             format!("Invoice {cause} was voided in Stripe, but KSeF has it"),
             format!("Faktura {cause} została unieważniona w Stripe, ale jest już w KSeF"),
         ),
+        AlertKind::OtherInvoiceVoided => (
+            format!("Invoice {cause} was voided in Stripe, but had been issued without Sluza"),
+            format!("Faktura {cause} została unieważniona w Stripe, ale wystawiono ją poza Sluzą"),
+        ),
+        AlertKind::ForeignSale => (
+            format!("KSeF has sales that Sluza did not file: {invoices} since {day} {time}"),
+            format!("W KSeF jest sprzedaż, której Sluza nie wysłała: {invoices} od {day} {time}"),
+        ),
+        AlertKind::RefundNotCorrected => {
+            let (invoice, amount) = UncorrectedRefund::in_cause(cause);
+            (
+                format!("{amount} of invoice {invoice} was refunded in Stripe without a credit note"),
+                format!("W Stripe zwrócono {} z faktury {invoice} bez noty kredytowej", amount.replace('.', ",")),
+            )
+        }
+        AlertKind::CreditOfVoidedInvoice => (
+            format!("Correction {cause} credits unused time of an invoice that was voided in Stripe"),
+            format!("Korekta {cause} zwraca niewykorzystany okres z faktury, którą unieważniono w Stripe"),
+        ),
+        AlertKind::WriteBackRefused => (
+            format!("Stripe refused the KSeF numbers of {invoices}. It answered {cause}"),
+            format!("Stripe nie przyjął numerów KSeF: {invoices}. Odpowiedź: „{cause}”"),
+        ),
         AlertKind::OutcomeUnknown => (
             format!("No known outcome for {invoices} since {day} {time}"),
             format!("Wynik wysyłki nieznany od {day} {time}: {invoices}"),
@@ -77,21 +109,20 @@ pub fn summary(AlertCondition { kind, cause, subjects }: &AlertCondition, langua
             )
         }
         AlertKind::SyncStalled => {
-            let why = match cause.as_str() {
-                "forbidden" => {
-                    language.pick("The login may not read invoices", "Brak uprawnień do przeglądania faktur").to_owned()
-                }
-                _ => reason(),
-            };
+            let why = code.map(|code| stall(code, to)).unwrap_or_default();
             (format!("The archive is not being updated. {why}"), format!("Archiwum nie jest aktualizowane. {why}"))
         }
         AlertKind::LongPauses => (
-            format!("KSeF has paused {cause} for over a minute {count} times within an hour"),
-            format!("KSeF wstrzymał {cause} na ponad minutę {count} razy w ciągu godziny"),
+            format!("KSeF has paused {group} for over a minute {count} times within an hour"),
+            format!("KSeF wstrzymał wywołania {group} na ponad minutę {count} razy w ciągu godziny"),
+        ),
+        AlertKind::BudgetRunningOut if subjects.iter().any(|subject| subject.at.is_none()) => (
+            format!("The hourly budget of {group} is too small for the invoices that are waiting"),
+            format!("Godzinowy budżet {group} nie wystarcza dla oczekujących faktur"),
         ),
         AlertKind::BudgetRunningOut => (
-            format!("At this pace the hourly budget of {cause} is used up by {time}"),
-            format!("W tym tempie godzinowy budżet {cause} wyczerpie się do {time}"),
+            format!("At this pace the hourly budget of {group} is used up by {time}"),
+            format!("W tym tempie godzinowy budżet {group} wyczerpie się do {time}"),
         ),
         AlertKind::CertificateExpiring => {
             (format!("The certificate {cause} expires on {day}"), format!("Certyfikat {cause} wygasa {day}"))
@@ -99,7 +130,7 @@ pub fn summary(AlertCondition { kind, cause, subjects }: &AlertCondition, langua
         AlertKind::TokenExpiring => (format!("A KSeF token expires on {day}"), format!("Token KSeF wygasa {day}")),
         AlertKind::UpgradeNeeded => (
             format!("KSeF answered 410 to the call {cause}, so it may have withdrawn it"),
-            format!("KSeF odpowiedział kodem 410 na wywołanie {cause}, więc mógł je wycofać"),
+            format!("KSeF odpowiedział kodem 410 na wywołanie `{cause}`, więc mógł je wycofać"),
         ),
         AlertKind::KsefNotice => (format!("KSeF sent a notice. {cause}"), format!("KSeF przesłał komunikat. {cause}")),
     };
@@ -124,6 +155,18 @@ pub fn action(kind: AlertKind, language: Language) -> &'static str {
             "Read the reason on the invoice, fix the cause, and retry it. Do not issue it again.",
             "Przeczytaj powód przy fakturze, usuń przyczynę i ponów. Nie wystawiaj jej drugi raz.",
         ),
+        AlertKind::InvoiceRejected => (
+            "They are not issued. Fix each and send it again, or dismiss it.",
+            "Nie są wystawione. Popraw każdą i wyślij ponownie albo oznacz jako załatwioną.",
+        ),
+        AlertKind::FileRefused => (
+            "They are in the inbox's `failed` folder. Fix each and put it in the inbox again, or dismiss it.",
+            "Są w podfolderze `failed`. Popraw każdy plik i włóż go ponownie albo oznacz jako załatwiony.",
+        ),
+        AlertKind::UnusedStore => (
+            "Nothing files them. Take `database_url` out of the settings until they are filed or cancelled.",
+            "Nic ich nie wyśle. Usuń `database_url` z ustawień, dopóki nie zostaną wysłane lub anulowane.",
+        ),
         AlertKind::DeadlineNear => (
             "Fix what is blocked, and replace what is rejected. \
              If a failure is announced, see that `sluza outage list` has it.",
@@ -135,16 +178,39 @@ pub fn action(kind: AlertKind, language: Language) -> &'static str {
             "KSeF nadal je przyjmie, a Sluza ponawia próby. Usuń przeszkodę i powiadom księgowość.",
         ),
         AlertKind::CredentialUnusable => (
-            "`sluza doctor` names the fault. Fix it, then reload Sluza.",
-            "`sluza doctor` wskaże błąd. Usuń go i przeładuj Sluzę.",
+            "`sluza doctor` names the fault. Fix it, then retry the blocked invoices or send Sluza SIGHUP.",
+            "`sluza doctor` wskaże błąd. Usuń go, a potem ponów zablokowane faktury albo wyślij Sluzie SIGHUP.",
         ),
         AlertKind::KsefUnreachable => (
             "Invoices are safe in the queue. Check your network and the ministry's announcements.",
             "Faktury bezpiecznie czekają w kolejce. Sprawdź sieć i komunikaty ministerstwa.",
         ),
         AlertKind::FiledInvoiceVoided => (
-            "An invoice cannot be withdrawn from KSeF. File a correction to zero.",
-            "Faktury nie można wycofać z KSeF. Wystaw korektę do zera.",
+            "KSeF cannot withdraw it. If the sale did not happen or a revision replaces it, have Sluza correct it to \
+             zero, on its page or with `sluza stripe correct`.",
+            "Nie można jej wycofać z KSeF. Jeśli sprzedaż nie doszła do skutku albo zastępuje ją nowa wersja, zleć \
+             korektę do zera na jej stronie lub poleceniem `sluza stripe correct`.",
+        ),
+        AlertKind::OtherInvoiceVoided => (
+            "Sluza does not know what is left of it. If the sale did not happen or a revision replaces it, correct it.",
+            "Sluza nie wie, ile z niej zostało. Jeśli sprzedaży nie było albo zastępuje ją nowa wersja, skoryguj ją.",
+        ),
+        AlertKind::ForeignSale => (
+            "`sluza verify` names them. If no other program of yours and no buyer issued them, revoke the credentials.",
+            "`sluza verify` je wskaże. Jeśli nie wystawił ich Twój inny program ani nabywca, \
+             unieważnij dane logowania.",
+        ),
+        AlertKind::RefundNotCorrected => (
+            "KSeF still has the whole sale. Issue a credit note for the refund in Stripe, and Sluza files it.",
+            "W KSeF nadal jest cała sprzedaż. Wystaw w Stripe notę kredytową do tego zwrotu, a Sluza ją wyśle.",
+        ),
+        AlertKind::CreditOfVoidedInvoice => (
+            "Stripe still takes that credit off a later bill, which KSeF has in full. Correct the later invoice.",
+            "Stripe nadal odlicza ten zwrot od późniejszej faktury, a KSeF ma ją w pełnej kwocie. Skoryguj ją.",
+        ),
+        AlertKind::WriteBackRefused => (
+            "They are filed. Fix the API key or its permissions, then run `sluza stripe backfill`.",
+            "Faktury są w KSeF. Popraw klucz API lub jego uprawnienia i uruchom `sluza stripe backfill`.",
         ),
         AlertKind::OutcomeUnknown => (
             "Do not send them another way. If it lasts, give KSeF's support the references in the timeline.",
@@ -160,19 +226,19 @@ pub fn action(kind: AlertKind, language: Language) -> &'static str {
         ),
         AlertKind::LongPauses => (
             "Another program is probably using this quota. Find it, or raise the headroom.",
-            "Prawdopodobnie z tego limitu korzysta inny program. Znajdź go albo zwiększ zapas (headroom).",
+            "Prawdopodobnie z tego limitu korzysta inny program. Znajdź go albo zwiększ zapas (`headroom`).",
         ),
         AlertKind::BudgetRunningOut => (
             "Slow the producers down, or let them use batches instead of mode=online. Calls will wait, not fail.",
-            "Spowolnij źródła albo pozwól im wysyłać wsadowo zamiast mode=online. Wywołania poczekają.",
+            "Spowolnij źródła albo pozwól im wysyłać wsadowo zamiast interaktywnie. Wywołania poczekają.",
         ),
         AlertKind::CertificateExpiring => (
-            "Get a new one from the ministry's portal, replace the files, and reload Sluza.",
-            "Pobierz nowy z portalu ministerstwa, podmień pliki i przeładuj Sluzę.",
+            "Get a new one from the ministry's portal, replace the files, and send Sluza SIGHUP.",
+            "Pobierz nowy z portalu ministerstwa, podmień pliki i wyślij Sluzie SIGHUP.",
         ),
         AlertKind::TokenExpiring => (
-            "Make a new token or, better, get a certificate. Replace the credential, and reload Sluza.",
-            "Wygeneruj nowy token albo, lepiej, pobierz certyfikat. Zmień dane logowania i przeładuj Sluzę.",
+            "Make a new token or, better, get a certificate. Replace it, and send Sluza SIGHUP.",
+            "Wygeneruj nowy token albo, lepiej, pobierz certyfikat. Podmień go i wyślij Sluzie SIGHUP.",
         ),
         AlertKind::UpgradeNeeded => {
             ("Upgrade Sluza, then retry what is blocked.", "Zaktualizuj Sluzę, a potem ponów zablokowane faktury.")

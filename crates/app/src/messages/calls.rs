@@ -8,8 +8,10 @@ use super::{Audience, Wording};
 impl Wording for CallMessage {
     fn words(&self, to: Audience) -> String {
         match self {
-            Self::NotSent { cause } => say!(to, "not sent: {cause}", "nie wysłano: {cause}"),
-            Self::NoUsableReply { cause } => say!(to, "no usable reply: {cause}", "brak poprawnej odpowiedzi: {cause}"),
+            Self::NotSent { cause } => say!(to, "not sent: {cause}", "nie wysłano: {cause}", cause = to.cause(cause)),
+            Self::NoUsableReply { cause } => {
+                say!(to, "no usable reply: {cause}", "brak poprawnej odpowiedzi: {cause}", cause = to.cause(cause))
+            }
             Self::ForeignReply { status } => say!(
                 to,
                 "HTTP {status} with a body that is not KSeF's",
@@ -45,7 +47,12 @@ impl Wording for CallMessage {
             ),
             Self::Stopping => say!(to, "Sluza is stopping", "Sluza kończy pracę"),
             Self::StoreFailed { cause } => {
-                say!(to, "Sluza cannot use its database: {cause}", "Sluza nie może użyć bazy danych: {cause}")
+                say!(
+                    to,
+                    "Sluza cannot use its database: {cause}",
+                    "Sluza nie może użyć bazy danych: {cause}",
+                    cause = to.cause(cause)
+                )
             }
             Self::LoginUnfinished { last } => say!(
                 to,
@@ -57,7 +64,7 @@ impl Wording for CallMessage {
             Self::ChallengeMayHaveExpired => say!(
                 to,
                 "the login took so long that its challenge may have expired",
-                "logowanie trwało tak długo, że challenge mógł wygasnąć"
+                "logowanie trwało tak długo, że wyzwanie z KSeF mogło wygasnąć"
             ),
             Self::NoPublicKey => say!(
                 to,
@@ -77,7 +84,8 @@ impl Wording for CallMessage {
             Self::NoTemporaryFile { cause } => say!(
                 to,
                 "the batch cannot be written to a temporary file: {cause}",
-                "nie można zapisać paczki w pliku tymczasowym: {cause}"
+                "nie można zapisać paczki w pliku tymczasowym: {cause}",
+                cause = to.cause(cause)
             ),
             Self::BatchOfAnotherCredential => say!(
                 to,

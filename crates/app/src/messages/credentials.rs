@@ -33,7 +33,7 @@ impl Wording for CredentialMessage {
                 "zmienna wskazana w {setting} nie jest ustawiona"
             ),
             Self::FileUnreadable { file, cause } => {
-                say!(to, "cannot read {file}: {cause}", "nie można odczytać {file}: {cause}")
+                say!(to, "cannot read {file}: {cause}", "nie można odczytać {file}: {cause}", cause = to.cause(cause))
             }
             Self::Empty { setting } => {
                 say!(to, "the secret that {setting} names is empty", "sekret wskazany w {setting} jest pusty")

@@ -9,10 +9,10 @@ impl Wording for DiagnosisMessage {
         match self {
             Self::TokenLogin => say!(
                 to,
-                "a token whose expiry KSeF does not report. The regulation ends token logins on 2026-12-31, \
+                "a token whose expiry KSeF does not report. The regulation allows tokens only until 2026-12-31, \
                  and only a draft extends existing tokens to 2027-11-30; move to a certificate",
-                "token, którego daty ważności KSeF nie podaje. Rozporządzenie kończy logowanie tokenem 2026-12-31, \
-                 a tylko projekt zmian przedłuża istniejące tokeny do 2027-11-30; przejdź na certyfikat"
+                "token, którego daty ważności KSeF nie podaje. Według rozporządzenia tokeny działają do 2026-12-31, \
+                 a przedłużenie do 2027-11-30 jest tylko projektem; przejdź na certyfikat"
             ),
             Self::Token { valid_until } => {
                 say!(to, "a token, valid until {valid_until}", "token ważny do {valid_until}")
@@ -31,7 +31,7 @@ impl Wording for DiagnosisMessage {
                         say!(
                             to,
                             "Introspection, which lets it finish the sessions of an earlier credential",
-                            "Introspection, które pozwala dokończyć sesje poprzednich danych logowania"
+                            "Introspection, potrzebne do dokończenia sesji poprzedniego tokenu lub certyfikatu"
                         ),
                     ),
                 ];

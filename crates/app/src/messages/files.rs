@@ -22,7 +22,9 @@ impl Wording for FileProblem {
                 "checking it failed inside Sluza; please report this",
                 "sprawdzanie pliku przerwał błąd w Sluzie; prosimy go zgłosić"
             ),
-            Self::Unreadable { cause } => say!(to, "cannot be read: {cause}", "nie można odczytać: {cause}"),
+            Self::Unreadable { cause } => {
+                say!(to, "cannot be read: {cause}", "nie można odczytać: {cause}", cause = to.cause(cause))
+            }
             Self::ZipEmpty => say!(to, "the ZIP holds no file", "archiwum ZIP nie zawiera żadnego pliku"),
             Self::ZipHasDuplicateNames => say!(
                 to,
@@ -138,7 +140,12 @@ impl Wording for FileProblem {
             ),
             Self::CutShort => say!(to, "the file is cut short", "plik jest ucięty"),
             Self::Malformed { cause, excerpt } => {
-                say!(to, "not well-formed XML ({cause}): {excerpt}", "błąd składni XML ({cause}): {excerpt}")
+                say!(
+                    to,
+                    "not well-formed XML ({cause}): {excerpt}",
+                    "błąd składni XML ({cause}): {excerpt}",
+                    cause = to.cause(cause)
+                )
             }
             Self::NonXmlCharacter { character, excerpt } => say!(
                 to,
@@ -168,9 +175,19 @@ impl Wording for FileProblem {
                 "the {element} of {party} is {value}, whose check digit is wrong",
                 "{element} w {party} to {value}, a jego cyfra kontrolna jest błędna"
             ),
-            Self::SchemaViolation { element, value: None, cause } => format!("{element}: {cause}"),
+            Self::SchemaViolation { element, value: None, cause } => say!(
+                to,
+                "{element}: {cause}",
+                "element {element} jest niezgodny ze schematem; {cause}",
+                cause = to.cause(cause)
+            ),
             Self::SchemaViolation { element, value: Some(value), cause } => {
-                say!(to, "{element} is \"{value}\": {cause}", "{element} ma wartość \"{value}\": {cause}")
+                say!(
+                    to,
+                    "{element} is \"{value}\": {cause}",
+                    "{element} ma wartość \"{value}\", niezgodną ze schematem; {cause}",
+                    cause = to.cause(cause)
+                )
             }
             Self::MissingChild { parent, missing } => say!(
                 to,
@@ -186,7 +203,9 @@ impl Wording for FileProblem {
             Self::JsonNotUtf8 => {
                 say!(to, "the JSON is not in UTF-8; save it as UTF-8", "JSON nie jest w UTF-8; zapisz go w UTF-8")
             }
-            Self::MalformedJson { cause } => say!(to, "not valid JSON ({cause})", "błąd składni JSON ({cause})"),
+            Self::MalformedJson { cause } => {
+                say!(to, "not valid JSON ({cause})", "błąd składni JSON ({cause})", cause = to.cause(cause))
+            }
             Self::JsonList => say!(
                 to,
                 "this is a list; give one invoice in each file, or several in a ZIP",
@@ -196,7 +215,12 @@ impl Wording for FileProblem {
             Self::Json { path, problem } => format!("{path}: {}", problem.words(to)),
             Self::Warning(warning) => warning.words(to),
             Self::SchemaUnusable { form, cause } => {
-                say!(to, "the schema of {form} is broken: {cause}", "schemat {form} jest uszkodzony: {cause}")
+                say!(
+                    to,
+                    "the schema of {form} is broken: {cause}",
+                    "schemat {form} jest uszkodzony: {cause}",
+                    cause = to.cause(cause)
+                )
             }
         }
     }

@@ -9,6 +9,13 @@ impl Wording for FilingMessage {
     fn words(&self, to: Audience) -> String {
         let again = || say!(to, "To try again, {retry}", "Aby spróbować ponownie, {retry}", retry = to.retry());
         match self {
+            Self::StoredBytesChanged => say!(
+                to,
+                "its stored bytes no longer match their hash, so the store is damaged or was changed outside Sluza. \
+                 Submit the original file again, or restore a backup",
+                "zapisana treść nie zgadza się już ze swoim skrótem, więc baza jest uszkodzona albo zmieniono ją \
+                 poza Sluzą. Prześlij ponownie oryginalny plik albo przywróć kopię zapasową"
+            ),
             Self::LoginFailed { why } => say!(
                 to,
                 "{why}. When that is fixed, {retry}",

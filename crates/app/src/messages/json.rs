@@ -149,6 +149,11 @@ impl Wording for JsonProblem {
                 "that invoice is {state}, so KSeF does not have it",
                 "ta faktura ma stan {state}, więc nie ma jej w KSeF"
             ),
+            Self::StoredBytesChanged => say!(
+                to,
+                "the stored bytes of that invoice, or of a correction, no longer match their hash",
+                "zapisana treść tej faktury albo jednej z korekt nie zgadza się już ze swoim skrótem"
+            ),
             Self::OtherForm => say!(to, "that invoice is not in FA(3)", "ta faktura nie jest w strukturze FA(3)"),
             Self::WrongOriginal { found, needed: Some(needed) } => say!(
                 to,

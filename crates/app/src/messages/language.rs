@@ -2,7 +2,7 @@
 
 use sluza_invoice::Amount;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
 pub enum Language {
     #[default]
     #[strum(serialize = "en")]
@@ -35,10 +35,18 @@ impl Language {
 
     /// Such as "1 invoice" or "2 faktury".
     pub fn invoices(self, count: usize) -> String {
+        self.counted(count, self.pick(["invoice", "invoices", "invoices"], ["faktura", "faktury", "faktur"]))
+    }
+
+    pub fn files(self, count: usize) -> String {
+        self.counted(count, self.pick(["file", "files", "files"], ["plik", "pliki", "plików"]))
+    }
+
+    fn counted(self, count: usize, [one, few, many]: [&str; 3]) -> String {
         let noun = match (count, count % 10, count % 100) {
-            (1, ..) => self.pick("invoice", "faktura"),
-            (_, 2..=4, ..12 | 15..) => self.pick("invoices", "faktury"),
-            _ => self.pick("invoices", "faktur"),
+            (1, ..) => one,
+            (_, 2..=4, ..12 | 15..) => few,
+            _ => many,
         };
         format!("{} {noun}", self.number(count))
     }

@@ -1,7 +1,7 @@
 //! The wording of every message, in English and Polish.
 //!
 //! Each `match` here is exhaustive, and `say!` takes both languages, so a message without a wording
-//! does not compile. KSeF's own words, and those of the system, are quoted as they came.
+//! does not compile. KSeF's own words are quoted as they came.
 
 use sluza_domain::{Message, Reason, State};
 
@@ -17,14 +17,20 @@ macro_rules! say {
 }
 
 pub mod alerts;
+pub mod archive;
 mod calls;
+mod causes;
+mod collective_ids;
+mod completeness;
 mod credentials;
 mod diagnosis;
 mod files;
 mod filing;
+mod groups;
 mod json;
 mod language;
 mod reasons;
+mod rejections;
 mod remedies;
 mod requests;
 mod stripe;
@@ -32,8 +38,10 @@ mod sync;
 mod tenants;
 #[cfg(test)]
 mod tests;
+pub mod verification;
 mod waits;
 
+pub use self::groups::purpose_of_group;
 pub use self::language::Language;
 
 /// The way in that a reader uses. It decides which remedies the reader is told.
@@ -82,6 +90,7 @@ impl Wording for Message {
             Self::Stripe(message) => message.words(to),
             Self::Diagnosis(message) => message.words(to),
             Self::Tenant(message) => message.words(to),
+            Self::Collective(message) => message.words(to),
         }
     }
 }

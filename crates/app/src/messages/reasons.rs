@@ -17,6 +17,11 @@ impl Wording for ReasonCode {
             Self::InvalidCredential => ("The credential cannot be used", "Nie można użyć certyfikatu lub tokenu"),
             Self::NoEncryptionKey => ("The encryption key is missing", "Brak klucza szyfrującego"),
             Self::NoCertificate => ("A call about a certificate failed", "Operacja na certyfikacie się nie udała"),
+            Self::StoredBytesChanged => ("The stored document has changed", "Zapisany dokument został zmieniony"),
+            Self::InvalidCollectiveId => {
+                ("These invoices cannot share an identifier", "Tych faktur nie można połączyć")
+            }
+            Self::KsefCallFailed => ("The call to KSeF failed", "Wywołanie KSeF się nie udało"),
             Self::Refused => ("KSeF refused the call", "KSeF odrzucił wywołanie"),
             Self::RateLimited => ("KSeF kept answering 429", "KSeF wielokrotnie odpowiedział kodem 429"),
             Self::TimeBudget => ("Not sent within 24 hours", "Nie udało się wysłać przez 24 godziny"),
@@ -36,7 +41,7 @@ impl Wording for ReasonCode {
             }
             Self::NotStorable => ("The database cannot hold it", "Baza danych nie może jej zapisać"),
             Self::OriginalBlocked => ("The corrected invoice is blocked", "Faktura korygowana jest zablokowana"),
-            Self::NumberConflict => ("Another invoice holds this number", "Ten numer ma już inna faktura"),
+            Self::NumberConflict => ("Another invoice holds this number", "Numer jest zajęty przez inną fakturę"),
             Self::AttachmentNotAllowed => ("Attachments are not allowed", "Załączniki nie są dozwolone"),
             Self::InvalidInvoice => ("KSeF found the invoice invalid", "KSeF uznał fakturę za nieprawidłową"),
             Self::NoContext => ("No context can file it", "Żaden podatnik nie może jej wysłać"),
@@ -53,6 +58,7 @@ impl Wording for ReasonCode {
             Self::NotFound => ("It was not found", "Nie znaleziono"),
             Self::ReadOnly | Self::OperatorOnly => ("This key may not do that", "Ten klucz na to nie pozwala"),
             Self::NotBlocked => ("It cannot be retried", "Nie można ponowić wysyłki"),
+            Self::NotRejected => ("It is not rejected", "Nie jest odrzucona"),
             Self::TooLate => ("It is too late to cancel it", "Jest za późno na anulowanie"),
             Self::NotAccepted => ("It is not accepted", "Nie została przyjęta"),
             Self::NotConverted => ("It has no XML yet", "Nie ma jeszcze pliku XML"),
@@ -64,7 +70,7 @@ impl Wording for ReasonCode {
             Self::CursorStuck => {
                 ("Too many invoices share one storage time", "Zbyt wiele faktur ma ten sam czas zapisu")
             }
-            Self::MarkStalled => ("KSeF's high-water mark does not move", "Znacznik HWM w KSeF nie przesuwa się"),
+            Self::MarkStalled => ("KSeF's high-water mark does not move", "KSeF nie udostępnia nowszych faktur"),
             Self::DataMissing => {
                 ("KSeF sent damaged data for some invoices", "KSeF przesłał uszkodzone dane części faktur")
             }
@@ -89,6 +95,14 @@ impl Wording for ReasonCode {
             Self::OriginalSkipped => ("The corrected invoice was skipped", "Faktura korygowana została pominięta"),
             Self::NoExchangeRate => ("Sluza is waiting for NBP's rate", "Oczekiwanie na kurs NBP"),
             Self::NoApiKey | Self::StripeUnavailable => ("Stripe's API cannot be used", "Nie można użyć API Stripe"),
+            Self::StripeRefused => ("Stripe refused a call", "Stripe odrzucił wywołanie"),
+            Self::Unpaid => ("It is not paid yet", "Nie jest jeszcze opłacona"),
+            Self::BeforeKsef => ("It is from before KSeF", "Pochodzi sprzed rozpoczęcia korzystania z KSeF"),
+            Self::ZeroTotal => ("Its total is zero", "Kwota ogółem wynosi zero"),
+            Self::OnlyCredits => ("It is filed as corrections", "Trafia do KSeF w postaci korekt"),
+            Self::OriginalVoided => ("The corrected invoice was voided", "Faktura korygowana została unieważniona"),
+            Self::NothingLeft => ("Nothing is left to correct", "Nie ma już czego korygować"),
+            Self::NotVoided => ("It needs no correction for a void", "Nie wymaga korekty anulującej"),
             Self::File(FindingCode::FutureDate) => {
                 ("Its date of issue is in the future", "Data wystawienia jest w przyszłości")
             }

@@ -34,6 +34,19 @@ impl Audience {
         }
     }
 
+    pub(super) fn dismiss(self) -> String {
+        match self.channel {
+            Channel::CommandLine => say!(self, "run `sluza dismiss`", "uruchom `sluza dismiss`"),
+            Channel::Api => {
+                say!(self, "call `POST /v1/invoices/{{id}}/dismiss`", "wywołaj `POST /v1/invoices/{{id}}/dismiss`")
+            }
+            Channel::Dashboard => say!(self, "press Dismiss", "oznacz ją jako załatwioną"),
+            Channel::Inbox => {
+                say!(self, "have an operator dismiss it", "poproś operatora o oznaczenie jej jako załatwionej")
+            }
+        }
+    }
+
     pub(super) fn name_context(self) -> String {
         match self.channel {
             Channel::CommandLine => say!(self, "name the context with --context", "wskaż podatnika opcją --context"),

@@ -7,6 +7,21 @@ use strum::VariantNames;
 
 use super::{Audience, Channel, Wording, list};
 
+fn field_in_polish(field: &str) -> &str {
+    match field {
+        "since" => "od",
+        "before" => "przed",
+        "due_since" => "termin od",
+        "due_before" => "termin przed",
+        "type" => "rodzaj",
+        "state" => "stan",
+        "reason_code" => "powód",
+        "deadline" => "termin",
+        "language" => "język",
+        other => other,
+    }
+}
+
 impl Wording for RequestMessage {
     fn words(&self, to: Audience) -> String {
         match self {
@@ -142,6 +157,58 @@ impl Wording for RequestMessage {
                 "faktura jest {state}; aby ją wysłać, przekaż jej plik ponownie",
                 state = state.words(to)
             ),
+            Self::NotDismissable { state } => say!(
+                to,
+                "the invoice is {state}, and only a rejected one can be dismissed",
+                "faktura jest {state}, a jako załatwioną można oznaczyć tylko odrzuconą",
+                state = state.words(to)
+            ),
+            Self::NoSuchRefusal => {
+                say!(to, "there is no refused file with this id", "nie ma nieprzyjętego pliku o tym identyfikatorze")
+            }
+            Self::UnusedStoreHasWork { folder, unfiled } => say!(
+                to,
+                "database_url is set, so nothing works the SQLite store in {folder}, which has {invoices} still to \
+                 file. Take database_url out until they are filed or cancelled",
+                "ustawiono database_url, więc baza SQLite w {folder} nie jest używana, a zostały w niej faktury do \
+                 wysłania ({unfiled}). Usuń database_url, dopóki nie zostaną wysłane lub anulowane",
+                invoices = to.language.invoices(*unfiled)
+            ),
+            Self::UnusedStore { folder } => say!(
+                to,
+                "database_url is set, so the SQLite store in {folder} is not used, and its history is not shown",
+                "ustawiono database_url, więc baza SQLite w {folder} nie jest używana, a jej historii tu nie widać"
+            ),
+            Self::UnusedStoreUnreadable { folder, cause } => say!(
+                to,
+                "database_url is set, and the SQLite store in {folder} may have unfiled invoices, but cannot be \
+                 read: {cause}",
+                "ustawiono database_url, a bazy SQLite w {folder}, która może mieć niewysłane faktury, nie można \
+                 odczytać: {cause}",
+                cause = to.cause(cause)
+            ),
+            Self::FormOutdated => say!(
+                to,
+                "nothing was done, since this form was opened under another login. Open the page again",
+                "nic nie wykonano, bo formularz otwarto po zalogowaniu innym kluczem. Otwórz stronę ponownie"
+            ),
+            Self::ExportIsFiltered => say!(
+                to,
+                "filtered: it holds only the invoices that match a search, and not the whole month",
+                "po filtrowaniu: zawiera tylko faktury pasujące do wyszukiwania, a nie cały miesiąc"
+            ),
+            Self::NotOneOf { field, choices } => say!(
+                to,
+                "{field} must be one of {choices}",
+                "w polu „{name}” wybierz wartość z listy",
+                name = field_in_polish(field)
+            ),
+            Self::NotATime { field } => say!(
+                to,
+                "{field} must be a day such as 2026-12-24, or a time with its offset",
+                "w polu „{name}” podaj dzień, na przykład 2026-12-24",
+                name = field_in_polish(field)
+            ),
             Self::CannotCancelAccepted => {
                 say!(to, "it cannot be cancelled, since KSeF has it", "nie można jej anulować, bo jest już w KSeF")
             }
@@ -165,13 +232,14 @@ impl Wording for RequestMessage {
             Self::NotStorable { cause } => say!(
                 to,
                 "the database cannot hold this invoice, and a repeat would not help: {cause}",
-                "baza danych nie może zapisać tej faktury, a ponowienie nie pomoże: {cause}"
+                "baza danych nie może zapisać tej faktury, a ponowienie nie pomoże: {cause}",
+                cause = to.cause(cause)
             ),
             Self::NoExchangeRate { currency, day, cause } => say!(
                 to,
                 "NBP has given no table A rate of {currency} for {day}{cause}",
                 "NBP nie podał kursu {currency} z tabeli A na dzień {day}{cause}",
-                cause = cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default()
+                cause = cause.as_ref().map(|cause| format!(" ({})", to.cause(cause))).unwrap_or_default()
             ),
             Self::AwaitsInvoice { id, number, state } => say!(
                 to,
@@ -184,11 +252,9 @@ impl Wording for RequestMessage {
                 "its exchange rate or the invoices that it names are looked up only when it is sent or converted",
                 "kurs waluty i wskazane faktury są sprawdzane dopiero przy wysyłce albo konwersji"
             ),
-            Self::NotConverted => say!(
-                to,
-                "this object from Stripe has not been converted",
-                "ten obiekt ze Stripe nie został jeszcze przekształcony w fakturę"
-            ),
+            Self::NotConverted => {
+                say!(to, "it has not been converted to XML yet", "nie została jeszcze przekształcona w plik XML")
+            }
             Self::NoQrCodes => say!(
                 to,
                 "only an invoice that is accepted or issued offline has QR codes",
@@ -214,16 +280,26 @@ impl Wording for RequestMessage {
             Self::NotADay { field } => say!(
                 to,
                 "{field} must be a day such as 2026-11-30",
-                "w polu {field} podaj dzień, na przykład 2026-11-30"
+                "w polu „{name}” podaj dzień, na przykład 2026-11-30",
+                name = field_in_polish(field)
             ),
             Self::NotAMonth => say!(to, "month must be such as 2026-11", "podaj miesiąc, na przykład 2026-11"),
             Self::NotARole => {
-                say!(to, "role must be one of {roles}", "rola musi być jedną z: {roles}", roles = list(Role::VARIANTS))
+                say!(to, "role must be one of {roles}", "wybierz rolę z listy", roles = list(Role::VARIANTS))
             }
             Self::NotAnAmount { typed } => say!(
                 to,
                 "{typed:?} is not an amount with at most two decimals, such as 1230,50 or 1230.50",
                 "{typed:?} nie jest kwotą z najwyżej dwoma miejscami po przecinku, taką jak 1230,50"
+            ),
+            Self::MonthNotBegun => say!(to, "that month has not begun", "ten miesiąc jeszcze się nie zaczął"),
+            Self::NeedsMonth => say!(to, "name a month, such as 2026-11", "podaj miesiąc, na przykład 2026-11"),
+            Self::ExportLacksChanged { count } => say!(
+                to,
+                "damaged: documents whose stored bytes no longer match their hash are left out ({count}). Verify the \
+                 month to see which",
+                "uszkodzone: pominięto dokumenty, których zapisana treść nie zgadza się ze skrótem ({count}). \
+                 Wskaże je weryfikacja miesiąca"
             ),
             Self::ZipNeedsMonth => say!(
                 to,

@@ -4,13 +4,33 @@ use sluza_domain::StripeMessage;
 
 use super::{Audience, Wording};
 
+/// Stripe's `taxability_reason`.
+fn reason_in_polish(reason: &str) -> &str {
+    match reason {
+        "customer_exempt" => "nabywca jest zwolniony z podatku",
+        "not_available" => "brak danych",
+        "not_collecting" => "sprzedawca nie pobiera tam podatku",
+        "not_subject_to_tax" => "nie podlega opodatkowaniu",
+        "not_supported" => "Stripe nie oblicza tam podatku",
+        "portion_product_exempt" | "portion_reduced_rated" | "portion_standard_rated" => "opodatkowana jest część ceny",
+        "proportionally_rated" | "taxable_basis_reduced" => "podstawa opodatkowania jest obniżona",
+        "product_exempt" | "product_exempt_holiday" => "towar lub usługa są zwolnione",
+        "reduced_rated" => "stawka obniżona",
+        "reverse_charge" => "odwrotne obciążenie",
+        "standard_rated" => "stawka podstawowa",
+        "zero_rated" => "stawka 0%",
+        other => other,
+    }
+}
+
 impl Wording for StripeMessage {
     fn words(&self, to: Audience) -> String {
         match self {
             Self::NotADocument { cause } => say!(
                 to,
                 "this is not one of Stripe's invoices or credit notes: {cause}",
-                "to nie jest faktura ani nota kredytowa ze Stripe: {cause}"
+                "to nie jest faktura ani nota kredytowa ze Stripe: {cause}",
+                cause = to.cause(cause)
             ),
             Self::NoId => say!(to, "the object has no id", "obiekt nie ma identyfikatora"),
             Self::NotAnEvent => say!(
@@ -105,7 +125,9 @@ impl Wording for StripeMessage {
             }
             Self::TaxUndecided { reason, setting, tax_rate, choices } => {
                 let why = match reason {
-                    Some(reason) => say!(to, "with the reason {reason}", "powód: {reason}"),
+                    Some(reason) => {
+                        say!(to, "with the reason {reason}", "powód: {polish}", polish = reason_in_polish(reason))
+                    }
                     None => say!(to, "with no reason", "bez podanego powodu"),
                 };
                 let by_rate = tax_rate
@@ -148,10 +170,12 @@ impl Wording for StripeMessage {
             Self::NoOriginal => say!(to, "it names no invoice", "nie wskazuje żadnej faktury"),
             Self::OriginalNotHere { source_id } => say!(
                 to,
-                "its invoice, {source_id}, has not reached Sluza. Give it ksef_number in its metadata, \
-                 or fetch it from Stripe with `sluza stripe backfill`",
-                "jej faktura, {source_id}, nie dotarła do Sluzy. \
-                 Dodaj ksef_number do jej metadanych albo pobierz ją ze Stripe poleceniem `sluza stripe backfill`"
+                "its invoice, {source_id}, has not reached Sluza. If that was issued before you began to use KSeF, \
+                 set ksef_since and an API key in [contexts.stripe]. If KSeF has it, give it ksef_number in its \
+                 metadata. Only if it is still to be filed, fetch it with `sluza stripe backfill`",
+                "jej faktura, {source_id}, nie dotarła do Sluzy. Jeśli wystawiono ją przed rozpoczęciem korzystania \
+                 z KSeF, ustaw ksef_since i klucz API w [contexts.stripe]. Jeśli jest w KSeF, dodaj ksef_number do \
+                 jej metadanych. Tylko jeśli trzeba ją dopiero wysłać, pobierz ją poleceniem `sluza stripe backfill`"
             ),
             Self::OriginalSkipped { source_id } => {
                 say!(to, "its invoice, {source_id}, was skipped", "jej faktura, {source_id}, została pominięta")
@@ -168,10 +192,92 @@ impl Wording for StripeMessage {
                 "potrzebne jest API Stripe; ustaw api_key_env w [contexts.stripe]"
             ),
             Self::Unreachable { cause } => {
-                say!(to, "Stripe cannot be reached: {cause}", "brak połączenia ze Stripe: {cause}")
+                say!(
+                    to,
+                    "Stripe cannot be reached: {cause}",
+                    "brak połączenia ze Stripe: {cause}",
+                    cause = to.cause(cause)
+                )
             }
             Self::UnreadableReply => say!(to, "Stripe's reply cannot be read", "nie można odczytać odpowiedzi Stripe"),
             Self::Answered { status } => say!(to, "Stripe answered {status}", "Stripe odpowiedział kodem {status}"),
+            Self::Refused { status, text } => {
+                say!(to, "Stripe answered {status}: {text}", "Stripe odpowiedział kodem {status}: „{text}”")
+            }
+            Self::NeedsOss { percent, country } => say!(
+                to,
+                "it carries {percent}% VAT of {country}. If you settle that through the One Stop Shop, \
+                 set oss in [contexts.stripe]",
+                "zawiera {percent}% VAT innego kraju ({country}). Jeśli rozliczasz go w procedurze OSS, \
+                 ustaw oss w [contexts.stripe]"
+            ),
+            Self::NegativeProration => say!(
+                to,
+                "its total is negative, since it credits unused time of an earlier invoice. To file that credit as a \
+                 correction, set on_proration = \"correct\" in [contexts.stripe]",
+                "kwota ogółem jest ujemna, bo zwraca niewykorzystany okres z wcześniejszej faktury. Aby wysłać ten \
+                 zwrot jako korektę, ustaw on_proration = \"correct\" w [contexts.stripe]"
+            ),
+            Self::Unpaid => say!(
+                to,
+                "it is a subscription's first invoice, and is filed once it is paid",
+                "to pierwsza faktura subskrypcji; zostanie wysłana po opłaceniu"
+            ),
+            Self::BeforeKsef { issued_on, since } => say!(
+                to,
+                "it was issued on {issued_on}, and ksef_since is {since}",
+                "wystawiono ją {issued_on}, a ksef_since to {since}"
+            ),
+            Self::ZeroTotal => say!(
+                to,
+                "it charges nothing, and skip_zero_totals is set",
+                "niczego nie nalicza, a ustawiono skip_zero_totals"
+            ),
+            Self::OnlyCredits => say!(
+                to,
+                "all its lines credit earlier invoices, and are filed as corrections of those",
+                "wszystkie jej pozycje to zwroty z wcześniejszych faktur, wysyłane jako ich korekty"
+            ),
+            Self::OriginalVoided { source_id } => say!(
+                to,
+                "its invoice, {source_id}, was voided, and is either not in KSeF or corrected to zero",
+                "jej faktura, {source_id}, została unieważniona i albo nie ma jej w KSeF, albo skorygowano ją do zera"
+            ),
+            Self::CreditWithoutInvoice { source_id, amount } => say!(
+                to,
+                "it credits {amount} of {source_id}, which was skipped or voided, so KSeF has nothing to correct. \
+                 Decide with your accountant how to record that amount, and cancel this correction",
+                "zwraca {amount} z faktury {source_id}, którą pominięto lub unieważniono, więc w KSeF nie ma czego \
+                 korygować. Ustal z księgowością, jak ująć tę kwotę, i anuluj tę korektę"
+            ),
+            Self::NeverFiled => say!(
+                to,
+                "what was voided has not reached KSeF, so there is nothing to take back",
+                "unieważniony dokument nie trafił do KSeF, więc nie ma czego wycofać"
+            ),
+            Self::NothingLeft => {
+                say!(to, "the voided document is at zero already", "wartość unieważnionego dokumentu już wynosi zero")
+            }
+            Self::CorrectedWithOthers { number } => say!(
+                to,
+                "{number} corrects it together with other invoices, so what is left of it is not known. \
+                 Send the correction to zero yourself, and cancel this one",
+                "{number} koryguje ją razem z innymi fakturami, więc nie wiadomo, ile z niej zostało. \
+                 Wyślij korektę do zera samodzielnie, a tę anuluj"
+            ),
+            Self::PaymentUnknown { why } => say!(
+                to,
+                "Stripe has not said whether it was paid or voided, and cannot be asked: {why}. \
+                 See that the webhook sends invoice.paid",
+                "Stripe nie podał, czy została opłacona lub unieważniona, i nie można go zapytać: {why}. \
+                 Sprawdź, czy webhook wysyła invoice.paid",
+                why = why.words(to)
+            ),
+            Self::NotVoided => say!(
+                to,
+                "it was not voided in Stripe, is not in KSeF, or has been corrected since",
+                "nie została unieważniona w Stripe, nie ma jej w KSeF albo została już skorygowana"
+            ),
         }
     }
 }

@@ -27,12 +27,18 @@ impl Wording for SyncMessage {
                 "część paczki nie zgadza się ze skrótem albo nie dała się pobrać"
             ),
             Self::PackageUnreadable { cause } => {
-                say!(to, "a package cannot be read: {cause}", "nie można odczytać paczki: {cause}")
+                say!(
+                    to,
+                    "a package cannot be read: {cause}",
+                    "nie można odczytać paczki: {cause}",
+                    cause = to.cause(cause)
+                )
             }
             Self::NoTemporaryFile { cause } => say!(
                 to,
                 "the package cannot be kept in a temporary file: {cause}",
-                "nie można zapisać paczki w pliku tymczasowym: {cause}"
+                "nie można zapisać paczki w pliku tymczasowym: {cause}",
+                cause = to.cause(cause)
             ),
             Self::CursorStuck { at } => say!(
                 to,

@@ -91,7 +91,9 @@ impl Wording for TenantMessage {
             Self::StripeNeedsSeller => {
                 say!(to, "a context with Stripe needs a seller", "obsługa Stripe wymaga danych sprzedawcy")
             }
-            Self::InvalidStripeSettings { cause } => say!(to, "stripe: {cause}", "błąd w ustawieniach Stripe: {cause}"),
+            Self::InvalidStripeSettings { cause } => {
+                say!(to, "stripe: {cause}", "błąd w ustawieniach Stripe: {cause}", cause = to.cause(cause))
+            }
             Self::NotConfirmed { context } => say!(
                 to,
                 "erasing cannot be undone; confirm it with the context's id, {context}",

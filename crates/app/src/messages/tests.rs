@@ -24,6 +24,7 @@ fn all_messages() -> Vec<Message> {
         .chain(Repairable::iter().map(FileProblem::Repairable));
     [
         all::<CallMessage>(),
+        all::<sluza_domain::CollectiveMessage>(),
         all::<CredentialMessage>(),
         all::<DiagnosisMessage>(),
         all::<FilingMessage>(),
@@ -40,14 +41,7 @@ fn all_messages() -> Vec<Message> {
 
 #[test]
 fn every_message_has_its_own_polish_wording() {
-    // These only quote KSeF or the schema validator.
-    let is_quotation = |message: &Message| {
-        matches!(
-            message,
-            Message::Filing(FilingMessage::Status { .. })
-                | Message::File(Finding { problem: FileProblem::SchemaViolation { .. }, .. })
-        )
-    };
+    let is_quotation = |message: &Message| matches!(message, Message::Filing(FilingMessage::Status { .. }));
     let [english, polish] =
         [Language::English, Language::Polish].map(|language| Audience { language, channel: Channel::Dashboard });
     for message in all_messages().iter().filter(|message| !is_quotation(message)) {
@@ -81,4 +75,14 @@ fn text_that_version_0_1_stored_is_shown_as_it_is() {
     let stored = "KSeF rejected it with status 450: Błąd weryfikacji semantyki";
     let audience = Audience { language: Language::Polish, channel: Channel::Dashboard };
     assert_eq!(Message::from_stored(stored).words(audience), stored);
+}
+
+#[test]
+fn no_polish_wording_quotes_the_english_of_a_library() {
+    let polish = Audience { language: Language::Polish, channel: Channel::Dashboard };
+    for message in all_messages() {
+        let stored = message.to_stored().replace(r#""cause":"""#, r#""cause":"English""#);
+        let message = Message::from_stored(&stored.replace(r#""cause":null"#, r#""cause":"English""#));
+        assert!(!message.words(polish).contains("English"), "{message:?}");
+    }
 }

@@ -13,7 +13,7 @@ pub struct AlertReport {
     id: String,
     /// The name of its entry in the runbook.
     kind: &'static str,
-    /// What its contexts have in common: a reason code, a queue, a limit group, a serial number or a header.
+    /// What its contexts have in common: a reason code, deadline, queue, limit group, serial number or header.
     cause: Option<String>,
     /// critical or warning.
     severity: &'static str,
@@ -53,7 +53,12 @@ impl From<Alert> for AlertReport {
             cause: Some(condition.cause).filter(|cause| !cause.is_empty()),
             fired_at,
             cleared_at,
-            contexts: condition.subjects.into_iter().map(context).collect(),
+            contexts: condition
+                .subjects
+                .into_iter()
+                .filter(|subject| !subject.context.is_empty())
+                .map(context)
+                .collect(),
         }
     }
 }

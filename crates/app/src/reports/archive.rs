@@ -3,10 +3,12 @@
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
-use sluza_domain::sync::{Archived, Cursor, Party};
+use sluza_domain::sync::{Archived, Cursor, CursorProgress, Party, Role, Sum, Sums};
+use sluza_invoice::Amount;
+use sluza_invoice::facts::{Corrected, SumAtRate};
 use utoipa::ToSchema;
 
-use super::code_and_text;
+use super::{code_and_text, invoicing_mode};
 use crate::messages::Channel;
 
 /// An invoice that KSeF holds. Amounts are decimal strings.
@@ -36,6 +38,70 @@ pub struct ArchiveReport {
     pub flaw: Option<String>,
     #[schema(value_type = String, format = DateTime)]
     pub synced_at: Timestamp,
+    /// As in an invoice in JSON: vat, correction, advance and so on.
+    pub r#type: Option<&'static str>,
+    /// The last day, if the sale is over a period.
+    #[schema(value_type = Option<String>, format = Date)]
+    pub sale_date: Option<Date>,
+    /// The first one, if there are several.
+    #[schema(value_type = Option<String>, format = Date)]
+    pub due_date: Option<Date>,
+    /// What the invoice says is left to pay. Sluza does not know of later payments.
+    pub amount_due: Option<String>,
+    /// The account to pay into. It is the factor's, if the invoice names one.
+    pub account: Option<String>,
+    pub account_is_factors: bool,
+    pub split_payment: bool,
+    pub by_rate: Vec<RateReport>,
+    /// online or offline. It may not be known for an invoice that version 0.1.0 synced.
+    pub invoicing_mode: Option<&'static str>,
+    /// The first hundred.
+    pub corrects: Vec<CorrectedReport>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = ArchivedRate)]
+pub struct RateReport {
+    pub vat_rate: String,
+    pub net: Option<String>,
+    pub vat: Option<String>,
+    /// Only if the currency is another.
+    pub vat_pln: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = ArchivedCorrected)]
+pub struct CorrectedReport {
+    pub number: Option<String>,
+    #[schema(value_type = Option<String>, format = Date)]
+    pub issue_date: Option<Date>,
+    pub ksef_number: Option<String>,
+}
+
+/// The sums of the invoices in one currency.
+#[derive(Serialize, ToSchema)]
+#[schema(as = Sum)]
+pub struct SumReport {
+    /// seller, buyer, third or authorized.
+    pub role: &'static str,
+    pub currency: Option<String>,
+    pub count: usize,
+    pub net: String,
+    pub vat_pln: String,
+    pub gross: String,
+    pub amount_due: String,
+}
+
+impl SumReport {
+    pub fn all(sums: &Sums) -> Vec<Self> {
+        let describe = |((role, currency), sum): (&(Role, String), &Sum)| {
+            let [net, vat_pln, gross, amount_due] =
+                [sum.net, sum.vat_pln, sum.gross, sum.due].map(|own| own.to_string());
+            let currency = Some(currency.clone()).filter(|currency| !currency.is_empty());
+            Self { role: role.into(), currency, count: sum.count, net, vat_pln, gross, amount_due }
+        };
+        sums.0.iter().map(describe).collect()
+    }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -66,8 +132,27 @@ pub struct CursorReport {
 impl From<Archived> for ArchiveReport {
     fn from(Archived { context, roles, synced_at, metadata: own, .. }: Archived) -> Self {
         let party = |Party { id, name }: Party| PartyReport { id, name };
-        let [net, vat_pln, gross] = [own.net, own.vat, own.gross].map(|amount| amount.map(|amount| amount.to_string()));
+        let text = |amount: Option<Amount>| amount.map(|amount| amount.to_string());
+        let [net, vat_pln, gross] = [own.net, own.vat, own.gross].map(text);
+        let rate = |SumAtRate(vat_rate, net, vat, vat_pln): SumAtRate| RateReport {
+            vat_rate,
+            net: text(net),
+            vat: text(vat),
+            vat_pln: text(vat_pln),
+        };
+        let corrected =
+            |Corrected(number, issue_date, ksef_number): Corrected| CorrectedReport { number, issue_date, ksef_number };
         Self {
+            r#type: own.invoice_type().map(Into::into),
+            sale_date: own.facts.sold_on,
+            due_date: own.facts.due_on,
+            amount_due: text(own.facts.amount_due),
+            account: own.facts.account,
+            account_is_factors: own.facts.is_factors_account,
+            split_payment: own.facts.has_split_payment,
+            by_rate: own.facts.by_rate.into_iter().map(rate).collect(),
+            invoicing_mode: own.is_offline.map(invoicing_mode),
+            corrects: own.facts.corrects.into_iter().map(corrected).collect(),
             ksef_number: own.ksef_number.0,
             context: context.to_string(),
             roles: roles.iter().map(<&str>::from).collect(),
@@ -92,7 +177,7 @@ impl CursorReport {
     pub fn new(cursor: Cursor, channel: Channel) -> Self {
         let state = match cursor {
             Cursor { error: Some(_), .. } => "stalled",
-            Cursor { wanted_at: None, synced_at: Some(_), .. } => "synced",
+            _ if CursorProgress::from(&cursor).is_synced() => "synced",
             _ => "syncing",
         };
         let (reason_code, reason) = code_and_text(cursor.error.as_ref(), channel);

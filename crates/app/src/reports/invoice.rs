@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::Serialize;
-use sluza_domain::RequestMessage;
-use sluza_domain::invoice::{QrCode, admission};
-use sluza_domain::{AttemptRecord, ContextId, FilingMessage, InvoiceRecord, Message, Outcome, Reason, State};
+use sluza_domain::invoice::{QrCode, admission, rejection};
+use sluza_domain::{
+    AttemptRecord, ContextId, FilingMessage, InvoiceRecord, Message, Outcome, Reason, RequestMessage, State,
+};
 use sluza_invoice::{Checked, Finding, Repair, in_warsaw};
 use utoipa::ToSchema;
 
@@ -23,7 +24,7 @@ pub struct Report {
     pub source_id: Option<String>,
     pub file: Option<String>,
     pub number: Option<String>,
-    /// waiting, queued, submitting, accepted, rejected, blocked, cancelled or skipped.
+    #[schema(value_type = super::choices::InvoiceState)]
     pub state: &'static str,
     pub ksef_number: Option<String>,
     #[schema(value_type = Option<String>, format = DateTime)]
@@ -53,11 +54,26 @@ pub struct Report {
     /// online or offline, as KSeF has recorded it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub invoicing_mode: Option<&'static str>,
-    /// In a technical correction, the original's id; in the original, its last correction's.
+    /// OFF, DI or BFK: what its row in JPK_V7 has while it is issued and has no KSeF number.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jpk_marker: Option<&'static str>,
+    /// In a technical correction, the original's id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaces: Option<String>,
+    /// In a rejected invoice, the id of its last technical correction, or of the invoice that took its number.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replaced_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dismissed_by: Option<String>,
+    /// What to do about a rejected invoice that is neither replaced nor dismissed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_step: Option<String>,
+    /// With the attempts, what keeps it from being sent or finished, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<String>, format = DateTime)]
+    pub waiting_until: Option<Timestamp>,
     /// It is cancelled unless the attempt that is under way files it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schema(required = false)]
@@ -156,9 +172,13 @@ impl Report {
     pub fn new(invoice: InvoiceRecord, channel: Channel) -> Self {
         let hash = (!invoice.is_draft).then(|| invoice.hash.to_string());
         let qr_invoice = QrCode::Invoice.link(&invoice).cloned();
-        let deadline = invoice.deadline(in_warsaw(Timestamp::now()).date());
+        let today = in_warsaw(Timestamp::now()).date();
+        let deadline = invoice.deadline(today);
         let (reason_code, reason) = code_and_text(invoice.reason.as_ref(), channel);
         Self {
+            next_step: rejection::next_step(&invoice).map(|step| step.words(channel.english())),
+            jpk_marker: invoice.jpk_marker(today).map(Into::into),
+            dismissed_by: invoice.dismissal.map(|dismissal| dismissal.by),
             id: Some(invoice.id.to_string()),
             context: Some(invoice.context.to_string()),
             source_id: invoice.source_id,
@@ -174,7 +194,7 @@ impl Report {
             qr_invoice,
             qr_certificate: invoice.qr_certificate,
             deadline,
-            invoicing_mode: invoice.filed_offline.map(|is_offline| if is_offline { "offline" } else { "online" }),
+            invoicing_mode: invoice.filed_offline.map(super::invoicing_mode),
             replaces: invoice.replaces.map(|id| id.to_string()),
             replaced_by: invoice.replaced_by.map(|id| id.to_string()),
             cancel_requested: invoice.is_to_be_cancelled,
@@ -200,7 +220,7 @@ impl Report {
     }
 
     /// A file that was only checked.
-    pub fn checked(CheckedFile { name, result }: CheckedFile, converter: &Converter, channel: Channel) -> Self {
+    pub fn checked(CheckedFile { name, result, .. }: CheckedFile, converter: &Converter, channel: Channel) -> Self {
         let valid = |context: Option<ContextId>, number: Option<String>| Self {
             context: context.map(|id| id.to_string()),
             number,
@@ -248,7 +268,8 @@ impl Report {
         }
     }
 
-    pub fn with_history(History { invoice, attempts, incidents, submitted_by, .. }: History, channel: Channel) -> Self {
+    pub fn with_history(history: History, channel: Channel) -> Self {
+        let History { invoice, attempts, incidents, submitted_by, wait, waits_until, .. } = history;
         let mut replay_reason = None;
         let describe = |record: AttemptRecord| {
             let detail = record.detail.map(|detail| detail.words(channel.english()));
@@ -274,6 +295,8 @@ impl Report {
         };
         Self {
             attempts: Some(attempts.into_iter().map(describe).collect()),
+            waiting_for: wait.map(|wait| wait.words(channel.english())),
+            waiting_until: waits_until,
             submitted_by: submitted_by.map(|actor| actor.name),
             incident_ids: incidents.into_iter().map(|incident| incident.id).collect(),
             ..Self::new(invoice, channel)

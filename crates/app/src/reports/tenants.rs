@@ -102,7 +102,7 @@ impl From<ApiKey> for KeyReport {
 pub struct WebhookReport {
     pub id: String,
     pub url: String,
-    /// Null if it hears all contexts.
+    /// Null if it is for all contexts.
     pub contexts: Option<Vec<String>>,
     pub events: Vec<String>,
     #[schema(value_type = String, format = DateTime)]

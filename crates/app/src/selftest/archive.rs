@@ -87,7 +87,7 @@ impl Trial {
         let count = fetch_with(&self.client, host, folder.path()).await.map_err(|error| error.to_string())?;
         let schemas = Schemas::load(folder.path()).map_err(|error| error.to_string())?;
         require(schemas.covers(Form::Fa3), "the download does not hold the schema of FA(3)")?;
-        let checked = Checker { schemas, ..Checker::default() }.check(self.xml(ONLINE).into(), self.today);
+        let checked = Checker { schemas, ..Checker::default() }.check(self.xml(ONLINE), self.today);
         checked.map_err(|findings| format!("a valid invoice does not pass it: {}", words(&findings[0])))?;
         ok(format!("{count} files were downloaded, and a valid invoice passes them"))
     }

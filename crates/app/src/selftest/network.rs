@@ -1,4 +1,4 @@
-//! The self-test's way to KSeF. It can damage the next call of a kind, on our side, to see what KSeF and Sluza do.
+//! The self-test's HTTP transport. It can damage the next call of a kind, on our side, to see what KSeF and Sluza do.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

@@ -1,30 +1,34 @@
 //! Stripe's objects on their way through Sluza: stored, converted once, and given their KSeF number.
 
-use crate::{Nbp, read_secret};
-use secrecy::SecretString;
-use serde::Deserialize;
-use sluza_domain::CredentialMessage;
-use sluza_domain::tenants::{Lifecycle, SealedSecret, SecretPurpose, StoredContext};
-use sluza_invoice::issuing::SellerDetails;
-use sluza_stripe::AccountSettings;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
-use url::Url;
 
-use sluza_domain::{ContextId, RequestMessage};
+use secrecy::SecretString;
+use serde::Deserialize;
+use sluza_domain::tenants::{Lifecycle, SealedSecret, SecretPurpose, StoredContext};
+use sluza_domain::{ContextId, CredentialMessage, FilingMessage, Reason, ReasonCode, RequestMessage};
+use sluza_invoice::issuing::SellerDetails;
+use sluza_stripe::AccountSettings;
+use url::Url;
 
 use crate::error::{AppError, Result, SetupError};
 use crate::messages::{Audience, Wording};
+use crate::{Nbp, read_secret};
 
 mod account;
+mod backfill;
 mod conversion;
 mod intake;
+mod originals;
+mod voids;
 mod worker;
+mod write_back;
 
 pub use self::account::Account;
 use self::account::Connection;
-pub use self::conversion::Unconverted;
+pub use self::backfill::Backfill;
+pub use self::conversion::{Preview, Unconverted};
 
 /// The Stripe accounts of all contexts.
 #[derive(Clone, Default)]
@@ -34,15 +38,23 @@ pub struct Stripe {
     accounts: BTreeMap<ContextId, Arc<Account>>,
 }
 
+/// Where the other programs are.
+pub struct StripeAddresses {
+    pub stripe: Url,
+    pub nbp: Nbp,
+    /// Where buyers reach this server. Without it, no link to a PDF is written back.
+    pub public_url: Option<Url>,
+}
+
 impl Stripe {
     /// With the accounts of the settings file. Relative paths start from `folder`.
     pub fn new(
-        (base_url, nbp): (Url, Nbp),
+        addresses: StripeAddresses,
         is_production: bool,
         accounts: impl Iterator<Item = (ContextId, SellerDetails, AccountSettings)>,
         folder: &Path,
     ) -> std::result::Result<Self, SetupError> {
-        let connection = Connection { base_url, nbp, is_production, client: OnceLock::new() };
+        let connection = Connection { addresses, is_production, client: OnceLock::new() };
         let read = |account: (ContextId, SellerDetails, AccountSettings)| {
             let (id, _, own) = &account;
             let secrets = [
@@ -105,5 +117,12 @@ impl Stripe {
             (None, _) => Err(AppError::bad_request(RequestMessage::NoStripeAccount)),
             _ => Err(AppError::bad_request(RequestMessage::SeveralStripeAccounts)),
         }
+    }
+}
+
+impl Unconverted {
+    /// The invoice that it corrects is in KSeF, and its stored bytes no longer have their hash.
+    fn changed_original() -> Self {
+        Self::Blocked(Reason::new(ReasonCode::StoredBytesChanged, FilingMessage::StoredBytesChanged))
     }
 }

@@ -87,7 +87,7 @@ impl App {
             let Some((to, _)) = page.last() else { continue };
             // They are read after the page, so each webhook that was made before one of its entries is among them.
             let webhooks =
-                store.webhooks_hearing(page.iter().flat_map(|(_, entry)| entry.contexts()).collect()).await?;
+                store.webhooks_for_contexts(page.iter().flat_map(|(_, entry)| entry.contexts()).collect()).await?;
             let mut deliveries = Vec::new();
             for webhook in webhooks.iter().filter(|own| own.expires_at.is_none_or(|at| at > self.now())) {
                 let (subscription, start) = (subscription(webhook), start_in(webhook, *feed));

@@ -1,7 +1,5 @@
 //! One receiver of webhooks, and one signed call to it, as Standard Webhooks describes.
 
-use super::feeds::Subscription;
-use sluza_domain::TenantMessage;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,12 +8,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use serde::Deserialize;
-use sluza_domain::Directory;
+use sluza_domain::{Directory, TenantMessage};
 use sluza_invoice::Hash;
 use sluza_store::Delivery;
 use standardwebhooks::Webhook;
 use url::Url;
 
+use super::feeds::Subscription;
 use crate::caller::Caller;
 use crate::error::SetupError;
 use crate::messages::{Audience, Wording};

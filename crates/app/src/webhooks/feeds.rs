@@ -1,4 +1,4 @@
-//! From the entries of each feed to the events that one endpoint is to hear of.
+//! From the entries of each feed to the events that one endpoint receives.
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -20,7 +20,7 @@ pub(super) enum Entry {
     Alert(Alert),
 }
 
-/// What one endpoint wants to hear.
+/// What one endpoint wants to receive.
 pub(super) struct Subscription {
     /// What the store and the log know the endpoint by. Its URL may hold a secret.
     pub(super) name: String,

@@ -1,11 +1,5 @@
 //! Delivering webhooks, at least once. Each endpoint of the settings file has a loop of its own.
 
-use sluza_limiter::Moment;
-use sluza_store::{Delivery, Feed, Store, StoreError};
-use tokio::time::timeout;
-
-use crate::app::App;
-
 mod dispatch;
 mod endpoint;
 mod feeds;
@@ -15,8 +9,11 @@ mod stored;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
+use sluza_domain::Timing;
+use sluza_limiter::Moment;
+use sluza_store::{Delivery, Feed, Store, StoreError};
 use strum::VariantArray;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 pub(crate) use self::dispatch::WebhookClient;
 pub(crate) use self::endpoint::Endpoint;
@@ -24,6 +21,7 @@ use self::endpoint::{CALL_TIMEOUT, Failure};
 pub use self::endpoint::{WebhookSettings, check_webhooks};
 use self::feeds::{Entry, read_feed};
 pub use self::stored::{NewWebhook, Replay};
+use crate::app::App;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -31,8 +29,6 @@ const PARALLEL_CALLS: usize = 16;
 /// The longest delay after rounds in which every call failed. It keeps a backlog from hammering a receiver that is
 /// down.
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
-/// The waits between tries, in seconds: a little over three days in all.
-const RETRY_WAITS: [u64; 11] = [2, 10, 60, 300, 1_800, 7_200, 18_000, 36_000, 50_400, 72_000, 86_400];
 
 impl Endpoint {
     pub(crate) async fn register(&self, store: &Store) -> Result<(), StoreError> {
@@ -118,13 +114,13 @@ impl Endpoint {
     fn next_try(&self, delivery: &Delivery, failure: &Failure, now: Moment) -> Option<Moment> {
         let (endpoint, event, tries, cause) =
             (&self.subscription.name, &delivery.event_id, delivery.tries, &failure.cause);
-        let Some(seconds) = RETRY_WAITS.get(tries as usize - 1) else {
+        let next = Timing { now, jitter: rand::random() }.next_delivery(tries, failure.retry_after);
+        if next.is_some() {
+            tracing::warn!(endpoint, event, tries, cause, "a webhook failed, and will be tried again");
+        } else {
             tracing::error!(endpoint, event, tries, cause, "a webhook was given up; the feed still has its event");
-            return None;
-        };
-        tracing::warn!(endpoint, event, tries, cause, "a webhook failed, and will be tried again");
-        let wait = Duration::from_secs(*seconds).mul_f64(1.0 + rand::random::<f64>() / 10.0);
-        Some(now + wait.max(failure.retry_after))
+        }
+        next
     }
 }
 

@@ -1,12 +1,12 @@
 //! Making, testing and replaying webhooks through the API.
 
-use serde_json::json;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde_json::json;
 use sluza_domain::tenants::{Action, FeedPlaces, SecretPurpose, StoredWebhook};
 use sluza_domain::{ReasonCode, TenantMessage};
 use sluza_store::{Delivery, Feed};
@@ -33,7 +33,7 @@ pub struct NewWebhook {
     url: String,
     /// Identifiers or names. By default, all that the key sees.
     contexts: Option<Vec<String>>,
-    /// By default, those that a webhook in the settings file hears.
+    /// By default, those that a webhook in the settings file receives.
     events: Option<Vec<String>>,
 }
 
@@ -64,7 +64,7 @@ impl App {
         if is_refused { Err(AppError::bad_request(TenantMessage::PrivateWebhookUrl)) } else { Ok(url) }
     }
 
-    /// It hears only what happens after this call.
+    /// It receives only what happens after this call.
     pub async fn create_webhook(&self, caller: &Caller, new: NewWebhook) -> Result<WebhookReport> {
         let owner = caller.webhook_owner(true)?;
         let contexts = match &new.contexts {

@@ -1,10 +1,10 @@
-//! Unfinished work by stage, and what it says about a context.
+//! All that is not finished, counted in two ways: invoices by their state, and work by its stage.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::{ContextId, Outcome, Phase, ReasonCode, WaitCause};
+use crate::{ContextId, Outcome, Phase, ReasonCode, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -21,14 +21,45 @@ pub enum Stage {
     /// It may or may not have arrived.
     Unknown,
     Blocked,
-    /// No invoice has taken its number since.
     Rejected,
+    Refused,
+}
+
+/// What is not filed although it was meant to be. Each invoice or file is in at most one of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::VariantArray)]
+pub enum Unresolved {
+    Waiting,
+    Queued,
+    Submitting,
+    Blocked,
+    /// And neither replaced nor dismissed.
+    Rejected,
+    /// A file that was never stored as an invoice, and is neither replaced nor dismissed.
+    Refused,
+}
+
+/// One context may have several counts in one group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BacklogCount<Group = Stage> {
+    /// Empty for refused files that have no context.
+    pub context: ContextId,
+    pub group: Group,
+    /// Why they are waiting, blocked, rejected or refused.
+    pub reason_code: Option<ReasonCode>,
+    pub count: usize,
+    pub oldest: Timestamp,
+}
+
+/// It is read at one instant, so an invoice that changes its state meanwhile is counted once.
+#[derive(Default)]
+pub struct Backlog {
+    pub unresolved: Vec<BacklogCount<Unresolved>>,
+    /// Open attempts, exports and write-backs.
+    pub work: Vec<BacklogCount>,
 }
 
 impl Stage {
     pub const QUEUES: [Self; 5] = [Self::Send, Self::Status, Self::Export, Self::Download, Self::WriteBack];
-    /// Rejections older than this are not counted.
-    pub const MAX_REJECTION_AGE: Duration = Duration::from_secs(7 * 24 * 3600);
 
     /// The stage of an open attempt. `session_waited` is the back-off that its session has used in this phase.
     pub fn of_attempt(outcome: Outcome, phase: Phase, session_waited: Duration) -> Self {
@@ -43,70 +74,43 @@ impl Stage {
     }
 }
 
-/// One context may have several counts at one stage.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BacklogCount {
-    pub context: ContextId,
-    pub stage: Stage,
-    /// Why they are waiting, blocked or rejected.
-    pub reason_code: Option<ReasonCode>,
-    pub count: usize,
-    pub oldest: Timestamp,
-}
+impl Unresolved {
+    pub const UNDER_WAY: [Self; 3] = [Self::Waiting, Self::Queued, Self::Submitting];
 
-/// Whether everything in one or several contexts is filed, and if not, why.
-#[derive(Clone, Default)]
-pub struct ContextStatus {
-    pub backlog: Vec<BacklogCount>,
-    /// What its filing waits for, and for how much longer.
-    pub waiting: Option<(WaitCause, Duration)>,
-    pub filed: usize,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Health {
-    Blocked,
-    Rejected,
-    Delayed,
-    Filing,
-    Filed,
-}
-
-impl ContextStatus {
-    pub fn together<'a>(all: impl Iterator<Item = &'a Self>) -> Self {
-        all.fold(Self::default(), |mut sum, one| {
-            sum.backlog.extend(one.backlog.iter().cloned());
-            sum.filed += one.filed;
-            if !sum.is_delayed() && one.waiting.is_some() {
-                sum.waiting = one.waiting;
-            }
-            sum
-        })
-    }
-
-    pub fn count(&self, stages: &[Stage]) -> usize {
-        self.backlog.iter().filter(|entry| stages.contains(&entry.stage)).map(|entry| entry.count).sum()
-    }
-
-    pub fn under_way(&self) -> usize {
-        self.count(&[Stage::Send, Stage::Status, Stage::Unknown])
-    }
-
-    pub fn needing_attention(&self) -> usize {
-        self.count(&[Stage::Blocked, Stage::Rejected])
-    }
-
-    fn is_delayed(&self) -> bool {
-        self.waiting.is_some_and(|(cause, _)| cause.is_delay())
-    }
-
-    pub fn health(&self) -> Health {
-        match () {
-            () if self.count(&[Stage::Blocked]) > 0 => Health::Blocked,
-            () if self.count(&[Stage::Rejected]) > 0 => Health::Rejected,
-            () if self.under_way() == 0 => Health::Filed,
-            () if self.is_delayed() => Health::Delayed,
-            () => Health::Filing,
+    /// `None` for files, which have no state.
+    pub fn state(self) -> Option<State> {
+        match self {
+            Self::Waiting => Some(State::Waiting),
+            Self::Queued => Some(State::Queued),
+            Self::Submitting => Some(State::Submitting),
+            Self::Blocked => Some(State::Blocked),
+            Self::Rejected => Some(State::Rejected),
+            Self::Refused => None,
         }
+    }
+
+    /// `None` if the stage is that of an open attempt.
+    fn stage(self) -> Option<Stage> {
+        match self {
+            Self::Waiting | Self::Queued => Some(Stage::Send),
+            Self::Submitting => None,
+            Self::Blocked => Some(Stage::Blocked),
+            Self::Rejected => Some(Stage::Rejected),
+            Self::Refused => Some(Stage::Refused),
+        }
+    }
+}
+
+impl Backlog {
+    pub fn retain(&mut self, is_kept: impl Fn(&ContextId) -> bool) {
+        self.unresolved.retain(|entry| is_kept(&entry.context));
+        self.work.retain(|entry| is_kept(&entry.context));
+    }
+
+    pub fn by_stage(self) -> Vec<BacklogCount> {
+        let staged = |BacklogCount { context, group, reason_code, count, oldest }: BacklogCount<Unresolved>| {
+            Some(BacklogCount { context, group: group.stage()?, reason_code, count, oldest })
+        };
+        self.unresolved.into_iter().filter_map(staged).chain(self.work).collect()
     }
 }

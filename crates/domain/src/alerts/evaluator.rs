@@ -21,6 +21,10 @@ impl AlertEvaluator {
         Self { thresholds, first_seen: BTreeMap::new() }
     }
 
+    pub fn thresholds(&self) -> Thresholds {
+        self.thresholds
+    }
+
     /// The conditions that should be firing now.
     pub fn evaluate(&mut self, situation: &Situation, now: Moment) -> Vec<AlertCondition> {
         let seen_before = std::mem::take(&mut self.first_seen);

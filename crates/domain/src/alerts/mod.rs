@@ -4,17 +4,21 @@ mod backlog;
 mod disk;
 mod evaluator;
 mod forecast;
+mod overview;
 mod rules;
+mod stripe;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-pub use self::backlog::{BacklogCount, ContextStatus, Health, Stage};
+pub use self::backlog::{Backlog, BacklogCount, Stage, Unresolved};
 pub use self::disk::DiskSpace;
 pub use self::evaluator::AlertEvaluator;
-pub use self::forecast::Forecast;
-pub use self::rules::{GroupTraffic, Situation, Thresholds, expires_soon};
+pub use self::forecast::{Demand, Forecast, GroupTraffic, Outlook};
+pub use self::overview::{ContextStatus, Health, Overview, OverviewFacts, Presence};
+pub use self::rules::{Situation, Thresholds, expires_soon};
+pub use self::stripe::{StripeProblems, UncorrectedRefund};
 use crate::ContextId;
 
 /// An alert clears once no node has seen its condition for this long, so nodes that disagree do not make it flap.
@@ -30,16 +34,24 @@ pub enum AlertKind {
     StoreFailing,
     DeadlineMissed,
     InvoiceBlocked,
+    FileRefused,
+    UnusedStore,
     InboxFailing,
     CredentialUnusable,
     UpgradeNeeded,
     KsefUnreachable,
     FiledInvoiceVoided,
     DeadlineNear,
+    ForeignSale,
+    InvoiceRejected,
+    OtherInvoiceVoided,
+    RefundNotCorrected,
+    CreditOfVoidedInvoice,
     DiskLow,
     OutcomeUnknown,
     QueueAgeing,
     SyncStalled,
+    WriteBackRefused,
     LongPauses,
     BudgetRunningOut,
     CertificateExpiring,
@@ -51,11 +63,17 @@ impl AlertKind {
     pub fn severity(self) -> &'static str {
         if self <= Self::FiledInvoiceVoided { "critical" } else { "warning" }
     }
+
+    /// Whether invoices may be waiting somewhere outside the store while it fires.
+    pub fn may_hide_invoices(self) -> bool {
+        matches!(self, Self::DiskFull | Self::StoreFailing | Self::InboxFailing | Self::UnusedStore)
+    }
 }
 
 /// A context that an alert is about.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AlertSubject {
+    /// Empty for refused files that have no context.
     pub context: ContextId,
     pub count: usize,
     /// Since when, or by when.

@@ -1,16 +1,16 @@
 //! The alert rules: from the current situation to the conditions that hold, grouped by cause.
 
-use super::DiskSpace;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use sluza_invoice::{business_day_before, in_warsaw, next_warsaw_midnight, warsaw_midnight};
-use sluza_ksef::Group;
 
-use super::{AlertCondition, AlertKind, AlertSubject, BacklogCount, Forecast, Stage};
+use super::{
+    AlertCondition, AlertKind, AlertSubject, BacklogCount, DiskSpace, GroupTraffic, Outlook, Stage, StripeProblems,
+};
 use crate::invoice::deadlines::DeadlineCount;
-use crate::{ContextId, InvoiceId, MinuteTraffic, Notice, ReasonCode};
+use crate::{ContextId, Notice, ReasonCode};
 
 const CERTIFICATE_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
 const BUDGET_WARNING: Duration = Duration::from_secs(30 * 60);
@@ -21,11 +21,17 @@ const REPEATED_PAUSES: u32 = 2;
 pub struct Thresholds {
     pub queue_age: Duration,
     pub unknown_age: Duration,
+    /// How long a sale that Sluza did not file is reported. `None` if it is not.
+    pub foreign_sales: Option<Duration>,
+}
+
+impl Thresholds {
+    pub const FOREIGN_SALES_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 }
 
 impl Default for Thresholds {
     fn default() -> Self {
-        Self { queue_age: Duration::from_secs(15 * 60), unknown_age: Duration::from_secs(5 * 60) }
+        Self { queue_age: Duration::from_secs(15 * 60), unknown_age: Duration::from_secs(5 * 60), foreign_sales: None }
     }
 }
 
@@ -43,8 +49,9 @@ pub struct Situation {
     pub certificates: Vec<(ContextId, String, Timestamp)>,
     /// Contexts, each with the code of a cursor's error.
     pub stalled_cursors: Vec<(ContextId, ReasonCode)>,
-    /// Contexts, each with the id of an invoice that was filed and then voided in Stripe.
-    pub voided: Vec<(ContextId, InvoiceId)>,
+    pub stripe: StripeProblems,
+    /// Contexts, each with the number of its recent sales that Sluza did not file, and the time of the first.
+    pub foreign_sales: Vec<(ContextId, usize, Timestamp)>,
     pub without_credential: Vec<ContextId>,
     /// KSeF refuses this node's credential for them, so it leaves their work to other nodes.
     pub denied_here: Vec<ContextId>,
@@ -54,15 +61,9 @@ pub struct Situation {
     pub store_space: Option<DiskSpace>,
     pub inbox_space: Option<DiskSpace>,
     pub is_inbox_failing: bool,
+    /// A SQLite store beside the PostgreSQL one has invoices that are not filed.
+    pub has_unused_store: bool,
     pub firing: Vec<AlertCondition>,
-}
-
-/// One context's last hour in one group.
-pub struct GroupTraffic {
-    pub context: ContextId,
-    pub group: Group,
-    pub minutes: Vec<MinuteTraffic>,
-    pub budget: Option<u32>,
 }
 
 #[derive(Default)]
@@ -75,6 +76,23 @@ impl Conditions {
             subjects.entry(context.clone()).or_insert(AlertSubject { context: context.clone(), count: 0, at });
         (subject.count, subject.at) = (subject.count + count, subject.at.min(at));
     }
+
+    fn add_stripe(
+        &mut self,
+        StripeProblems { voided, voided_elsewhere, credits_of_voided, refunds, refused_write_backs }: &StripeProblems,
+    ) {
+        for (kind, invoices) in [
+            (AlertKind::FiledInvoiceVoided, voided),
+            (AlertKind::OtherInvoiceVoided, voided_elsewhere),
+            (AlertKind::CreditOfVoidedInvoice, credits_of_voided),
+        ] {
+            invoices.iter().for_each(|(context, id)| self.add(kind, id, context, 1, None));
+        }
+        refunds.iter().for_each(|one| self.add(AlertKind::RefundNotCorrected, &one.cause(), &one.context, 1, None));
+        for (context, answer, count) in refused_write_backs {
+            self.add(AlertKind::WriteBackRefused, answer, context, *count, None);
+        }
+    }
 }
 
 /// Whether it is time to warn that a certificate or a token expires.
@@ -84,11 +102,14 @@ pub fn expires_soon(expires_at: Timestamp, now: Timestamp) -> bool {
 
 pub(super) fn conditions(situation: &Situation, thresholds: Thresholds) -> Vec<AlertCondition> {
     let (mut found, now) = (Conditions::default(), situation.now);
-    for BacklogCount { context, stage, reason_code, count, oldest } in &situation.backlog {
+    for BacklogCount { context, group: stage, reason_code, count, oldest } in &situation.backlog {
         let is_older_than = |age: Duration| Duration::try_from(now.duration_since(*oldest)).is_ok_and(|own| own >= age);
         let mut add = |kind: AlertKind, cause: &str| found.add(kind, cause, context, *count, Some(*oldest));
+        let reason = reason_code.map_or("", ReasonCode::name);
         match stage {
-            Stage::Blocked => add(AlertKind::InvoiceBlocked, reason_code.map_or("", ReasonCode::name)),
+            Stage::Blocked => add(AlertKind::InvoiceBlocked, reason),
+            Stage::Rejected => add(AlertKind::InvoiceRejected, reason),
+            Stage::Refused => add(AlertKind::FileRefused, reason),
             Stage::Unknown if is_older_than(thresholds.unknown_age) => add(AlertKind::OutcomeUnknown, ""),
             // During an outage every queue ages, and the outage has its own alert.
             _ if situation.behind_breaker.contains(context) => {}
@@ -102,17 +123,21 @@ pub(super) fn conditions(situation: &Situation, thresholds: Thresholds) -> Vec<A
     for DeadlineCount { context, deadline, count } in
         situation.deadlines.iter().filter(|due| business_day_before(due.deadline) <= today)
     {
-        let kind = if today > *deadline { AlertKind::DeadlineMissed } else { AlertKind::DeadlineNear };
+        // Missed deadlines can be as many as the days of a backlog, so they share one alert.
+        let (kind, cause) = match today > *deadline {
+            true => (AlertKind::DeadlineMissed, String::new()),
+            false => (AlertKind::DeadlineNear, deadline.to_string()),
+        };
         let last_second = next_warsaw_midnight(warsaw_midnight(*deadline)) - Duration::from_secs(1);
-        found.add(kind, "", context, *count, Some(last_second));
+        found.add(kind, &cause, context, *count, Some(last_second));
     }
-    for usage @ GroupTraffic { context, group, minutes, .. } in &situation.traffic {
+    for usage @ GroupTraffic { context, group, minutes, used, .. } in &situation.traffic {
         let pauses: u32 = minutes.iter().map(|minute| minute.long_pauses).sum();
         if pauses >= REPEATED_PAUSES {
             found.add(AlertKind::LongPauses, group.name(), context, pauses as usize, None);
         }
-        if let Some((used, left)) = running_out(usage, &situation.firing) {
-            found.add(AlertKind::BudgetRunningOut, group.name(), context, used as usize, Some(now + left));
+        if let Some(at) = shortage(usage, situation) {
+            found.add(AlertKind::BudgetRunningOut, group.name(), context, *used as usize, at);
         }
     }
     for (context, serial_number, expires_at) in &situation.certificates {
@@ -126,7 +151,11 @@ pub(super) fn conditions(situation: &Situation, thresholds: Thresholds) -> Vec<A
             found.add(AlertKind::SyncStalled, code.name(), context, 1, None);
         }
     }
-    situation.voided.iter().for_each(|(context, id)| found.add(AlertKind::FiledInvoiceVoided, id, context, 1, None));
+    found.add_stripe(&situation.stripe);
+    for (context, count, first) in &situation.foreign_sales {
+        // Each further sale fires anew, so that an alert which is known to be harmless hides no later one.
+        found.add(AlertKind::ForeignSale, &format!("{context} {count}"), context, *count, Some(*first));
+    }
     for (context, expires_at) in situation.tokens.iter().filter(|(_, at)| expires_soon(*at, now)) {
         found.add(AlertKind::TokenExpiring, "", context, 1, Some(*expires_at));
     }
@@ -150,6 +179,7 @@ pub(super) fn conditions(situation: &Situation, thresholds: Thresholds) -> Vec<A
         (AlertKind::DiskLow, "inbox", situation.inbox_space.is_some_and(DiskSpace::is_low) && !is_inbox_full),
         (AlertKind::DiskFull, "inbox", is_inbox_full),
         (AlertKind::InboxFailing, "", situation.is_inbox_failing && !is_inbox_full),
+        (AlertKind::UnusedStore, "", situation.has_unused_store),
     ] {
         if holds {
             found.0.entry((kind, cause.to_owned())).or_default();
@@ -161,32 +191,25 @@ pub(super) fn conditions(situation: &Situation, thresholds: Thresholds) -> Vec<A
     found.0.into_iter().map(condition).collect()
 }
 
-/// What is used of the budget, and how long the rest lasts, if that is worth an alert.
-fn running_out(
-    GroupTraffic { context, group, minutes, budget }: &GroupTraffic,
-    firing: &[AlertCondition],
-) -> Option<(u32, Duration)> {
-    // A first import is meant to use every export that it can get.
-    let budget = budget.filter(|_| Forecast::applies_to(*group) && *group != Group::InvoiceExport)?;
-    let Forecast { used, pace, runs_out_in } = Forecast::of(minutes, budget);
-    let is_firing = firing.iter().any(|condition| {
-        (condition.kind, condition.cause.as_str()) == (AlertKind::BudgetRunningOut, group.name())
-            && condition.subjects.iter().any(|subject| subject.context == *context)
+/// When invoices begin to wait for the budget, if that is worth an alert. No time is given if they wait already.
+fn shortage(traffic: &GroupTraffic, situation: &Situation) -> Option<Option<Timestamp>> {
+    let is_firing = situation.firing.iter().any(|condition| {
+        (condition.kind, condition.cause.as_str()) == (AlertKind::BudgetRunningOut, traffic.group.name())
+            && condition.subjects.iter().any(|subject| subject.context == traffic.context)
     });
-    // The planner spaces batches to fit the budget exactly, which needs no alert.
-    let outruns_budget = pace > budget + budget / 2;
-    let is_spaced = matches!(group, Group::BatchSession | Group::BatchSessionClose);
-    let needs_alert = |left: &Duration| match is_spaced {
-        true => outruns_budget && (is_firing || *left <= BUDGET_WARNING),
-        false => is_firing || *left <= BUDGET_WARNING,
-    };
-    runs_out_in.filter(needs_alert).map(|left| (used, left))
+    match traffic.outlook() {
+        Outlook::TooSmall => Some(None),
+        Outlook::RunsOut { left, .. } if is_firing || left <= BUDGET_WARNING => Some(Some(situation.now + left)),
+        _ => None,
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use sluza_ksef::Group;
+
     use super::*;
-    use crate::alerts::forecast::tests::minutes;
+    use crate::alerts::forecast::tests::{steady, traffic};
 
     fn check(situation: &Situation) -> Vec<String> {
         let describe = |AlertCondition { kind, cause, subjects }: AlertCondition| {
@@ -200,7 +223,7 @@ mod tests {
         let oldest = Timestamp::UNIX_EPOCH - SignedDuration::from_mins(age_in_minutes);
         BacklogCount {
             context: context.into(),
-            stage,
+            group: stage,
             reason_code: reason_code.map(|name| name.parse().unwrap()),
             count: 2,
             oldest,
@@ -225,6 +248,7 @@ mod tests {
             [
                 "invoice_blocked login_failed: a×2 b×2",
                 "ksef_unreachable : c×1",
+                "invoice_rejected invalid_invoice: b×2",
                 "outcome_unknown : b×2",
                 "queue_ageing status: a×4"
             ]
@@ -241,29 +265,31 @@ mod tests {
     }
 
     #[test]
-    fn a_budget_alert_fires_late_clears_later_and_spares_spaced_batches() {
-        for (group, budget, runs, was_firing, fires) in [
-            (Group::InvoiceSend, 162, &[(10, 6)][..], false, true),
-            (Group::InvoiceSend, 162, &[(10, 3)], false, false),
-            (Group::InvoiceSend, 162, &[(10, 3)], true, true),
-            (Group::InvoiceSend, 162, &[(10, 2)], true, false),
-            (Group::BatchSession, 54, &[(6, 0), (54, 1)], false, false),
-            (Group::BatchSession, 54, &[(3, 18)], false, true),
-            (Group::InvoiceExport, 18, &[(2, 9)], false, false),
-        ] {
+    fn each_near_deadline_has_its_own_alert() {
+        let due = |day: i8, count: usize| DeadlineCount {
+            context: "a".into(),
+            deadline: jiff::civil::date(2026, 12, day),
+            count,
+        };
+        let deadlines = vec![due(1, 1), due(2, 1), due(15, 3), due(16, 4), due(17, 5)];
+        let now = warsaw_midnight(jiff::civil::date(2026, 12, 15));
+        assert_eq!(
+            check(&Situation { now, deadlines, ..Situation::default() }),
+            ["deadline_missed : a×2", "deadline_near 2026-12-15: a×3", "deadline_near 2026-12-16: a×4"]
+        );
+    }
+
+    #[test]
+    fn a_budget_alert_fires_late_and_clears_later() {
+        for (a_minute, was_firing, fires) in [(6, false, true), (3, false, false), (3, true, true), (2, true, false)] {
             let subjects = vec![AlertSubject { context: "a".into(), count: 1, at: None }];
-            let firing = AlertCondition { kind: AlertKind::BudgetRunningOut, cause: group.name().into(), subjects };
+            let firing = AlertCondition { kind: AlertKind::BudgetRunningOut, cause: "invoiceSend".into(), subjects };
             let situation = Situation {
-                traffic: vec![GroupTraffic {
-                    context: "a".into(),
-                    group,
-                    minutes: minutes(runs),
-                    budget: Some(budget),
-                }],
+                traffic: vec![traffic(Group::InvoiceSend, 162, &[(10, a_minute)], steady(a_minute))],
                 firing: was_firing.then_some(firing).into_iter().collect(),
                 ..Situation::default()
             };
-            assert_eq!(!check(&situation).is_empty(), fires, "{group:?} {runs:?} {was_firing}");
+            assert_eq!(!check(&situation).is_empty(), fires, "{a_minute} {was_firing}");
         }
     }
 }

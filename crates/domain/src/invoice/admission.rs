@@ -1,12 +1,11 @@
 //! Whether a submitted invoice is new, a repeat or a conflict. At most one invoice holds each number.
 
-use crate::Mode;
 use sluza_invoice::Invoice;
 
 use super::{Routing, replacement};
 use crate::{
-    ConflictAdvice, InvoiceChange, InvoiceId, InvoiceRecord, Reason, ReasonCode, RequestMessage, State, StripeMessage,
-    Submission, SubmitOptions,
+    ConflictAdvice, InvoiceChange, InvoiceId, InvoiceRecord, Mode, Reason, ReasonCode, RequestMessage, State,
+    StripeMessage, Submission, SubmitOptions,
 };
 
 /// Sending the same bytes again resumes an invoice that is blocked for one of these, since the

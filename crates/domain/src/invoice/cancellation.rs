@@ -1,11 +1,7 @@
 //! When an invoice can be cancelled: only if neither KSeF nor a buyer has it or may have it.
 
 use super::offline::OpenIn;
-use crate::InvoiceRecord;
-use crate::Reason;
-use crate::ReasonCode;
-use crate::RequestMessage;
-use crate::State;
+use crate::{InvoiceRecord, Reason, ReasonCode, RequestMessage, State};
 
 /// KSeF has not taken an invoice that is blocked for one of these.
 const TURNED_DOWN: [ReasonCode; 3] = [ReasonCode::Refused, ReasonCode::UnknownStatus, ReasonCode::AttemptsExhausted];

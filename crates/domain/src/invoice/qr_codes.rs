@@ -1,10 +1,8 @@
 //! Which QR codes an invoice has, and their labelled images.
 
-use crate::State;
-use sluza_invoice::qr::Image;
-use sluza_invoice::qr::Standing;
+use sluza_invoice::qr::{FilingStatus, Image};
 
-use crate::{InvoiceRecord, Reason, ReasonCode, RequestMessage};
+use crate::{InvoiceRecord, Reason, ReasonCode, RequestMessage, State};
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumString, strum::Display, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -53,14 +51,14 @@ impl QrCode {
 
 impl InvoiceRecord {
     /// An offline invoice has both codes only until KSeF accepts or rejects it.
-    pub fn standing(&self) -> Standing {
+    pub fn filing_status(&self) -> FilingStatus {
         let link = self.qr_invoice.clone();
         match (self.state, &self.ksef_number, &self.qr_certificate) {
-            (_, Some(number), _) => Standing::Accepted { ksef_number: number.to_string(), link },
-            (State::Rejected, ..) => Standing::Rejected,
-            (State::Cancelled, ..) => Standing::Cancelled,
-            (.., Some(certificate_link)) => Standing::Offline { link, certificate_link: certificate_link.clone() },
-            _ => Standing::Unfiled,
+            (_, Some(number), _) => FilingStatus::Accepted { ksef_number: number.to_string(), link },
+            (State::Rejected, ..) => FilingStatus::Rejected,
+            (State::Cancelled, ..) => FilingStatus::Cancelled,
+            (.., Some(certificate_link)) => FilingStatus::Offline { link, certificate_link: certificate_link.clone() },
+            _ => FilingStatus::Unfiled,
         }
     }
 }

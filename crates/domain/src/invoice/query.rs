@@ -1,8 +1,10 @@
 //! Which invoices a listing shows, and in which order.
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 
-use crate::{ContextId, InvoiceKey, InvoiceRecord, State};
+use crate::search::NumberSearch;
+use crate::{ContextId, InvoiceKey, InvoiceRecord, ReasonCode, State};
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -16,8 +18,19 @@ pub struct Filter {
     pub number: Option<String>,
     pub ksef_number: Option<String>,
     pub source_id: Option<String>,
-    /// A part of the number, in upper or lower case.
-    pub number_part: Option<String>,
+    /// An id, a source id, or the whole or a part of an invoice number or a KSeF number.
+    pub search: Option<NumberSearch>,
+    pub reason_code: Option<ReasonCode>,
+    /// Only invoices that are still to be filed, and rejected ones that are neither replaced nor dismissed.
+    pub only_unresolved: bool,
+    /// Only invoices that are unfiled after their day of issue, and have such a deadline.
+    pub deadline: Option<DeadlineFilter>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DeadlineFilter {
+    On(Date),
+    Missed,
 }
 
 #[derive(Clone, Copy, Debug)]

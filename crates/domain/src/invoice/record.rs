@@ -2,11 +2,10 @@
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use sluza_invoice::Hash;
-use sluza_invoice::Invoice;
+use sluza_invoice::{Hash, Invoice};
 use sluza_ksef::{KsefNumber, SessionRef};
 
-use crate::{ContextId, InvoiceId, InvoiceKey, Reason, ReasonCode, State};
+use crate::{ContextId, Dismissal, InvoiceId, InvoiceKey, Reason, ReasonCode, State};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InvoiceRecord {
@@ -45,10 +44,15 @@ pub struct InvoiceRecord {
     pub filed_offline: Option<bool>,
     /// In a technical correction, the original's id.
     pub replaces: Option<InvoiceId>,
-    /// The id of its last technical correction.
+    /// The id of its last technical correction or, if it was not issued offline, of the invoice that took its number.
     pub replaced_by: Option<InvoiceId>,
+    /// It is rejected, and has been neither replaced nor dismissed.
+    pub is_unresolved: bool,
+    pub dismissal: Option<Dismissal>,
     /// It is cancelled if its open attempt does not file it.
     pub is_to_be_cancelled: bool,
+    /// While it has no KSeF number: the start of the announced failure during which it was submitted.
+    pub failure_since: Option<Timestamp>,
 }
 
 /// How far an invoice has come, for a caller who waits for it.
@@ -128,7 +132,10 @@ pub(super) mod tests {
             filed_offline: None,
             replaces: None,
             replaced_by: None,
+            is_unresolved: state == State::Rejected,
+            dismissal: None,
             is_to_be_cancelled: false,
+            failure_since: None,
         }
     }
 }

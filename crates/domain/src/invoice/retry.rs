@@ -1,10 +1,7 @@
 //! What a retry does. It gives new budgets of attempts and time, and does not send what KSeF may have.
 
-use crate::FilingMessage;
-use crate::session::AttemptUpdate;
-use crate::session::OpenAttempt;
-use crate::session::Outcome;
-use crate::{InvoiceChange, InvoiceRecord, Progress, Reason, ReasonCode, RequestMessage};
+use crate::session::{AttemptUpdate, OpenAttempt, Outcome};
+use crate::{FilingMessage, InvoiceChange, InvoiceRecord, Progress, Reason, ReasonCode, RequestMessage};
 
 /// `None` if the invoice is not stopped, so that a retry changes nothing.
 pub fn change(invoice: &InvoiceRecord, has_open_attempt: bool) -> Option<InvoiceChange> {

@@ -1,8 +1,8 @@
 //! What a sender hands in with an invoice, and the possible answers.
 
-use super::references::Basis;
 use sluza_invoice::Invoice;
 
+use super::references::Basis;
 use crate::{ContextId, InvoiceId, InvoiceRecord, Reason};
 
 /// The kind of session that the sender asks for.
@@ -25,6 +25,8 @@ pub struct SubmitOptions {
     pub context: ContextId,
     pub source_id: Option<String>,
     pub file: Option<String>,
+    /// Only then can its file's name tell that it replaces a file that the inbox refused.
+    pub is_from_inbox: bool,
     pub idempotency_key: Option<String>,
     pub mode: Mode,
     /// The legal mode of issue, which is independent of the kind of session.

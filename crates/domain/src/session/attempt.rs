@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use sluza_invoice::Hash;
 use sluza_ksef::{InvoiceRef, KsefNumber, SessionRef};
 
-use crate::{ContextId, InvoiceChange, InvoiceId, InvoiceKey, Message, Schedule, SessionId, SessionKind, State};
+use crate::{ContextId, InvoiceChange, InvoiceId, InvoiceKey, Message, Phase, Schedule, SessionId, SessionKind, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
@@ -114,6 +114,8 @@ pub struct AttemptRecord {
     pub number: u32,
     pub context: ContextId,
     pub kind: SessionKind,
+    /// Its session's.
+    pub phase: Phase,
     pub session: Option<SessionRef>,
     pub reference: Option<InvoiceRef>,
     pub outcome: Outcome,

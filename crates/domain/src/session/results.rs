@@ -4,9 +4,6 @@
 //! since a row that was not seen could be an acceptance. A batch holds each invoice once, so it needs no count if
 //! all of its invoices are listed.
 
-use crate::invoice::State;
-use crate::reason::Reason;
-use crate::reason::ReasonCode;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -15,6 +12,8 @@ use sluza_ksef::upo::UpoEntry;
 use sluza_ksef::{Digest, InvoiceStatus, SessionStatus};
 
 use super::{SessionListing, outcomes};
+use crate::invoice::State;
+use crate::reason::{Reason, ReasonCode};
 use crate::{
     Acceptance, AttemptUpdate, FilingMessage, InvoiceChange, OpenAttempt, Outcome, Session, SessionKind, TIME_BUDGET,
     Timing,

@@ -2,13 +2,15 @@
 
 use jiff::Timestamp;
 use jiff::civil::Date;
-use sluza_invoice::MAX_NUMBER_CHARS;
-use sluza_invoice::{Amount, Checker, FindingCode, Hash};
+use sluza_invoice::facts::ContentFacts;
+use sluza_invoice::{Amount, Checker, FindingCode, Hash, MAX_NUMBER_CHARS};
 use sluza_ksef::KsefNumber;
 use sluza_ksef::exports::Exported;
 use sluza_ksef::metadata::{self, Metadata};
+use strum::VariantArray;
 
 use crate::ContextId;
+use crate::search::NumberSearch;
 
 /// A context's role in an invoice.
 #[derive(
@@ -38,8 +40,8 @@ pub struct Party {
     pub name: Option<String>,
 }
 
-/// What KSeF says of an invoice. It has no `Debug`, since it names people.
-#[derive(Clone)]
+/// What KSeF says of an invoice, and the facts of its content. It has no `Debug`, since it names people.
+#[derive(Clone, Default)]
 pub struct InvoiceMetadata {
     pub ksef_number: KsefNumber,
     pub number: Option<String>,
@@ -58,6 +60,9 @@ pub struct InvoiceMetadata {
     pub flaw: Option<String>,
     /// Its metadata or its bytes were damaged on the way from KSeF, and have to be fetched again.
     pub needs_repair: bool,
+    /// `None` if that is not known.
+    pub is_offline: Option<bool>,
+    pub facts: ContentFacts,
 }
 
 /// An invoice that is being imported, with its bytes as they were received.
@@ -83,18 +88,79 @@ pub struct ArchiveFilter {
     pub before: Option<Date>,
     /// A part of the other side's name or tax id.
     pub counterparty: Option<String>,
-    /// A KSeF number, an invoice number, or else a part of an invoice number.
-    pub number: Option<String>,
+    pub number: Option<NumberSearch>,
     /// Gross, in the invoice's currency.
     pub min_amount: Option<Amount>,
     pub max_amount: Option<Amount>,
     pub only_flawed: bool,
+    /// By the first due date.
+    pub due_since: Option<Date>,
+    pub due_before: Option<Date>,
+    pub r#type: Option<ArchivedType>,
+}
+
+/// An invoice's type, under its word in JSON.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum ArchivedType {
+    Vat,
+    Correction,
+    Advance,
+    Settlement,
+    Simplified,
+    AdvanceCorrection,
+    SettlementCorrection,
+    Farmer,
+    FarmerCorrection,
+}
+
+impl ArchivedType {
+    /// What KSeF's metadata calls it.
+    pub fn kinds(self) -> &'static [&'static str] {
+        match self {
+            Self::Vat => &["Vat", "VatPef", "VatPefSp"],
+            Self::Correction => &["Kor", "KorPef"],
+            Self::Advance => &["Zal"],
+            Self::Settlement => &["Roz"],
+            Self::Simplified => &["Upr"],
+            Self::AdvanceCorrection => &["KorZal"],
+            Self::SettlementCorrection => &["KorRoz"],
+            Self::Farmer => &["VatRr"],
+            Self::FarmerCorrection => &["KorVatRr"],
+        }
+    }
+}
+
+impl ArchiveFilter {
+    /// Whether it leaves out some of its contexts' invoices of its period.
+    pub fn is_selective(&self) -> bool {
+        let has_text = self.counterparty.is_some() || self.number.is_some();
+        has_text
+            || self.role.is_some()
+            || self.min_amount.or(self.max_amount).is_some()
+            || self.only_flawed
+            || self.is_by_due_date()
+            || self.r#type.is_some()
+    }
+
+    pub fn is_by_due_date(&self) -> bool {
+        self.due_since.or(self.due_before).is_some()
+    }
 }
 
 impl Archived {
+    /// The one under which it is listed and added up, if it has several.
+    pub fn main_role(&self) -> Role {
+        self.roles.first().copied().unwrap_or(Role::Third)
+    }
+
     /// Names the invoice within its context, for cursors, events and links.
     pub fn id(&self) -> String {
-        format!("{}_{}", self.context, self.metadata.ksef_number)
+        Self::id_of(&self.context, &self.metadata.ksef_number)
+    }
+
+    pub fn id_of(context: &str, ksef_number: &str) -> String {
+        format!("{context}_{ksef_number}")
     }
 }
 
@@ -105,10 +171,18 @@ impl InvoiceMetadata {
         [&self.seller, &self.buyer].into_iter().filter(is_other).collect()
     }
 
+    /// From the content, or from KSeF's metadata if the content cannot be read.
+    pub fn invoice_type(&self) -> Option<ArchivedType> {
+        let has_kind = |own: &ArchivedType| self.kind.as_deref().is_some_and(|kind| own.kinds().contains(&kind));
+        let of_content = self.facts.r#type.as_deref().and_then(|word| word.parse().ok());
+        of_content.or_else(|| ArchivedType::VARIANTS.iter().copied().find(has_kind))
+    }
+
     /// The metadata is KSeF's own, so even an invoice that cannot be read can be found.
     pub fn of_export(Exported { ksef_number, xml, metadata }: Exported) -> Import {
         let (hash, metadata) = (Hash::of(&xml), metadata.as_ref());
-        let findings = Checker { strict: true, ..Checker::default() }.check(xml.clone(), Date::MAX).err();
+        let (checked, facts) = Checker { strict: true, ..Checker::default() }.check_with_facts(&xml, Date::MAX);
+        let findings = checked.err();
         let flaw = match (metadata, findings.and_then(|findings| findings.first().map(|first| first.code))) {
             (Some(metadata), _) if metadata.invoice_hash.0 != hash.0 => Some("hash_mismatch"),
             (_, Some(code)) if !matches!(code, FindingCode::UnsupportedForm | FindingCode::TooLarge) => {
@@ -138,6 +212,8 @@ impl InvoiceMetadata {
             hash,
             flaw: flaw.map(str::to_owned),
             needs_repair: metadata.is_none_or(|row| row.invoice_hash.0 != hash.0),
+            is_offline: metadata.and_then(Metadata::is_offline),
+            facts,
             ksef_number,
         };
         (described, xml)

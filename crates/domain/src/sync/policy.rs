@@ -1,12 +1,12 @@
 //! How a cursor's high-water mark moves, and when the cursor is due again.
 
-use sluza_limiter::Moment;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use sluza_invoice::{in_warsaw, next_warsaw_midnight};
 use sluza_ksef::metadata::{Span, Subject};
 use sluza_ksef::{ErrorCode, Failure, ForbiddenReason};
+use sluza_limiter::Moment;
 
 use super::{Cursor, Role, SyncPlan};
 use crate::{CallFailure, Message, Reason, ReasonCode, Schedule, SyncMessage, Timing};

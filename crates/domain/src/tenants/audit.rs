@@ -16,12 +16,20 @@ pub enum Action {
     /// KSeF may have it, so it is cancelled only if its open attempt fails.
     #[strum(serialize = "invoice.cancel_requested")]
     CancellationRequested,
+    #[strum(serialize = "invoice.dismissed")]
+    InvoiceDismissed,
+    #[strum(serialize = "invoice.void_corrected")]
+    VoidCorrected,
+    #[strum(serialize = "refusal.dismissed")]
+    RefusalDismissed,
     #[strum(serialize = "link.created")]
     LinkCreated,
     #[strum(serialize = "link.revoked")]
     LinksRevoked,
     #[strum(serialize = "archive.exported")]
     ArchiveExported,
+    #[strum(serialize = "collective_id.requested")]
+    CollectiveIdRequested,
     #[strum(serialize = "context.created")]
     ContextCreated,
     #[strum(serialize = "context.updated")]

@@ -16,7 +16,7 @@ pub struct StoredWebhook {
     pub owner: Option<Hash>,
     pub expires_at: Option<Timestamp>,
     pub created_at: Timestamp,
-    /// It hears nothing from before these.
+    /// It receives nothing from before these.
     pub starts_after: FeedPlaces,
 }
 

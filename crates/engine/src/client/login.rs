@@ -1,6 +1,5 @@
 //! Logging in and staying logged in. One caller does it while the others wait.
 
-use super::Halt;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -11,6 +10,7 @@ use sluza_ksef::auth::{PendingLogin, Token};
 use sluza_ksef::{CALL_TIMEOUT, Call, ErrorCode, Failure, KeyUse, PublicKey, PublicKeys, SessionKey, WrappedKey, auth};
 use sluza_limiter::Moment;
 
+use super::Halt;
 use crate::client::{CallError, ContextClient};
 use crate::process::lock;
 use crate::{Credential, Limits};

@@ -1,13 +1,13 @@
 //! The only path to KSeF. Every call passes the circuit breaker, carries a fresh token and takes a permit.
 
-use crate::process::lock;
-use sluza_domain::CredentialId;
-use sluza_domain::WaitCause;
-use sluza_limiter::Moment;
 use std::pin::pin;
+
+use sluza_domain::{CredentialId, WaitCause};
+use sluza_limiter::Moment;
 
 use self::login::AccessToken;
 use crate::Credential;
+use crate::process::lock;
 
 mod breaker;
 mod error;

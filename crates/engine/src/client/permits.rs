@@ -1,6 +1,5 @@
 //! Taking a permit, spending it on one call, and accounting for the reply.
 
-use super::permit_queue::{leave_room_for_filing, next_background_call};
 use std::time::Duration;
 
 use secrecy::SecretString;
@@ -9,6 +8,7 @@ use sluza_ksef::{CALL_TIMEOUT, Call, Failure, ForbiddenReason, Group, Operation,
 use sluza_limiter::{Ageing, Decision, Moment, Refusal, Store as _};
 use sluza_store::StoreError;
 
+use super::permit_queue::{leave_room_for_filing, next_background_call};
 use crate::client::{ContextClient, Halt};
 use crate::meter::Called;
 use crate::process::{Process, lock};
@@ -141,6 +141,10 @@ impl Permit<'_> {
         let millis = process.store.now().since(started).as_millis();
         match &result {
             Ok(_) => tracing::debug!(%context, %operation, millis, "called KSeF"),
+            // This is how an older contract says that it lacks the newer route.
+            Err(Failure::Foreign(404)) if operation == Operation::LoginStatus => {
+                tracing::debug!(%context, %operation, millis, "KSeF has no such route");
+            }
             Err(failure) => tracing::info!(%context, %operation, millis, trace_id, %failure, "a call to KSeF failed"),
         }
         for warning in notices.warnings {

@@ -1,12 +1,10 @@
 //! From KSeF's limits to the limiter's keys and windows.
 
-use sluza_limiter::Usage;
 use std::time::Duration;
 
 use sluza_domain::ContextId;
 use sluza_ksef::{Endpoint, Group, Rate};
-use sluza_limiter::Claim;
-use sluza_limiter::Window;
+use sluza_limiter::{Claim, Usage, Window};
 use sluza_store::{Store, StoreError};
 
 use crate::{Limits, Pacing};

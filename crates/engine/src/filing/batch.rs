@@ -138,7 +138,13 @@ impl Filing<'_> {
                 bytes += size;
             }
             let _room = process.memory.reserve(COPIES * bytes).await;
-            let documents = self.store.documents(chunk).await?;
+            let documents = match self.store.intact_documents(chunk).await? {
+                Ok(documents) => documents,
+                Err(changed) => {
+                    self.store.block_changed(self.lease, changed).await?;
+                    return Err(CallFailure::BatchUnusable(CallMessage::BatchDissolved).into());
+                }
+            };
             let add = move || documents.iter().try_for_each(|document| builder.add(document)).map(|()| builder);
             builder = process.compute(add).await.map_err(temporary_file_error)?;
         }

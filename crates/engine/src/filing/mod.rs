@@ -3,13 +3,13 @@
 //! The loop reads the pending work, starts the jobs that are due, and sleeps. A job makes a few calls and
 //! writes what it learned. Nothing is remembered between jobs, so a successor needs only the store.
 
-use crate::client::LONG_WAIT;
+use std::collections::BTreeMap;
+
 use sluza_domain::Session;
 use sluza_ksef::Call;
 use sluza_limiter::Moment;
-use std::collections::BTreeMap;
 
-use crate::client::CallError;
+use crate::client::{CallError, LONG_WAIT};
 
 mod batch;
 mod budgets;

@@ -54,7 +54,13 @@ impl Filing<'_> {
         }
         let permit = self.client.admit(Operation::Send).await?;
         let _room = self.client.process.memory.reserve(COPIES_OF_A_SEND * invoice.bytes).await;
-        let document = self.store.documents(vec![invoice.key]).await?.concat();
+        let document = match self.store.intact_documents(vec![invoice.key]).await? {
+            Ok(documents) => documents.concat(),
+            Err(changed) => {
+                permit.refund().await;
+                return Ok(self.store.block_changed(self.lease, changed).await?);
+            }
+        };
         let Some(attempt) = self.store.mark_in_flight(self.lease, invoice.key, session.id).await? else {
             permit.refund().await;
             return Ok(());

@@ -1,6 +1,5 @@
 //! Following a session to its end, as `sluza_domain::session::machine` directs. This also reconciles unknown outcomes.
 
-use super::RECORDED_AT_ONCE;
 use std::time::Duration;
 
 use sluza_domain::session::machine::{AfterStatus, SessionAction};
@@ -11,6 +10,7 @@ use sluza_domain::{
 use sluza_ksef::SessionRef;
 use sluza_ksef::sessions::{self, Listing, SessionInvoice};
 
+use super::RECORDED_AT_ONCE;
 use crate::client::{CallError, Halt};
 use crate::filing::Filing;
 

@@ -1,9 +1,10 @@
 //! Starting an export, and following it until it is ready, has failed or is given up.
 
-use sluza_domain::sync::exports::suggests_more;
 use std::time::Duration;
 
-use sluza_domain::sync::exports::{MAX_ABANDONED, MAY_EXPIRE_AFTER, STUCK_AFTER, poll_delay, should_query_first};
+use sluza_domain::sync::exports::{
+    MAX_ABANDONED, MAY_EXPIRE_AFTER, STUCK_AFTER, poll_delay, should_query_first, suggests_more,
+};
 use sluza_domain::sync::{Coverage, RunningExport, repair};
 use sluza_domain::{Reason, ReasonCode, Recovery, SyncMessage};
 use sluza_ksef::SessionKey;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use sluza_domain::ContextId;
-use sluza_domain::sync::{DueCursor, Role, SyncPlan};
+use sluza_domain::sync::{DueCursor, FIRST_DAY, Role, SyncPlan};
 use sluza_invoice::warsaw_midnight;
 use sluza_limiter::Moment;
 use sluza_store::StoreError;
@@ -57,8 +57,7 @@ impl Engine {
             let roles = plan.roles.iter().chain(&plan.nightly_roles).filter(|role| self.syncs(plan, context, **role));
             roles.for_each(|role| by_start.entry(since).or_default().push((context.clone(), *role)));
         }
-        // KSeF 2.0 holds nothing older.
-        let earliest = warsaw_midnight(jiff::civil::date(2026, 2, 1));
+        let earliest = warsaw_midnight(FIRST_DAY);
         for (since, wanted) in by_start {
             self.store().add_cursors(wanted, since.unwrap_or(earliest), since.is_some()).await?;
         }

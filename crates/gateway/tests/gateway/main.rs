@@ -2,8 +2,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod fleet;
+mod import;
 mod policy;
 mod proxy;
 mod redis_server;
+mod replies;
 mod rig;
+mod routes;
 mod tokens;

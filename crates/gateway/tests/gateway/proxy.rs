@@ -13,7 +13,7 @@ use tokio::time::timeout;
 use crate::redis_server::free_port;
 use crate::rig::{Backend, CUSTOMER, HEADER, Rig, SIGNER, eventually, summary};
 
-async fn read_until(stream: &mut TcpStream, wanted: &str) -> String {
+pub(crate) async fn read_until(stream: &mut TcpStream, wanted: &str) -> String {
     let mut read = Vec::new();
     while !String::from_utf8_lossy(&read).contains(wanted) {
         let count = timeout(Duration::from_secs(20), stream.read_buf(&mut read)).await.unwrap().unwrap();
@@ -32,7 +32,10 @@ async fn hop_by_hop_headers_stop_here_and_forwarding_ones_are_true() {
     );
     let reply = rig.raw("GET http://elsewhere.example/a%2Fb?c=%20d", &format!("{}{forged}{hops}", rig.bearer())).await;
     assert!(
-        reply.contains("x-ratelimit-limit: 20\r\n") && !reply.contains("x-internal") && reply.ends_with("hello"),
+        reply.contains("x-ratelimit-limit: 20\r\n")
+            && !reply.contains("x-internal")
+            && !reply.contains("x-ratelimit-reset")
+            && reply.ends_with("hello"),
         "{reply}"
     );
 

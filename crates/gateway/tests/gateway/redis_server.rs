@@ -18,14 +18,24 @@ pub(crate) fn wait_for_port(port: u16) {
 pub(crate) struct Redis {
     pub(crate) process: Child,
     pub(crate) port: u16,
+    _folder: tempfile::TempDir,
 }
 
 impl Redis {
     pub(crate) fn start(port: u16) -> Self {
-        let mut command = Command::new("redis-server");
-        command.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]).stdout(Stdio::null());
-        let redis =
-            Self { process: command.spawn().expect("redis-server is installed; scripts/test sees to that"), port };
+        Self::with("redis-server", port, "save ''", &[])
+    }
+
+    /// `settings` are the lines of its file.
+    pub(crate) fn with(program: &str, port: u16, settings: &str, flags: &[&str]) -> Self {
+        let (mut command, folder) = (Command::new(program), tempfile::tempdir().unwrap());
+        std::fs::write(folder.path().join("own.conf"), format!("bind 127.0.0.1\nport {port}\n{settings}")).unwrap();
+        command.arg("own.conf").args(flags).current_dir(&folder).stdout(Stdio::null());
+        let redis = Self {
+            process: command.spawn().expect("it is installed; scripts/test sees to that"),
+            port,
+            _folder: folder,
+        };
         wait_for_port(port);
         redis
     }

@@ -55,6 +55,7 @@ impl Backend {
         }
         let status = query.split('&').find_map(|pair| pair.strip_prefix("status=")).unwrap_or("200");
         let reply = Response::builder().status(status).header("x-ratelimit-limit", "the backend's");
+        let reply = reply.header("x-ratelimit-reset", "1").header("access-control-allow-origin", "*");
         reply.header("connection", "x-internal").header("x-internal", "1").body(body).unwrap()
     }
 
@@ -98,7 +99,11 @@ impl Rig {
     }
 
     pub(crate) async fn beside(authority: Authority, backend: Backend, more: &str) -> Self {
-        let gateway = Gateway::new(settings(&authority, &backend, more)).unwrap();
+        Self::with(settings(&authority, &backend, more), authority, backend).await
+    }
+
+    pub(crate) async fn with(settings: Settings, authority: Authority, backend: Backend) -> Self {
+        let gateway = Gateway::new(settings).unwrap();
         let (listening, stop) = (gateway.listen().await.unwrap(), CancellationToken::new());
         Self {
             token: SIGNER.sign(&authority.claims("anna")),

@@ -1,5 +1,7 @@
 //! JWT validation, and the authorities' keys.
 
+use aws_lc_rs::rand::SystemRandom;
+use aws_lc_rs::signature::{ECDSA_P521_SHA512_FIXED_SIGNING, EcdsaKeyPair, KeyPair};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use futures_util::future::join_all;
 use jsonwebtoken::{EncodingKey, Header};
@@ -7,6 +9,7 @@ use serde_json::{Value, json};
 use sluza_gateway::trial::{Authority, Signer};
 
 use crate::rig::{Backend, CUSTOMER, Rig, SIGNER, count, eventually};
+use crate::routes::token_with;
 
 fn now() -> i64 {
     jiff::Timestamp::now().as_second()
@@ -125,4 +128,68 @@ async fn keys_are_refreshed_and_outlive_their_authority() {
     assert_eq!(after_two_fetches(Some(&[&SIGNER])).await, "200 19/20");
     assert_eq!(after_two_fetches(None).await, "200 18/20");
     assert_eq!(after_two_fetches(Some(&[])).await, "401");
+}
+
+#[tokio::test]
+async fn values_of_different_subject_claims_never_share_a_counter() {
+    let authority = Authority::start(&[&SIGNER]).await.unwrap();
+    let more = format!("[[authorities]]\ndiscovery_url = '{}/.well-known/openid-configuration'\n", authority.issuer);
+    let rig = Rig::start(&(more + "subject_claims = ['sub', 'client_id']\nrequired_claims = { roles = ['a'] }")).await;
+    let user = with(authority.claims("x"), "roles", json!("a"));
+    let client = with(with(user.clone(), "sub", Value::Null), "client_id", json!("x"));
+    let both = with(user.clone(), "client_id", json!("y"));
+    for (claims, expected) in [
+        (user, "200 19/20"),
+        (client.clone(), "200 19/20"),
+        (both, "200 18/20"),
+        (with(client, "roles", Value::Null), "401"),
+    ] {
+        assert_eq!(rig.get_with(&SIGNER.sign(&claims), "/").await, expected, "{claims}");
+    }
+}
+
+#[tokio::test]
+async fn only_the_listed_tenants_pass_and_a_missing_slash_is_named() {
+    let rig = Rig::start("").await;
+    let entra = format!(
+        "[[authorities]]\nissuer = 'https://login.example/{{tenantid}}/v2.0'\njwks_url = '{}/keys'",
+        rig.authority.issuer
+    );
+    assert!(rig.reload(&entra).unwrap_err().contains("tenants"));
+    rig.reload(&format!("{entra}\ntenants = ['AA', 'bb']")).unwrap();
+    for (tenant, claimed, expected) in [
+        ("aa", "aa", "200"),
+        ("bb", "bb", "200"),
+        ("cc", "cc", "401"),
+        ("aa", "cc", "401"),
+        ("{tenantid}", "aa", "401"),
+    ] {
+        let token = token_with(&rig, json!({ "iss": format!("https://login.example/{tenant}/v2.0"), "tid": claimed }));
+        assert_eq!(&rig.get_with(&token, "/").await[..3], expected, "{tenant}");
+    }
+
+    assert!(rig.reload("[[authorities]]\nissuer = 'https://own.eu.auth0.com'").unwrap_err().contains("slash"));
+    rig.gateway.check_issuers().await.unwrap_or_else(|error| panic!("{error}"));
+    let other = Authority::start(&[&SIGNER]).await.unwrap();
+    rig.reload(&format!("[[authorities]]\nissuer = '{}/'", other.issuer)).unwrap();
+    assert!(rig.gateway.check_issuers().await.unwrap_err().to_string().contains("last slash"));
+    let refusal = rig.request(&SIGNER.sign(&other.claims("x")), "/").send().await.unwrap().text().await.unwrap();
+    assert!(refusal.contains("last slash"), "{refusal}");
+}
+
+#[tokio::test]
+async fn es512_is_verified() {
+    let key = EcdsaKeyPair::generate(&ECDSA_P521_SHA512_FIXED_SIGNING).unwrap();
+    let (encode, file) = (|bytes: &[u8]| BASE64_URL_SAFE_NO_PAD.encode(bytes), tempfile::NamedTempFile::new().unwrap());
+    let (x, y) = key.public_key().as_ref()[1..].split_at(66);
+    let jwk = json!({ "kty": "EC", "crv": "P-521", "alg": "ES512", "x": encode(x), "y": encode(y) });
+    std::fs::write(&file, json!({ "keys": [jwk] }).to_string()).unwrap();
+    let rig = Rig::start(&format!("[[authorities]]\nissuer = 'urn:a'\njwks_file = '{}'", file.path().display())).await;
+    let message = |subject: &str| {
+        let claims = with(rig.authority.claims(subject), "iss", json!("urn:a"));
+        format!("{}.{}", encode(br#"{"alg":"ES512"}"#), encode(claims.to_string().as_bytes()))
+    };
+    let signature = encode(key.sign(&SystemRandom::new(), message("anna").as_bytes()).unwrap().as_ref());
+    assert_eq!(rig.get_with(&format!("{}.{signature}", message("anna")), "/").await, "200 19/20");
+    assert_eq!(rig.get_with(&format!("{}.{signature}", message("admin")), "/").await, "401");
 }

@@ -35,7 +35,7 @@ pub struct Request {
 }
 
 /// Another invoice that a request names.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Reference<'a> {
     pub is_advance: bool,
     pub index: usize,

@@ -97,6 +97,7 @@ pub enum JsonProblem {
         state: String,
     },
     OtherForm,
+    StoredBytesChanged,
     WrongOriginal {
         found: String,
         needed: Option<String>,
@@ -153,9 +154,11 @@ impl JsonProblem {
             P::NipChecksum { .. } => FindingCode::NipChecksum,
             P::FutureDate { .. } => FindingCode::FutureDate,
             P::Differs { .. } | P::AdvancesExceedOrder { .. } => FindingCode::WrongSum,
-            P::InvoiceNotFound | P::NeverFiled { .. } | P::OtherForm | P::WrongOriginal { .. } => {
-                FindingCode::InvalidReference
-            }
+            P::InvoiceNotFound
+            | P::NeverFiled { .. }
+            | P::OtherForm
+            | P::StoredBytesChanged
+            | P::WrongOriginal { .. } => FindingCode::InvalidReference,
             P::StateUnknown { .. } => FindingCode::InvalidReference,
             _ => FindingCode::InvalidValue,
         }

@@ -15,7 +15,7 @@ pub fn invoice_link(host: &str, seller: &str, issued_on: jiff::civil::Date, hash
 
 /// What can be proved about an invoice, and so which codes or warnings its PDF has.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Standing {
+pub enum FilingStatus {
     /// A file that Sluza knows nothing about.
     #[default]
     Preview,

@@ -29,7 +29,7 @@ pub(super) fn write(sheet: &Sheet, pages: Pages, xml: &[u8], logo: Option<&Logo>
     let fonts = [0, 1].map(|index| file.add_font(&FONTS[index], &pages.used[index].characters));
     let logo = logo.map(|logo| file.add_logo(logo, colours));
     let attachment_name = if sheet.is_receipt { "upo.xml" } else { "faktura.xml" };
-    let attachment = file.add_attachment(attachment_name, xml, sheet);
+    let attachment = (!xml.is_empty()).then(|| file.add_attachment(attachment_name, xml, sheet));
 
     let mut page_ids = Vec::new();
     for (index, content) in pages.contents.into_iter().enumerate() {
@@ -53,8 +53,10 @@ pub(super) fn write(sheet: &Sheet, pages: Pages, xml: &[u8], logo: Option<&Logo>
         } else {
             "pl"
         }));
-        catalog.names().embedded_files().names().insert(Str(attachment_name.as_bytes()), attachment);
-        catalog.insert(Name(b"AF")).array().item(attachment);
+        if let Some(attachment) = attachment {
+            catalog.names().embedded_files().names().insert(Str(attachment_name.as_bytes()), attachment);
+            catalog.insert(Name(b"AF")).array().item(attachment);
+        }
     }
     let id = Hash::of(file.pdf.as_bytes()).0[..16].to_vec();
     file.pdf.set_file_id((id.clone(), id));

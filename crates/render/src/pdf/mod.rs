@@ -20,6 +20,7 @@ pub(crate) fn deflate(bytes: &[u8]) -> Vec<u8> {
 }
 
 impl Sheet {
+    /// `xml` is attached, unless it is empty.
     pub fn to_pdf(&self, xml: &[u8], logo: Option<&Logo>) -> Vec<u8> {
         let mut pages = pages::Pages::new(self);
         pages.add_sheet(self, logo);

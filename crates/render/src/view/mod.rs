@@ -8,7 +8,7 @@ mod main_facts;
 mod receipt;
 mod shared;
 
-use sluza_invoice::qr::Standing;
+use sluza_invoice::qr::FilingStatus;
 use sluza_invoice::{Content, FileProblem, Finding, OtherFormat, with_root};
 
 use crate::Languages;
@@ -18,7 +18,7 @@ use crate::sheet::{Block, Entry, QrCode, Sheet};
 #[derive(Clone, Default)]
 pub struct Circumstances {
     pub languages: Languages,
-    pub standing: Standing,
+    pub filing_status: FilingStatus,
     /// KSeF's environment in capitals, unless it is production.
     pub test_environment: Option<String>,
 }
@@ -47,7 +47,7 @@ impl Sheet {
                     let flaw = languages.say("The XML is not well-formed", "Plik XML jest uszkodzony");
                     sheet.facts.push(Entry::new(flaw, ""));
                 }
-                let is_held = matches!(circumstances.standing, Standing::Accepted { .. });
+                let is_held = matches!(circumstances.filing_status, FilingStatus::Accepted { .. });
                 if sheet.number.is_empty() && !is_held {
                     return Err(finding);
                 }
@@ -56,7 +56,7 @@ impl Sheet {
         };
         sheet.languages = languages;
         if !sheet.is_receipt {
-            sheet.add_standing(&circumstances.standing);
+            sheet.add_filing_status(&circumstances.filing_status);
         }
         if !is_whole {
             sheet.marks.push(languages.say(
@@ -64,43 +64,49 @@ impl Sheet {
                 "WIDOK CZĘŚCIOWY: pełna treść jest tylko w pliku XML",
             ));
         }
+        sheet.mark_environment(circumstances);
+        Ok(sheet)
+    }
+
+    pub(crate) fn mark_environment(&mut self, circumstances: &Circumstances) {
         if let Some(name) = &circumstances.test_environment {
-            sheet.marks.push(languages.say(
+            self.marks.push(self.languages.say(
                 &format!("KSeF {name}: this document has no legal effect"),
                 &format!("KSeF {name}: dokument bez skutków prawnych"),
             ));
         }
-        Ok(sheet)
     }
 
-    fn add_standing(&mut self, standing: &Standing) {
+    fn add_filing_status(&mut self, filing_status: &FilingStatus) {
         let languages = self.languages;
         let first = |link: &str, label: &str| QrCode {
             link: link.into(),
             label: label.into(),
             caption: languages.say("Check this invoice in KSeF", "Sprawdź fakturę w KSeF"),
         };
-        let (english, polish) = match standing {
-            Standing::Accepted { ksef_number, link } => {
+        let (english, polish) = match filing_status {
+            FilingStatus::Accepted { ksef_number, link } => {
                 self.facts.insert(0, Entry::new(languages.field("", "ksef_number"), ksef_number));
                 return self.blocks.push(Block::Codes(vec![first(link, ksef_number)]));
             }
-            Standing::Offline { link, certificate_link } => {
+            FilingStatus::Offline { link, certificate_link } => {
                 let caption = languages.say("Check its issuer", "Zweryfikuj wystawcę faktury");
                 let second = QrCode { link: certificate_link.clone(), label: "CERTYFIKAT".into(), caption };
                 return self.blocks.push(Block::Codes(vec![first(link, "OFFLINE"), second]));
             }
-            Standing::Preview => (
+            FilingStatus::Preview => (
                 "PREVIEW: this does not show that the invoice is in KSeF",
                 "PODGLĄD: nie potwierdza wystawienia faktury w KSeF",
             ),
-            Standing::Unfiled => {
+            FilingStatus::Unfiled => {
                 ("NOT FILED YET: the invoice has no KSeF number", "JESZCZE NIEWYSTAWIONA: faktura nie ma numeru KSeF")
             }
-            Standing::Rejected => {
+            FilingStatus::Rejected => {
                 ("REJECTED by KSeF: this is not a valid invoice", "ODRZUCONA przez KSeF: to nie jest ważna faktura")
             }
-            Standing::Cancelled => ("CANCELLED: this invoice was not filed", "ANULOWANA: faktura nie trafiła do KSeF"),
+            FilingStatus::Cancelled => {
+                ("CANCELLED: this invoice was not filed", "ANULOWANA: faktura nie trafiła do KSeF")
+            }
         };
         self.marks.push(languages.say(english, polish));
     }

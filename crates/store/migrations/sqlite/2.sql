@@ -175,3 +175,98 @@ CREATE TABLE audit (
 );
 CREATE INDEX audit_by_context ON audit (context, seq);
 CREATE INDEX audit_by_invoice ON audit (invoice) WHERE invoice IS NOT NULL;
+
+-- The number folded for searches, unless lower() gives that. The step in Rust fills it.
+ALTER TABLE invoices ADD COLUMN number_key TEXT;
+
+ALTER TABLE invoices ADD COLUMN successor TEXT;                           -- the id of the invoice that took its number
+ALTER TABLE invoices ADD COLUMN dismissed_by TEXT;
+ALTER TABLE invoices ADD COLUMN dismissed_at INTEGER;
+UPDATE invoices SET successor = (
+    SELECT o.id FROM invoices o
+    WHERE o.number = invoices.number AND o.seller = invoices.seller AND o.kind = invoices.kind
+        AND o.seq <> invoices.seq AND (o.released = 0 OR o.seq > invoices.seq)
+    ORDER BY o.released, o.seq LIMIT 1
+) WHERE state <> 'accepted' AND state = 'rejected' AND is_offline = 0;
+CREATE INDEX invoices_rejected ON invoices (context, reason_code, created_at)
+    WHERE state = 'rejected' AND is_offline = 0 AND successor IS NULL AND dismissed_at IS NULL;
+
+-- Files that were refused with no caller there to hear it.
+CREATE TABLE refusals (
+    seq          INTEGER PRIMARY KEY,
+    id           TEXT NOT NULL UNIQUE,
+    context      TEXT NOT NULL, -- '' if it has none
+    file         TEXT NOT NULL,
+    hash         BLOB,
+    issuer       TEXT,
+    kind         TEXT,
+    number       TEXT,
+    words        TEXT NOT NULL, -- the file's name and the number, folded for searches
+    reason_code  TEXT NOT NULL,
+    reason       TEXT NOT NULL,
+    holder       TEXT,
+    refused_at   INTEGER NOT NULL,
+    is_resolved  INTEGER NOT NULL DEFAULT 0,
+    replaced_by  TEXT,
+    dismissed_by TEXT,
+    dismissed_at INTEGER
+);
+CREATE INDEX refusals_by_file ON refusals (file) WHERE is_resolved = 0;
+CREATE INDEX refusals_by_number ON refusals (number) WHERE is_resolved = 0;
+
+-- The step in Rust fills the first two.
+ALTER TABLE sources ADD COLUMN credited TEXT; -- Stripe's id of the invoice that it corrects
+ALTER TABLE sources ADD COLUMN covered INTEGER NOT NULL DEFAULT 0; -- the refunds that a credit note accounts for
+ALTER TABLE sources ADD COLUMN paid_at INTEGER;
+ALTER TABLE sources ADD COLUMN write_back_refusal TEXT;
+ALTER TABLE sources ADD COLUMN is_issued_elsewhere INTEGER NOT NULL DEFAULT 0; -- known once it is void
+ALTER TABLE sources ADD COLUMN pdf_token TEXT; -- of the link that is being written back, until Stripe has it
+CREATE INDEX sources_by_credited ON sources (context, credited) WHERE credited IS NOT NULL;
+CREATE INDEX sources_refused ON sources (context) WHERE write_back_refusal IS NOT NULL;
+
+-- Charges that were refunded in Stripe. Amounts are in the currency's smallest unit.
+CREATE TABLE refunds (
+    context     TEXT NOT NULL,
+    charge      TEXT NOT NULL,
+    source_id   TEXT NOT NULL, -- of the invoice that it paid
+    currency    TEXT NOT NULL,
+    amount      INTEGER NOT NULL,
+    refunded_at INTEGER NOT NULL,
+    PRIMARY KEY (context, source_id, charge)
+);
+CREATE INDEX refunds_by_time ON refunds (refunded_at);
+
+ALTER TABLE archive ADD COLUMN facts TEXT; -- JSON; NULL until they have been read from the content
+ALTER TABLE archive ADD COLUMN due_on INTEGER;
+ALTER TABLE archive ADD COLUMN amount_due INTEGER;
+ALTER TABLE archive ADD COLUMN is_offline INTEGER;
+ALTER TABLE archive ADD COLUMN foreign_at INTEGER; -- when KSeF accepted a sale whose number no invoice here had
+CREATE INDEX archive_by_due_date ON archive (due_on) WHERE synced_at > 0 AND due_on IS NOT NULL;
+CREATE INDEX archive_foreign ON archive (foreign_at) WHERE foreign_at IS NOT NULL;
+
+-- The tables whose rows from format 1 are still being rewritten, from the last row down. See upgrading.rs.
+CREATE TABLE upgrades (
+    name  TEXT PRIMARY KEY,
+    up_to INTEGER NOT NULL
+);
+INSERT INTO upgrades (name, up_to) SELECT 'archive', seq FROM archive ORDER BY seq DESC LIMIT 1;
+INSERT INTO upgrades (name, up_to) SELECT 'invoices', seq FROM invoices ORDER BY seq DESC LIMIT 1;
+INSERT INTO upgrades (name, up_to) SELECT 'sessions', seq FROM sessions ORDER BY seq DESC LIMIT 1;
+
+-- A request for a collective identifier. It is written before it is sent.
+CREATE TABLE collective_ids (
+    seq           INTEGER PRIMARY KEY,
+    id            TEXT NOT NULL UNIQUE,
+    context       TEXT NOT NULL,
+    digest        BLOB NOT NULL, -- of the next column
+    ksef_numbers  TEXT NOT NULL, -- in ascending order, separated by spaces
+    identifier    TEXT, -- NULL while the outcome is not known
+    requested_at  INTEGER NOT NULL,
+    sending_until INTEGER NOT NULL -- steady
+);
+CREATE UNIQUE INDEX collective_ids_by_content ON collective_ids (context, digest);
+CREATE INDEX collective_ids_by_identifier ON collective_ids (identifier);
+
+-- Both stores of a move to PostgreSQL have its id. Neither can be opened while it has a state. See db/moving.rs.
+ALTER TABLE installation ADD COLUMN move_id TEXT;
+ALTER TABLE installation ADD COLUMN move_state TEXT;

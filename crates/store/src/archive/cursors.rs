@@ -1,8 +1,7 @@
 //! How far each context's archive has come in each role. A cursor is claimed for one step at a time.
 
 use jiff::Timestamp;
-use sluza_domain::sync::DueCursor;
-use sluza_domain::sync::{Cursor, Import, Role, RunningExport};
+use sluza_domain::sync::{Cursor, CursorProgress, DueCursor, Import, Role, RunningExport};
 use sluza_domain::{ContextId, ReasonCode};
 
 use super::add;
@@ -16,6 +15,22 @@ const COLUMNS: &str = "context, role, since, mark, wanted_at, wanted_since, expe
     synced_at, rescan_from, repair_from, rescanned_on,
     due_at, waited,
     trouble_code, trouble, epoch, export, export_secret, export_from, export_to, export_started_at, export_is_ready";
+
+const SELECT_PROGRESS: &str = "SELECT context, role, since, mark, synced_at IS NOT NULL AS has_ended_a_cycle,
+    wanted_at IS NOT NULL AS is_in_a_cycle, rescan_from IS NOT NULL AS is_rescanning, trouble_code FROM cursors";
+
+fn read_progress(row: &Row<'_>) -> Result<CursorProgress> {
+    Ok(CursorProgress {
+        context: row.get("context")?,
+        role: row.get("role")?,
+        since: row.get("since")?,
+        mark: row.get("mark")?,
+        has_ended_a_cycle: row.get("has_ended_a_cycle")?,
+        is_in_a_cycle: row.get("is_in_a_cycle")?,
+        is_rescanning: row.get("is_rescanning")?,
+        error: row.get("trouble_code")?,
+    })
+}
 
 fn read(row: &Row<'_>) -> Result<Cursor> {
     Ok(Cursor {
@@ -53,7 +68,8 @@ impl Store {
     pub async fn add_cursors(&self, wanted: Vec<(ContextId, Role)>, since: Timestamp, rewind: bool) -> Result<()> {
         self.write([Lock::ARCHIVE], move |db, now| {
             let sql = "INSERT INTO cursors (context, role, since, mark, due_at) VALUES (?1, ?2, ?3, ?3, ?4)
-                ON CONFLICT (context, role) DO UPDATE SET since = ?3, mark = ?3, due_at = ?4, epoch = cursors.epoch + 1
+                ON CONFLICT (context, role) DO UPDATE
+                SET since = ?3, mark = ?3, due_at = ?4, synced_at = NULL, epoch = cursors.epoch + 1
                 WHERE ?5 = 1 AND cursors.since > ?3";
             wanted.iter().try_for_each(|(context, role)| db.queue(sql, &[context, role, &since, &now.steady, &rewind]))
         })
@@ -102,6 +118,16 @@ impl Store {
     pub async fn high_water_marks(&self) -> Result<Vec<(ContextId, Role, Timestamp)>> {
         let read = |row: &Row<'_>| Ok((row.get("context")?, row.get("role")?, row.get("mark")?));
         self.scan(move |db, _| db.all("SELECT context, role, mark FROM cursors", &[], read)).await
+    }
+
+    /// How far one context's cursors or everybody's have come, in ascending order.
+    pub async fn sync_progress(&self, context: Option<&ContextId>) -> Result<Vec<CursorProgress>> {
+        let mut progress: Vec<CursorProgress> = match context {
+            Some(_) => self.cursors(context).await?.iter().map(Into::into).collect(),
+            None => self.scan(|db, _| db.all(SELECT_PROGRESS, &[], read_progress)).await?,
+        };
+        progress.sort_by(|one, other| (&one.context, one.role).cmp(&(&other.context, other.role)));
+        Ok(progress)
     }
 
     /// Those that are due and unclaimed, the longest due first.

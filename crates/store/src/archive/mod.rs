@@ -1,11 +1,13 @@
 //! The archive: the local copy of the invoices that KSeF holds.
 
+use sluza_domain::search::fold;
+
 use crate::db::number_index::{self, Table};
 use crate::db::sql::Params;
-use jiff::civil::Date;
-use sluza_domain::KsefNumber;
 
 mod cursors;
+pub(crate) mod documents;
+mod own_invoices;
 mod repair;
 mod search;
 
@@ -14,6 +16,7 @@ use std::collections::BTreeMap;
 use sluza_domain::ContextId;
 use sluza_domain::sync::{Archived, Cursor, Import, InvoiceMetadata, Party, Role};
 use sluza_invoice::Hash;
+use sluza_invoice::facts::ContentFacts;
 use strum::VariantArray;
 
 use crate::Store;
@@ -25,14 +28,18 @@ use crate::store::Now;
 
 const COLUMNS: &str =
     "a.seq, a.context, roles, synced_at, ksef_number, number, kind, issued_on, accepted_at, seller_id,
-    seller_name, buyer_id, buyer_name, currency, net, vat, gross, hash, flaw, needs_repair";
+    seller_name, buyer_id, buyer_name, currency, net, vat, gross, hash, flaw, needs_repair, is_offline,
+    facts, due_on, amount_due";
 
-fn read(row: &Row<'_>) -> Result<Archived> {
-    let bits: i64 = row.get("roles")?;
-    Ok(Archived {
+/// Says also whether the row has its facts.
+fn read(row: &Row<'_>) -> Result<(Archived, bool)> {
+    let stored: Option<String> = row.get("facts")?;
+    let facts: Option<ContentFacts> = stored.and_then(|json| serde_json::from_str(&json).ok());
+    let has_facts = facts.is_some();
+    let invoice = Archived {
         key: row.get("seq")?,
         context: row.get("context")?,
-        roles: Role::VARIANTS.iter().copied().filter(|role| bits & *role as i64 != 0).collect(),
+        roles: roles(row.get("roles")?).collect(),
         synced_at: row.get("synced_at")?,
         metadata: InvoiceMetadata {
             ksef_number: row.get("ksef_number")?,
@@ -49,14 +56,41 @@ fn read(row: &Row<'_>) -> Result<Archived> {
             hash: row.get("hash")?,
             flaw: row.get("flaw")?,
             needs_repair: row.get("needs_repair")?,
+            is_offline: row.get("is_offline")?,
+            facts: ContentFacts {
+                due_on: row.get("due_on")?,
+                amount_due: row.get("amount_due")?,
+                ..facts.unwrap_or_default()
+            },
         },
-    })
+    };
+    Ok((invoice, has_facts))
+}
+
+fn roles(bits: i64) -> impl Iterator<Item = Role> {
+    Role::VARIANTS.iter().copied().filter(move |role| bits & *role as i64 != 0)
+}
+
+/// A row from format 1 that has not been rewritten yet gets its facts from its bytes.
+fn with_facts(db: &Db<'_>, (mut invoice, has_facts): (Archived, bool)) -> Result<Archived> {
+    if !has_facts {
+        invoice.metadata.facts = ContentFacts::read(&documents::read(db, invoice.key)?);
+    }
+    Ok(invoice)
+}
+
+fn all_with_facts(db: &Db<'_>, rows: Vec<(Archived, bool)>) -> Result<Vec<Archived>> {
+    rows.into_iter().map(|row| with_facts(db, row)).collect()
+}
+
+pub(crate) fn stored_facts(facts: &ContentFacts) -> String {
+    serde_json::to_string(facts).expect("facts are plain data")
 }
 
 /// The counterparties' names and ids as a search compares them, and the key of their row in `parties`.
 fn party_of(context: &ContextId, invoice: &InvoiceMetadata) -> (i64, String) {
     let words = invoice.counterparties(context).into_iter().flat_map(|party| party.id.iter().chain(&party.name));
-    let words: String = words.map(|word| search::fold(word) + "\n").collect();
+    let words: String = words.map(|word| fold(word) + "\n").collect();
     let digest = Hash::of(format!("{context}\n{words}").as_bytes()).0;
     (i64::from_le_bytes(std::array::from_fn(|index| digest[index])), words)
 }
@@ -70,10 +104,11 @@ fn add_party(db: &Db<'_>, context: &ContextId, party: i64, words: &String) -> Re
 
 /// The columns that KSeF's metadata fills, in the order of the parameters from ?3 on that [`queue_described`] binds.
 const DESCRIBED: &str = "number, kind, issued_on, accepted_at, seller_id, seller_name, buyer_id, buyer_name, currency,
-    net, vat, gross, hash, flaw, party, number_key, needs_repair";
-const DESCRIBED_VALUES: &str = "?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19";
+    net, vat, gross, hash, flaw, party, number_key, needs_repair, is_offline, facts, due_on, amount_due";
+const DESCRIBED_VALUES: &str =
+    "?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23";
 
-/// ?1 is the KSeF number, ?2 the context, and `more` start at ?20.
+/// ?1 is the KSeF number, ?2 the context, and `more` start at ?24.
 fn queue_described(
     db: &Db<'_>,
     sql: &str,
@@ -81,7 +116,7 @@ fn queue_described(
     new: &InvoiceMetadata,
     more: Params<'_>,
 ) -> Result<()> {
-    let number_key = new.number.as_deref().map(search::fold);
+    let number_key = new.number.as_deref().map(fold);
     let described: Params<'_> = &[
         &new.ksef_number,
         context,
@@ -102,6 +137,10 @@ fn queue_described(
         &party,
         &number_key,
         &new.needs_repair,
+        &new.is_offline,
+        &stored_facts(&new.facts),
+        &new.facts.due_on,
+        &new.facts.amount_due,
     ];
     db.queue(sql, &[described, more].concat())
 }
@@ -116,26 +155,28 @@ fn add(db: &Db<'_>, now: Now, context: &ContextId, role: Role, imports: &[Import
         intact.try_for_each(|import| repair::replace(db, context, import))?;
     }
     let sql = format!(
-        "INSERT INTO archive (ksef_number, context, {DESCRIBED}, roles, synced_at)
-         VALUES (?1, ?2, {DESCRIBED_VALUES}, ?20, ?21)
-         ON CONFLICT (ksef_number, context) DO UPDATE SET roles = archive.roles | ?20 WHERE (archive.roles & ?20) = 0"
+        "INSERT INTO archive (ksef_number, context, {DESCRIBED}, roles, synced_at, foreign_at)
+         VALUES (?1, ?2, {DESCRIBED_VALUES}, ?24, ?25, (SELECT CAST(?26 AS BIGINT)
+             WHERE CAST(?26 AS BIGINT) IS NOT NULL AND NOT EXISTS (SELECT 1 FROM invoices WHERE ksef_number = ?1)))
+         ON CONFLICT (ksef_number, context) DO UPDATE SET roles = archive.roles | ?24,
+             foreign_at = coalesce(archive.foreign_at, excluded.foreign_at) WHERE (archive.roles & ?24) = 0"
     );
     let mut parties = BTreeMap::new();
     let mut insert = |new: &InvoiceMetadata| {
         let (party, words) = party_of(context, new);
         parties.insert(party, words);
-        queue_described(db, &sql, (context, party), new, &[&(role as i64), &now.wall])
+        let sold_at = new.accepted_at.filter(|_| role == Role::Seller);
+        queue_described(db, &sql, (context, party), new, &[&(role as i64), &now.wall, &sold_at])
     };
     let last_key = || db.scalar::<i64>("SELECT coalesce(max(seq), 0) FROM archive", &[]);
     let first_new = last_key()? + 1;
     let changed = db.counting(|| imports.iter().try_for_each(|(new, _)| insert(new)))?;
     for ((new, xml), _) in imports.iter().zip(changed).filter(|(_, changed)| *changed == 1) {
-        let from = "FROM archive WHERE ksef_number = ?1 AND context = ?2";
-        let sql = format!("INSERT INTO archive_documents (entry, xml) SELECT seq, ?3 {from} ON CONFLICT DO NOTHING");
-        db.queue(&sql, &[&new.ksef_number, &context, xml])?;
+        documents::add(db, context, new, xml)?;
         if role == Role::Buyer {
-            let sql = format!("INSERT INTO purchases (entry, context) SELECT seq, context {from}");
-            db.queue(&sql, &[&new.ksef_number, &context])?;
+            let sql = "INSERT INTO purchases (entry, context)
+                SELECT seq, context FROM archive WHERE ksef_number = ?1 AND context = ?2";
+            db.queue(sql, &[&new.ksef_number, &context])?;
         }
     }
     number_index::note_written(db, Table::Archive, first_new..=last_key()?)?;
@@ -153,36 +194,7 @@ impl Store {
     pub async fn archived(&self, ksef_number: &str) -> Result<Vec<Archived>> {
         let sql = format!("SELECT {COLUMNS} FROM archive a WHERE ksef_number = ?1 ORDER BY context");
         let number = ksef_number.trim().to_uppercase();
-        self.read(move |db, _| db.all(&sql, &[&number], read)).await
-    }
-
-    pub async fn archived_xml(&self, invoice: &Archived) -> Result<Vec<u8>> {
-        let key = invoice.key;
-        self.read(move |db, _| db.scalar("SELECT xml FROM archive_documents WHERE entry = ?1", &[&key])).await
-    }
-
-    /// The context's corrections from this day on whose bytes name the invoice, oldest first, each with its bytes.
-    pub async fn archived_corrections(
-        &self,
-        context: &ContextId,
-        since: Date,
-        ksef_number: &str,
-    ) -> Result<Vec<(KsefNumber, Vec<u8>)>> {
-        let sql = "SELECT seq, ksef_number FROM archive WHERE kind IN ('Kor', 'KorZal', 'KorRoz') AND context = ?1
-                   AND issued_on >= ?2 AND seller_id = ?3 ORDER BY issued_on, accepted_at, seq";
-        let (context, number) = (context.clone(), ksef_number.to_owned());
-        self.scan(move |db, _| {
-            let seller = number.split('-').next().unwrap_or_default();
-            let rows: Vec<(i64, KsefNumber)> =
-                db.all(sql, &[&context, &since, &seller], |row| Ok((row.get("seq")?, row.get("ksef_number")?)))?;
-            let mut found = Vec::new();
-            for (key, own_number) in rows {
-                let xml: Vec<u8> = db.scalar("SELECT xml FROM archive_documents WHERE entry = ?1", &[&key])?;
-                found.extend(String::from_utf8_lossy(&xml).contains(&number).then_some((own_number, xml)));
-            }
-            Ok(found)
-        })
-        .await
+        self.read(move |db, _| all_with_facts(db, db.all(&sql, &[&number], read)?)).await
     }
 
     /// Where a purchase stands in the feed.
@@ -206,10 +218,10 @@ impl Store {
                 found.extend(conditions.select(db, &select, Order::Rising(&["p.seq"]), limit, |row| {
                     Ok((row.get("place")?, read(row)?))
                 })?);
-                found.sort_by_key(|(cursor, _): &(i64, Archived)| *cursor);
+                found.sort_by_key(|(cursor, _): &(i64, (Archived, bool))| *cursor);
                 found.truncate(limit);
             }
-            Ok(found)
+            found.into_iter().map(|(cursor, row)| Ok((cursor, with_facts(db, row)?))).collect()
         })
         .await
     }

@@ -1,13 +1,13 @@
 //! Finding and replacing archived invoices whose export was damaged.
 
-use crate::db::number_index::{self, Table};
 use jiff::civil::Date;
 use sluza_domain::sync::{Cursor, Import};
 use sluza_domain::{ContextId, KsefNumber};
 
-use super::{DESCRIBED, DESCRIBED_VALUES, add_party, party_of, queue_described};
+use super::{DESCRIBED, DESCRIBED_VALUES, add_party, documents, party_of, queue_described};
 use crate::Store;
 use crate::db::locks::Lock;
+use crate::db::number_index::{self, Table};
 use crate::db::sql::Db;
 use crate::error::Result;
 
@@ -22,7 +22,7 @@ pub(super) fn replace(db: &Db<'_>, context: &ContextId, (new, xml): &Import) -> 
     let key: Option<i64> =
         db.scalar(&format!("SELECT seq FROM archive WHERE {damaged}"), &[&new.ksef_number, context])?;
     let Some(key) = key else { return Ok(()) };
-    db.queue("UPDATE archive_documents SET xml = ?2 WHERE entry = ?1", &[&key, xml])?;
+    documents::replace(db, key, xml)?;
     number_index::note_written(db, Table::Archive, [key])?;
     let (party, words) = party_of(context, new);
     let sql = format!("UPDATE archive SET ({DESCRIBED}) = ({DESCRIBED_VALUES}) WHERE {damaged}");
@@ -46,10 +46,12 @@ impl Store {
 
     /// The stored bytes of the invoice, if it needs repair.
     pub async fn damaged_xml(&self, context: &ContextId, number: &KsefNumber) -> Result<Option<Vec<u8>>> {
-        let sql = "SELECT xml FROM archive_documents WHERE entry =
-            (SELECT seq FROM archive WHERE ksef_number = ?1 AND context = ?2 AND needs_repair + 0 = 1)";
+        let sql = "SELECT seq FROM archive WHERE ksef_number = ?1 AND context = ?2 AND needs_repair + 0 = 1";
         let (context, number) = (context.clone(), number.clone());
-        self.read(move |db, _| db.scalar(sql, &[&number, &context])).await
+        self.read(move |db, _| {
+            db.scalar::<Option<i64>>(sql, &[&number, &context])?.map(|key| documents::read(db, key)).transpose()
+        })
+        .await
     }
 
     pub async fn repair_archived(&self, context: &ContextId, imports: Vec<Import>) -> Result<()> {

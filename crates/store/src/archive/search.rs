@@ -1,17 +1,18 @@
-//! Searching the archive, newest first.
+//! Searching the archive, by the date of issue.
 //!
 //! No one index suits both a rare and a common value. So each term that has an index is first counted,
 //! up to a bound. A rare one picks the rows; if all are common, walking by date soon fills a page.
 
-use crate::db::number_index::{self, Table};
 use jiff::civil::Date;
-use sluza_domain::sync::{ArchiveFilter, Archived};
-use sluza_invoice::{Amount, Nip};
+use sluza_domain::search::{NameSearch, NumberSearch, fold};
+use sluza_domain::sync::{ArchiveFilter, Archived, Role, Sum, Sums};
+use sluza_invoice::Amount;
 
-use super::{COLUMNS, read};
+use super::{COLUMNS, all_with_facts, read, roles};
 use crate::Store;
 use crate::db::conditions::{Conditions, Order, Part};
-use crate::db::sql::{Db, Param};
+use crate::db::number_index::{self, Table};
+use crate::db::sql::{Db, Param, Row};
 use crate::error::Result;
 
 const RARE: usize = 5_000;
@@ -19,111 +20,192 @@ const RARE: usize = 5_000;
 const BY_VALUE: &str = "synced_at > 0";
 const BY_DATE: &str = "roles > 0";
 
-/// People search without capitals or Polish letters.
-pub(super) fn fold(text: &str) -> String {
-    const LETTERS: [(char, char); 9] =
-        [('ą', 'a'), ('ć', 'c'), ('ę', 'e'), ('ł', 'l'), ('ń', 'n'), ('ó', 'o'), ('ś', 's'), ('ź', 'z'), ('ż', 'z')];
-    let plain = |letter: char| LETTERS.iter().find(|(polish, _)| *polish == letter).map_or(letter, |pair| pair.1);
-    let letters = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
-    letters.chars().filter(|letter| !('\u{300}'..='\u{36f}').contains(letter)).map(plain).collect()
-}
-
 /// SQL with a `?` for each of its parameters.
-type Term<'a> = (String, Vec<&'a dyn Param>);
+#[derive(Clone)]
+struct Term<'a>(String, Vec<&'a dyn Param>);
 
-fn count(db: &Db<'_>, (sql, params): &Term<'_>) -> Result<usize> {
-    let mut conditions = Conditions::default();
-    conditions.add(&format!("{BY_VALUE} AND {sql}"), params);
-    conditions.count(db, "archive", RARE)
+/// The conditions of a search, and those of its terms that an index can answer.
+#[derive(Clone, Default)]
+struct Search<'a> {
+    conditions: Conditions<'a>,
+    indexed: Vec<Term<'a>>,
 }
 
-fn search(db: &Db<'_>, filter: &ArchiveFilter, after: Option<(Date, i64)>, limit: usize) -> Result<Vec<Archived>> {
-    let typed = filter.number.as_deref().unwrap_or_default();
-    let (ksef_number, number) = (typed.trim().to_uppercase(), fold(typed));
-    let (number_part, role) = (Part::new(&number), filter.role.map(|role| role as i64));
-    let name = |typed: &String| Nip::from_typed(typed).map_or_else(|_| fold(typed), |nip| nip.to_string());
-    let counterparty = filter.counterparty.as_ref().map(|typed| Part::new(&name(typed)));
-    let amounts = [filter.min_amount.unwrap_or(Amount(i64::MIN)), filter.max_amount.unwrap_or(Amount(i64::MAX))];
-    let contexts: Vec<&dyn Param> = filter.contexts.iter().flatten().map(|context| context as &dyn Param).collect();
-    let in_contexts = format!("context IN (NULL{})", ", ?".repeat(contexts.len()));
+impl<'a> Search<'a> {
+    fn add(&mut self, term: Term<'a>) {
+        self.conditions.add(&term.0, &term.1);
+        self.indexed.push(term);
+    }
 
-    let mut key_ranges: Vec<i64> = Vec::new();
-    let (mut conditions, mut indexed) = (Conditions::default(), Vec::<Term<'_>>::new());
-    if filter.number.is_some() {
-        let mut whole = None;
-        for (column, value) in [("ksef_number", &ksef_number), ("number_key", &number)] {
-            let scope = if filter.contexts.is_some() { format!(" AND {in_contexts}") } else { String::new() };
-            let term = (format!("{column} = ?{scope}"), [&[value as &dyn Param], &contexts[..]].concat());
-            if whole.is_none() && count(db, &term)? > 0 {
-                whole = Some(term);
+    /// With a term that goes before the others.
+    fn led_by(&self, sql: &str, params: &[&'a dyn Param]) -> Self {
+        let indexed = [Term(sql.into(), params.to_vec())].into_iter().chain(self.indexed.iter().cloned()).collect();
+        Self { conditions: self.conditions.and(sql, params), indexed }
+    }
+
+    fn planned(&self, db: &Db<'_>) -> Result<Conditions<'a>> {
+        for Term(sql, params) in &self.indexed {
+            if Conditions::default().and(&format!("{BY_VALUE} AND {sql}"), params).count(db, "archive", RARE)? < RARE {
+                return Ok(self
+                    .conditions
+                    .and(&format!("seq IN (SELECT seq FROM archive WHERE {BY_VALUE} AND {sql})"), params));
             }
         }
-        match whole {
-            Some(term) => indexed.push(term),
-            None => {
-                conditions.add(r"number_key LIKE ? ESCAPE '\'", &[&number_part]);
-                let ranges = number_index::candidates(db, Table::Archive, &number)?;
-                if ranges.is_empty() {
-                    return Ok(Vec::new());
-                }
-                if ranges.iter().map(|keys| keys.end() - keys.start()).sum::<i64>() < RARE as i64 {
-                    key_ranges.extend(ranges.into_iter().flat_map(|keys| [*keys.start(), *keys.end()]));
-                    let select = vec!["SELECT seq FROM archive WHERE seq BETWEEN ? AND ?"; key_ranges.len() / 2];
-                    let bounds = key_ranges.iter().map(|key| key as &dyn Param).collect();
-                    indexed.push((format!("seq IN ({})", select.join(" UNION ALL ")), bounds));
-                }
-            }
-        }
+        Ok(self.conditions.and(BY_DATE, &[]))
+    }
+}
+
+/// Gives `read` the conditions that find the filter's invoices. It is not called if there can be none.
+fn search<T: Default>(db: &Db<'_>, filter: &ArchiveFilter, read: impl Fn(&Conditions<'_>) -> Result<T>) -> Result<T> {
+    let role = filter.role.map(|role| role as i64);
+    let name = NameSearch::new(filter.counterparty.as_deref().unwrap_or_default());
+    let spellings: Vec<Part> = name.words().iter().flatten().map(|word| Part::new(word)).collect();
+    let amounts = [filter.min_amount.unwrap_or(Amount(i64::MIN)), filter.max_amount.unwrap_or(Amount(i64::MAX))];
+
+    let due = [filter.due_since.unwrap_or(Date::MIN), filter.due_before.unwrap_or(Date::MAX)];
+
+    let mut search = Search::default();
+    if filter.is_by_due_date() {
+        search.add(Term("due_on IS NOT NULL AND due_on >= ? AND due_on < ?".into(), vec![&due[0], &due[1]]));
+    }
+    if let Some(kinds) = filter.r#type.map(|own| own.kinds().join("', '")) {
+        search.conditions.add(&format!("kind IN ('{kinds}')"), &[]);
     }
     if filter.only_flawed {
-        indexed.push(("flaw IS NOT NULL".into(), Vec::new()));
+        search.add(Term("flaw IS NOT NULL".into(), Vec::new()));
     }
     if filter.min_amount.or(filter.max_amount).is_some() {
-        indexed.push(("gross BETWEEN ? AND ?".into(), vec![&amounts[0], &amounts[1]]));
+        search.add(Term("gross BETWEEN ? AND ?".into(), vec![&amounts[0], &amounts[1]]));
     }
-    if let Some(part) = &counterparty {
-        indexed.push((r"party IN (SELECT party FROM parties WHERE words LIKE ? ESCAPE '\')".into(), vec![part]));
+    if !spellings.is_empty() {
+        let words = vec![r"(words LIKE ? ESCAPE '\' OR words LIKE ? ESCAPE '\')"; name.words().len()].join(" AND ");
+        let params = spellings.iter().map(|part| part as &dyn Param).collect();
+        search.add(Term(format!("party IN (SELECT party FROM parties WHERE {words})"), params));
     }
-    indexed.iter().for_each(|(sql, params)| conditions.add(sql, params));
-    if filter.contexts.is_some() {
-        conditions.add(&in_contexts, &contexts);
-        indexed.push((format!("party IN (SELECT party FROM parties WHERE {in_contexts})"), contexts.clone()));
+    if let Some(contexts) = &filter.contexts {
+        search.conditions.add_one_of("context", contexts);
+        let sql =
+            format!("party IN (SELECT party FROM parties WHERE context IN (NULL{}))", ", ?".repeat(contexts.len()));
+        search.indexed.push(Term(sql, contexts.iter().map(|context| context as &dyn Param).collect()));
     }
-    conditions.add_if("(roles & ?) <> 0", &role);
-    conditions.add_if("issued_on >= ?", &filter.since);
-    conditions.add_if("issued_on < ?", &filter.before);
-    after.iter().for_each(|(day, key)| conditions.add("(issued_on, seq) < (?, ?)", &[day, key]));
+    search.conditions.add_if("(roles & ?) <> 0", &role);
+    search.conditions.add_if("issued_on >= ?", &filter.since);
+    search.conditions.add_if("issued_on < ?", &filter.before);
+    match &filter.number {
+        Some(number) => with_number(db, &search, number, read),
+        None => read(&search.planned(db)?),
+    }
+}
 
-    let mut rare = None;
-    for term in &indexed {
-        if rare.is_none() && count(db, term)? < RARE {
-            rare = Some(term);
+/// Whole numbers if the other terms leave any, then parts of invoice numbers, then parts of KSeF numbers.
+fn with_number<T: Default>(
+    db: &Db<'_>,
+    others: &Search<'_>,
+    number: &NumberSearch,
+    read: impl Fn(&Conditions<'_>) -> Result<T>,
+) -> Result<T> {
+    let finds_any = |conditions: &Conditions<'_>| conditions.count(db, "archive", 1).map(|count| count > 0);
+    let (upper, folded) = (number.text.to_uppercase(), fold(&number.text));
+    for (term, value) in
+        [("ksef_number = ?", &upper), ("number_key = ?", &folded)].iter().filter(|_| !number.is_partial)
+    {
+        let whole = others.led_by(term, &[*value]).planned(db)?;
+        if finds_any(&whole)? {
+            return read(&whole);
         }
     }
-    match rare {
-        Some((sql, params)) => {
-            conditions.add(&format!("seq IN (SELECT seq FROM archive WHERE {BY_VALUE} AND {sql})"), params);
+    let ksef_part = number.ksef_part().map(|part| Part::new(&part));
+    let ranges = number_index::candidates(db, Table::Archive, &folded)?;
+    if !ranges.is_empty() {
+        let (part, bounds) =
+            (Part::new(&folded), Vec::from_iter(ranges.iter().flat_map(|keys| [keys.start(), keys.end()])));
+        let mut in_numbers = others.clone();
+        in_numbers.conditions.add(r"number_key LIKE ? ESCAPE '\'", &[&part]);
+        if ranges.iter().map(|keys| keys.end() - keys.start()).sum::<i64>() < RARE as i64 {
+            let select = vec!["SELECT seq FROM archive WHERE seq BETWEEN ? AND ?"; ranges.len()].join(" UNION ALL ");
+            let params = bounds.into_iter().map(|key| key as &dyn Param).collect();
+            in_numbers.indexed.insert(0, Term(format!("seq IN ({select})"), params));
         }
-        None => conditions.add(BY_DATE, &[]),
+        let in_numbers = in_numbers.planned(db)?;
+        if ksef_part.is_none() || finds_any(&in_numbers)? {
+            return read(&in_numbers);
+        }
     }
-    conditions.select(
-        db,
-        &format!("SELECT {COLUMNS} FROM archive a"),
-        Order::Falling(&["issued_on", "seq"]),
-        limit,
-        read,
-    )
+    let Some(part) = &ksef_part else { return Ok(T::default()) };
+    let mut in_ksef_numbers = others.clone();
+    in_ksef_numbers.conditions.add("ksef_number LIKE ?", &[part]);
+    // It reads the whole index of KSeF numbers, so the other terms are tried first.
+    in_ksef_numbers.indexed.push(Term("seq IN (SELECT seq FROM archive WHERE ksef_number LIKE ?)".into(), vec![part]));
+    read(&in_ksef_numbers.planned(db)?)
 }
 
 impl Store {
-    /// `after` is the last invoice of the page before.
+    /// Newest first. `after` is the last invoice of the page before.
     pub async fn search_archive(
         &self,
         filter: &ArchiveFilter,
         after: Option<&Archived>,
         limit: usize,
     ) -> Result<Vec<Archived>> {
-        let (filter, after) = (filter.clone(), after.map(|last| (last.metadata.issued_on, last.key)));
-        self.scan(move |db, _| search(db, &filter, after, limit)).await
+        self.page_of_archive(filter, after, true, limit).await
+    }
+
+    pub async fn page_of_archive(
+        &self,
+        filter: &ArchiveFilter,
+        after: Option<&Archived>,
+        is_newest_first: bool,
+        limit: usize,
+    ) -> Result<Vec<Archived>> {
+        const KEYS: &[&str] = &["issued_on", "seq"];
+        let filter = filter.clone();
+        let after: Option<(Date, i64)> = after.map(|last| (last.metadata.issued_on, last.key));
+        let (sign, order) = if is_newest_first { ('<', Order::Falling(KEYS)) } else { ('>', Order::Rising(KEYS)) };
+        self.scan(move |db, _| {
+            search(db, &filter, |conditions| {
+                let mut page = conditions.clone();
+                after.iter().for_each(|(day, key)| page.add(&format!("(issued_on, seq) {sign} (?, ?)"), &[day, key]));
+                all_with_facts(db, page.select(db, &format!("SELECT {COLUMNS} FROM archive a"), order, limit, read)?)
+            })
+        })
+        .await
+    }
+
+    /// It reads every match.
+    pub async fn sum_archived(&self, filter: &ArchiveFilter) -> Result<Sums> {
+        // Each amount is added in two parts, since a stranger's amounts could make one sum overflow.
+        const SPLIT: i64 = 1_000_000_000;
+        let part = |name: &str, sign: char, end: &str| {
+            format!("CAST(coalesce(sum({name} {sign} {SPLIT}), 0) AS BIGINT) AS {name}_{end}")
+        };
+        let parts =
+            ["net", "vat", "gross", "amount_due"].map(|name| part(name, '/', "high") + ", " + &part(name, '%', "low"));
+        let select = format!("SELECT roles, currency, count(*) AS count, {} FROM archive", parts.join(", "));
+        let read = |row: &Row<'_>| {
+            let amount = |name: &str| -> Result<Amount> {
+                let (high, low): (i64, i64) = (row.get(&format!("{name}_high"))?, row.get(&format!("{name}_low"))?);
+                Ok(Amount(high.saturating_mul(SPLIT).saturating_add(low)))
+            };
+            let (net, vat_pln, gross, due) = (amount("net")?, amount("vat")?, amount("gross")?, amount("amount_due")?);
+            let sum = Sum { count: row.get("count")?, net, vat_pln, gross, due };
+            Ok((roles(row.get("roles")?).next().unwrap_or(Role::Third), row.get::<Option<String>>("currency")?, sum))
+        };
+        let filter = filter.clone();
+        self.scan(move |db, _| {
+            let mut sums = Sums::default();
+            for (role, currency, sum) in
+                search(db, &filter, |conditions| conditions.group(db, &select, "roles, currency", read))?
+            {
+                sums.add(filter.role.unwrap_or(role), currency.as_deref(), sum);
+            }
+            Ok(sums)
+        })
+        .await
+    }
+
+    /// The number of matches, counted no further than `limit`.
+    pub async fn count_archived(&self, filter: &ArchiveFilter, limit: usize) -> Result<usize> {
+        let filter = filter.clone();
+        self.scan(move |db, _| search(db, &filter, |conditions| conditions.count(db, "archive", limit))).await
     }
 }

@@ -4,8 +4,6 @@
 //! which setting the wall clock does not move. A fleet takes it from the database. Only dates that
 //! people read use the wall clock.
 
-use super::sql::Db;
-use super::sql::Row;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
@@ -13,6 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use sluza_limiter::Moment;
 
+use super::sql::{Db, Row};
 use crate::error::Result;
 
 const SKEW_BETWEEN_NODES: Duration = Duration::from_secs(1);

@@ -48,6 +48,13 @@ impl<'a> Conditions<'a> {
         self.params.extend(params);
     }
 
+    /// A copy with one more term.
+    pub(crate) fn and(&self, term: &str, params: &[&'a dyn Param]) -> Self {
+        let mut narrowed = self.clone();
+        narrowed.add(term, params);
+        narrowed
+    }
+
     pub(crate) fn add_if(&mut self, term: &str, param: &'a Option<impl Param>) {
         param.iter().for_each(|param| self.add(term, &[param]));
     }
@@ -75,6 +82,16 @@ impl<'a> Conditions<'a> {
         db.all(&format!("{select} WHERE {terms} ORDER BY {} LIMIT ?{last}", keys.join(", ")), &params, read)
     }
 
+    pub(crate) fn group<T>(
+        &self,
+        db: &Db<'_>,
+        select: &str,
+        by: &str,
+        read: impl Fn(&Row<'_>) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        db.all(&format!("{select} WHERE {} GROUP BY {by}", self.terms.join(" AND ")), &self.params, read)
+    }
+
     /// The number of matching rows, counted no further than `limit`.
     pub(crate) fn count(&self, db: &Db<'_>, table: &str, limit: usize) -> Result<usize> {
         let terms = self.terms.join(" AND ");
@@ -87,11 +104,7 @@ impl<'a> Conditions<'a> {
     /// The same conditions for each of `contexts` in turn, or once if there is no such limit. An index
     /// gives the rows of one context in order, but not those of several.
     pub(crate) fn for_each_context(&self, term: &str, contexts: Option<&'a [ContextId]>) -> Vec<Self> {
-        let narrowed = |context: &'a ContextId| {
-            let mut conditions = self.clone();
-            conditions.add(term, &vec![context as &dyn Param; term.matches('?').count()]);
-            conditions
-        };
+        let narrowed = |context: &'a ContextId| self.and(term, &vec![context as &dyn Param; term.matches('?').count()]);
         contexts.map_or_else(|| vec![self.clone()], |contexts| contexts.iter().map(narrowed).collect())
     }
 

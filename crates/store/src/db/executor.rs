@@ -1,8 +1,7 @@
 //! Where transactions run: on threads of their own, or inline for the simulation.
 
 use std::path::Path;
-use std::sync::Weak;
-use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, PoisonError, Weak, mpsc};
 
 use tokio::sync::oneshot;
 

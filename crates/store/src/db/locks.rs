@@ -3,8 +3,9 @@
 //! SQLite has one writer at a time. PostgreSQL gets the same effect, for each taxpayer apart, from
 //! advisory locks. A transaction takes them in ascending order, so two never wait for each other.
 
-use super::executor::Lane;
 use std::collections::BTreeSet;
+
+use super::executor::Lane;
 
 /// Taxpayers share this many locks, which bounds what one transaction holds.
 const TAXPAYER_LOCKS: u64 = 256;

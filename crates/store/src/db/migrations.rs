@@ -22,9 +22,34 @@ const MIGRATIONS: [Migration; 2] = [
     Migration {
         sqlite: include_str!("../../migrations/sqlite/2.sql"),
         postgres: include_str!("../../migrations/postgres/2.sql"),
-        then: None,
+        then: Some(fill_format_2),
     },
 ];
+
+fn fill_format_2(db: &Db<'_>) -> Result<()> {
+    super::search_keys::fold_stored_text(db)?;
+    link_credit_notes(db)
+}
+
+/// Format 1 did not note which invoice a credit note is for, or how much of a refund it accounts for.
+fn link_credit_notes(db: &Db<'_>) -> Result<()> {
+    let keys: Vec<i64> = db.column("SELECT invoice FROM sources WHERE source_id >= 'cn_' AND source_id < 'co'", &[])?;
+    keys.iter().try_for_each(|key| {
+        let json: Vec<u8> = db.scalar("SELECT json FROM sources WHERE invoice = ?1", &[key])?;
+        let note: serde_json::Value = serde_json::from_slice(&json).unwrap_or_default();
+        let credited = note["invoice"].as_str().or(note["invoice"]["id"].as_str()).filter(|id| !id.contains('\0'));
+        let covered = match note["type"].as_str() {
+            Some("pre_payment") => None,
+            _ if !note["customer_balance_transaction"].is_null() && note["refund"].is_null() => {
+                note["refunds"][0]["amount_refunded"].as_i64()
+            }
+            Some("mixed") => note["post_payment_amount"].as_i64(),
+            _ => note["total"].as_i64(),
+        };
+        let sql = "UPDATE sources SET credited = ?2, covered = ?3 WHERE invoice = ?1";
+        db.queue(sql, &[key, &credited, &covered.unwrap_or_default()])
+    })
+}
 
 /// The store's version. It is an error if that is newer than `known`.
 fn version(db: &Db<'_>, known: usize) -> Result<usize> {

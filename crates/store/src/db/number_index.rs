@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 use super::locks::Lock;
+use super::search_keys::INVOICE_NUMBER;
 use super::sql::Db;
 use crate::Store;
 use crate::error::Result;
@@ -24,9 +25,8 @@ pub(crate) enum Table {
     Archive,
 }
 
-/// Stored signatures depend on this, so it never changes.
+/// Stored signatures depend on this, so it never changes. The text is folded.
 fn bits_of(text: &str) -> BTreeSet<usize> {
-    let text = text.to_ascii_lowercase();
     let runs = (1..=3).flat_map(|length| text.as_bytes().windows(length));
     let packed = runs.map(|run| run.iter().fold(1_u32, |packed, byte| packed << 8 | u32::from(*byte)));
     packed.map(|packed| (packed.wrapping_mul(0x9E37_79B1) >> (32 - SIGNATURE_BITS.ilog2())) as usize).collect()
@@ -39,7 +39,7 @@ pub(crate) fn note_written(db: &Db<'_>, table: Table, keys: impl IntoIterator<It
     blocks.iter().try_for_each(|block| db.queue(sql, &[&table, block]))
 }
 
-/// The ranges of keys whose numbers may contain `part`, in ascending order.
+/// The ranges of keys whose numbers may contain the folded `part`, in ascending order.
 pub(crate) fn candidates(db: &Db<'_>, table: Table, part: &str) -> Result<Vec<RangeInclusive<i64>>> {
     let wanted = bits_of(part);
     let signed = db.all("SELECT block, bits FROM number_signatures WHERE source = ?1", &[&table], |row| {
@@ -54,7 +54,7 @@ pub(crate) fn candidates(db: &Db<'_>, table: Table, part: &str) -> Result<Vec<Ra
 
 fn sign(db: &Db<'_>, table: Table, block: i64) -> Result<()> {
     let sql = match table {
-        Table::Invoices => "SELECT number FROM invoices WHERE seq >= ?1 AND seq < ?2",
+        Table::Invoices => &format!("SELECT {INVOICE_NUMBER} FROM invoices WHERE seq >= ?1 AND seq < ?2"),
         Table::Archive => "SELECT number_key FROM archive WHERE seq >= ?1 AND seq < ?2",
     };
     let numbers: Vec<Option<String>> =

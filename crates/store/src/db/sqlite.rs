@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use rusqlite::OpenFlags;
 use rusqlite::types::ValueRef;
+use sluza_domain::State;
 
 use crate::StoreError;
 use crate::db::locks::{Access, Lock};
-use crate::db::sql::{Columns, Connection, Params, Value};
+use crate::db::moving;
+use crate::db::sql::{Columns, Connection, Db, Params, Value};
+use crate::db::values::names;
 use crate::error::Result;
 
 /// How long to wait for another process's write.
@@ -33,6 +36,18 @@ impl Sqlite {
         Ok(Self::on(connection))
     }
 
+    /// Keeps every other process out until it is dropped. `None` if one has the file open.
+    pub(crate) fn open_alone(file: &Path) -> Result<Option<Self>> {
+        let connection = rusqlite::Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        connection.busy_timeout(Duration::from_secs(1))?;
+        let lock = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+            BEGIN EXCLUSIVE; COMMIT;";
+        match connection.execute_batch(lock) {
+            Err(error) if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy) => Ok(None),
+            locked => Ok(locked.map(|()| Some(Self::on(connection)))?),
+        }
+    }
+
     pub(crate) fn in_memory() -> Result<Self> {
         Ok(Self::on(rusqlite::Connection::open_in_memory()?))
     }
@@ -52,6 +67,20 @@ pub(crate) fn copy(file: &Path, copy: &Path) -> Result<()> {
     source.execute("VACUUM INTO ?1", [copy.to_string_lossy()])?;
     let verdict: String = rusqlite::Connection::open(copy)?.query_row("PRAGMA quick_check", [], |row| row.get(0))?;
     if verdict == "ok" { Ok(()) } else { Err(StoreError::Database(format!("the copy is damaged: {verdict}"))) }
+}
+
+/// The number of invoices in `file` that are in one of these states. It neither migrates nor changes the store.
+/// `None` if the store has been moved.
+pub(crate) fn count_invoices(file: &Path, states: &[State]) -> Result<Option<usize>> {
+    let connection = rusqlite::Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    let sql = format!("SELECT count(*) FROM invoices WHERE state <> 'accepted' AND state IN ({})", names(states));
+    let connection = Sqlite::on(connection);
+    // Format 1 has no place to note a move.
+    match moving::check_is_in_service(&Db(&connection)) {
+        Err(StoreError::MovedAway) => Ok(None),
+        _ => Db(&connection).scalar(&sql, &[]).map(Some),
+    }
 }
 
 impl Connection for Sqlite {

@@ -1,22 +1,22 @@
 //! How each type is written to a column and read back.
 
-use super::number_index::Table;
-use sluza_domain::tenants::{Action, Lifecycle, SecretPurpose};
-use sluza_ksef::certificates::CertificateType;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use jiff::civil::Date;
 use sluza_domain::alerts::{AlertKind, Stage};
 use sluza_domain::sync::Role;
+use sluza_domain::tenants::{Action, Lifecycle, SecretPurpose};
 use sluza_domain::{
     ChangeKind, ContextId, CredentialId, InvoiceId, InvoiceKey, InvoiceRef, KsefNumber, Measure, Message, Outcome,
     Phase, Reason, ReasonCode, Schedule, SessionId, SessionKind, SessionRef, State, WaitCause,
 };
 use sluza_invoice::{Amount, Form, Hash, OutageKind};
 use sluza_ksef::PackageFormat;
+use sluza_ksef::certificates::CertificateType;
 use sluza_limiter::Moment;
 
+use super::number_index::Table;
 use crate::Feed;
 use crate::db::sql::{Column, Param, Row, Value};
 use crate::error::Result;

@@ -1,40 +1,40 @@
 //! Storing submitted invoices as `sluza_domain::invoice::admission` decides.
 
-use crate::db::number_index::{self, Table};
-use crate::error::StoreError;
-use crate::filing::json_drafts::basis_holds;
-use crate::tenants::audit;
-use crate::tenants::contexts::has_left;
-use sluza_domain::Reason;
-use sluza_domain::ReasonCode;
-use sluza_domain::RequestMessage;
-use sluza_domain::TenantMessage;
-use sluza_domain::invoice::references::Own;
-use sluza_domain::tenants::Action;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::civil::Date;
 use sluza_domain::invoice::admission::{Related, RepeatEffects, Verdict};
+use sluza_domain::invoice::references::Own;
 use sluza_domain::invoice::{MAX_ATTEMPTS, Routing, admission};
+use sluza_domain::tenants::Action;
 use sluza_domain::{
-    Admission, ChangeKind, ContextId, InvoiceChange, InvoiceId, InvoiceKey, InvoiceRecord, State, Submission,
-    SubmitOptions,
+    Admission, ChangeKind, ContextId, InvoiceChange, InvoiceId, InvoiceKey, InvoiceRecord, Reason, ReasonCode,
+    RequestMessage, State, Submission, SubmitOptions, TenantMessage,
 };
 use sluza_invoice::{Invoice, Outage, deadline, differs_only_in_creation_time};
 
 use crate::Store;
+use crate::db::compression::Compressed;
 use crate::db::locks::Lock;
+use crate::db::number_index::{self, Table};
+use crate::db::search_keys::number_key;
 use crate::db::sql::Db;
-use crate::error::Result;
+use crate::error::{Result, StoreError};
 use crate::filing::deadlines::{NEVER, outages};
-use crate::filing::invoices::{SELECT_INVOICE, document, read_invoice, record, with_id};
+use crate::filing::documents::{document, restore};
+use crate::filing::invoices::{SELECT_INVOICE, failure_since, read_invoice, record, with_id};
+use crate::filing::json_drafts::basis_holds;
 use crate::filing::leases::announce_work;
 use crate::filing::offline::go_offline;
+use crate::filing::refusals::note_replacements;
+use crate::filing::rejections::note_successor;
 use crate::filing::retry::resume;
 use crate::filing::transitions::{StateChange, change_invoices};
 use crate::outbox::changes::note_changes;
 use crate::store::Now;
+use crate::tenants::audit;
+use crate::tenants::contexts::has_left;
 
 /// Other taxpayers' writes wait for no more than this many invoices.
 const ADMITTED_AT_ONCE: usize = 250;
@@ -96,13 +96,14 @@ impl Store {
             };
             let admissions: Vec<Option<Admission>> = submissions.iter().map(admit).collect::<Result<_>>()?;
             let queued = || {
-                admissions.iter().filter_map(|admission| match admission {
-                    Some(Admission::Queued(invoice)) => Some(invoice),
+                admissions.iter().zip(&submissions).filter_map(|(admission, submission)| match admission {
+                    Some(Admission::Queued(invoice)) => Some((&**invoice, &**submission)),
                     _ => None,
                 })
             };
-            number_index::note_written(db, Table::Invoices, queued().map(|invoice| invoice.key.0))?;
-            let contexts: BTreeSet<&ContextId> = queued().map(|invoice| &invoice.context).collect();
+            note_replacements(db, queued())?;
+            number_index::note_written(db, Table::Invoices, queued().map(|(invoice, _)| invoice.key.0))?;
+            let contexts: BTreeSet<&ContextId> = queued().map(|(invoice, _)| &invoice.context).collect();
             contexts.into_iter().try_for_each(|context| announce_work(db, now, context))?;
             Ok(admissions)
         })
@@ -143,6 +144,9 @@ impl Round<'_> {
         }
         let related = related(self.db, &submission.invoice, submission.options.replaces.as_ref())?;
         let admission = self.apply(submission, admission::by_number(submission, &related))?;
+        if let Some(Admission::Queued(new)) = &admission {
+            note_successor(self.db, &related, &new.id)?;
+        }
         if let (Some(key), Some(Admission::Queued(stored) | Admission::Known(stored))) = (idempotency_key, &admission) {
             let sql = "INSERT INTO idempotency_keys (context, name, invoice) VALUES (?1, ?2, ?3)
                 ON CONFLICT (context, name) DO UPDATE SET invoice = ?3";
@@ -177,6 +181,7 @@ impl Round<'_> {
                     "UPDATE invoices SET json_hash = coalesce(?2, json_hash) WHERE seq = ?1",
                     &[&stored.key, &invoice.json_hash],
                 )?;
+                restore(db, &stored, invoice)?;
                 reroute(db, &submission.options, &stored)?;
                 change_invoices(db, now, [StateChange::new(stored.key, &InvoiceChange::Resubmit)], None)?;
                 if submission.options.is_offline {
@@ -196,6 +201,7 @@ impl Round<'_> {
 
     fn repeat(self, submission: &Submission, stored: InvoiceRecord, effects: RepeatEffects) -> Result<InvoiceRecord> {
         let Self { db, now, .. } = self;
+        restore(db, &stored, &submission.invoice)?;
         if effects == RepeatEffects::default() {
             return Ok(stored);
         }
@@ -269,9 +275,9 @@ fn insert(
         "INSERT INTO invoices (id, context, source_id, file, hash, size, form, seller, kind, number, issued_on,
              is_correction, online_only, batch_only, awaited, created_at, state, ready_at, last_attempt, issuer,
              qr_invoice, is_offline, qr_certificate, deadline, replaces, json_hash, is_draft,
-             wants_offline)
+             wants_offline, number_key)
          VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?26, ?17, ?18, ?19, ?20,
-                 ?21, ?22, ?23, ?24, ?25, ?27, ?28)",
+                 ?21, ?22, ?23, ?24, ?25, ?27, ?28, ?29)",
         &[
             id,
             context,
@@ -301,6 +307,7 @@ fn insert(
             &state,
             &is_draft,
             &(options.is_offline && is_draft),
+            &number_key(&invoice.number),
         ],
     )?;
     store_document(db, key, invoice)?;
@@ -333,12 +340,15 @@ fn insert(
         filed_offline: None,
         replaces,
         replaced_by: None,
+        is_unresolved: false,
+        dismissal: None,
         is_to_be_cancelled: false,
+        failure_since: if is_offline { failure_since(db, key)? } else { None },
     })
 }
 
 pub(crate) fn store_document(db: &Db<'_>, key: InvoiceKey, invoice: &Invoice) -> Result<()> {
-    db.queue("INSERT INTO documents (invoice, xml) VALUES (?1, ?2)", &[&key, &invoice.bytes])?;
+    db.queue("INSERT INTO documents (invoice, xml) VALUES (?1, ?2)", &[&key, &Compressed::new(&invoice.bytes)])?;
     let sql = "INSERT INTO corrections (invoice, original_number) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
     invoice.corrects.iter().try_for_each(|original| db.queue(sql, &[&key, original]))
 }

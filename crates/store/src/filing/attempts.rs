@@ -1,8 +1,8 @@
 //! Attempts: each try to file an invoice, and its outcome.
 
-use super::cancellation::honour_wishes;
 use sluza_domain::{AttemptRecord, AttemptUpdate, DuplicateOf, InvoiceKey, Message, OpenAttempt, Outcome, SessionId};
 
+use super::cancellation::honour_wishes;
 use crate::db::sql::{Db, Row};
 use crate::error::Result;
 use crate::filing::transitions::{StateChange, change_invoices};
@@ -120,8 +120,8 @@ impl Store {
     pub async fn attempts(&self, invoice: InvoiceKey) -> Result<Vec<AttemptRecord>> {
         self.read(move |db, _| {
             db.all(
-                "SELECT a.number, s.context, s.kind, s.reference AS session, a.reference, a.outcome, a.status, a.detail,
-                     a.trace_id, a.throttled, a.started_at, a.updated_at
+                "SELECT a.number, s.context, s.kind, s.phase, s.reference AS session, a.reference, a.outcome, a.status,
+                     a.detail, a.trace_id, a.throttled, a.started_at, a.updated_at
                  FROM attempts a JOIN sessions s ON s.seq = a.session WHERE a.invoice = ?1 ORDER BY a.number",
                 &[&invoice],
                 |row| {
@@ -129,6 +129,7 @@ impl Store {
                         number: row.get("number")?,
                         context: row.get("context")?,
                         kind: row.get("kind")?,
+                        phase: row.get("phase")?,
                         session: row.get("session")?,
                         reference: row.get("reference")?,
                         outcome: row.get("outcome")?,

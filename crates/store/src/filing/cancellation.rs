@@ -1,14 +1,12 @@
 //! Cancelling an invoice, if `sluza_domain::invoice::cancellation` allows it.
 
-use super::dissolving::dissolve;
-use super::dissolving::open_in;
-use sluza_domain::InvoiceChange;
-use sluza_domain::InvoiceKey;
-use sluza_domain::invoice::cancellation;
-use sluza_domain::invoice::cancellation::Cancellation;
-use sluza_domain::{InvoiceRecord, Reason, ReasonCode, RequestMessage};
 use std::collections::BTreeSet;
 
+use sluza_domain::invoice::cancellation;
+use sluza_domain::invoice::cancellation::Cancellation;
+use sluza_domain::{InvoiceChange, InvoiceKey, InvoiceRecord, Reason, ReasonCode, RequestMessage};
+
+use super::dissolving::{dissolve, open_in};
 use crate::Store;
 use crate::db::locks::Lock;
 use crate::db::sql::Db;

@@ -1,14 +1,12 @@
 //! Taking a batch apart before KSeF can process it.
 
-use super::transitions::StateChange;
-use super::transitions::change_invoices;
+use sluza_domain::invoice::offline::OpenIn;
+use sluza_domain::{InvoiceChange, InvoiceKey, SessionId};
+
+use super::transitions::{StateChange, change_invoices};
 use crate::db::sql::Db;
 use crate::error::Result;
 use crate::store::Now;
-use sluza_domain::InvoiceChange;
-use sluza_domain::InvoiceKey;
-use sluza_domain::SessionId;
-use sluza_domain::invoice::offline::OpenIn;
 
 /// The session of the invoice's open attempt.
 pub(super) fn open_in(db: &Db<'_>, invoice: InvoiceKey) -> Result<Option<(SessionId, OpenIn)>> {

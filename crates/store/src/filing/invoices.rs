@@ -1,24 +1,43 @@
 //! Reading invoices and their bytes.
 
-use sluza_domain::{InvoiceKey, InvoiceRecord};
+use sluza_domain::{InvoiceKey, InvoiceRecord, State};
 
 use crate::db::sql::{Db, Param, Row};
 use crate::error::Result;
 use crate::filing::deadlines::NEVER;
+use crate::filing::rejections::read_dismissal;
 use crate::{Store, StoreError};
 
-pub(crate) const SELECT_INVOICE: &str =
+macro_rules! failure_since {
+    () => {
+        "CASE WHEN ksef_number IS NULL THEN (SELECT min(starts_at) FROM outages WHERE outages.kind = 'failure'
+            AND starts_at <= invoices.created_at AND coalesce(ends_at, invoices.created_at) >= invoices.created_at) END"
+    };
+}
+
+pub(crate) const SELECT_INVOICE: &str = concat!(
     "SELECT seq, id, context, source_id, file, is_draft, hash, json_hash, seller, kind, number, issued_on, created_at,
     state, reason_code, reason, ksef_number, ksef_session, accepted_at, has_upo, qr_invoice,
     is_offline, qr_certificate, deadline, filed_offline, replaces,
     CASE WHEN is_offline = 1
         THEN (SELECT r.id FROM invoices r WHERE r.replaces = invoices.id ORDER BY r.seq DESC LIMIT 1)
+        ELSE successor
     END AS replaced_by,
-    cancel_asked_by IS NOT NULL AS is_to_be_cancelled
-    FROM invoices";
+    CASE WHEN is_offline = 1 AND state = 'rejected'
+        THEN EXISTS (SELECT 1 FROM invoices r WHERE r.replaces = invoices.id AND r.released = 0)
+    END AS has_correction_in_force,
+    dismissed_by, dismissed_at,
+    cancel_asked_by IS NOT NULL AS is_to_be_cancelled, ",
+    failure_since!(),
+    " AS failure_since FROM invoices"
+);
+
+pub(crate) fn failure_since(db: &Db<'_>, invoice: InvoiceKey) -> Result<Option<jiff::Timestamp>> {
+    db.scalar(concat!("SELECT ", failure_since!(), " FROM invoices WHERE seq = ?1"), &[&invoice])
+}
 
 pub(crate) fn read_invoice(row: &Row<'_>) -> Result<InvoiceRecord> {
-    Ok(InvoiceRecord {
+    let invoice = InvoiceRecord {
         key: row.get("seq")?,
         id: row.get("id")?,
         context: row.get("context")?,
@@ -45,12 +64,20 @@ pub(crate) fn read_invoice(row: &Row<'_>) -> Result<InvoiceRecord> {
         filed_offline: row.get("filed_offline")?,
         replaces: row.get("replaces")?,
         replaced_by: row.get("replaced_by")?,
+        is_unresolved: false,
+        dismissal: read_dismissal(row)?,
         is_to_be_cancelled: row.get("is_to_be_cancelled")?,
-    })
+        failure_since: row.get("failure_since")?,
+    };
+    let is_unresolved = match row.get::<Option<bool>>("has_correction_in_force")? {
+        Some(has_correction) => invoice.replaces.is_none() && !has_correction,
+        None => invoice.state == State::Rejected && invoice.replaced_by.is_none() && invoice.dismissal.is_none(),
+    };
+    Ok(InvoiceRecord { is_unresolved, ..invoice })
 }
 
 /// The rows that `keys` name, in the order of the keys and in few round trips.
-fn by_keys<T: Clone>(
+pub(super) fn by_keys<T: Clone>(
     db: &Db<'_>,
     (select, key_column): (&str, &str),
     keys: &[InvoiceKey],
@@ -81,10 +108,6 @@ pub(crate) fn with_id(db: &Db<'_>, id: &str) -> Result<Option<InvoiceRecord>> {
     db.first(&format!("{SELECT_INVOICE} WHERE id = ?1"), &[&id], read_invoice)
 }
 
-pub(crate) fn document(db: &Db<'_>, invoice: InvoiceKey) -> Result<Vec<u8>> {
-    db.scalar("SELECT xml FROM documents WHERE invoice = ?1", &[&invoice])
-}
-
 impl Store {
     /// The invoices with these keys, in the same order.
     pub async fn invoices(&self, keys: Vec<InvoiceKey>) -> Result<Vec<InvoiceRecord>> {
@@ -109,11 +132,5 @@ impl Store {
             Ok([with("ksef_number")?, with("source_id")?].concat())
         })
         .await
-    }
-
-    /// The exact bytes of each invoice, in the same order.
-    pub async fn documents(&self, keys: Vec<InvoiceKey>) -> Result<Vec<Vec<u8>>> {
-        let source = ("SELECT invoice, xml FROM documents", "invoice");
-        self.read(move |db, _| by_keys(db, source, &keys, |row| Ok((row.get("invoice")?, row.get("xml")?)))).await
     }
 }

@@ -14,8 +14,9 @@ use crate::db::locks::Lock;
 use crate::db::sql::Db;
 use crate::error::Result;
 use crate::filing::admission::related;
+use crate::filing::documents::document;
 use crate::filing::drafts::fill_draft;
-use crate::filing::invoices::{SELECT_INVOICE, document, read_invoice, record};
+use crate::filing::invoices::{SELECT_INVOICE, read_invoice, record};
 use crate::filing::leases::announce_work;
 use crate::filing::offline::go_offline;
 use crate::filing::transitions::{StateChange, change_invoices};
@@ -40,7 +41,12 @@ pub enum JsonDraftResult {
     Blocked(Reason),
 }
 
-fn corrections_of(db: &Db<'_>, context: &ContextId, seller: &str, number: &str) -> Result<Vec<InvoiceRecord>> {
+pub(super) fn corrections_of(
+    db: &Db<'_>,
+    context: &ContextId,
+    seller: &str,
+    number: &str,
+) -> Result<Vec<InvoiceRecord>> {
     // Appending '' keeps the databases from reading all of the context's invoices.
     let sql = format!(
         "{SELECT_INVOICE} WHERE seq IN (SELECT invoice FROM corrections WHERE original_number = ?1)

@@ -3,14 +3,13 @@
 //! One process at a time works on a context. Every claim starts a new epoch, and every write checks
 //! it, so a process that stalled and woke up again can change nothing.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sluza_domain::{ContextId, FilingMessage, Message, WaitStatus};
 use sluza_limiter::Moment;
 
 use crate::db::locks::Lock;
-use crate::db::sql::{Db, Row};
+use crate::db::sql::Db;
 use crate::error::Result;
 use crate::store::Now;
 use crate::{Store, StoreError};
@@ -131,20 +130,5 @@ impl Store {
         let sql = "UPDATE contexts SET lease_epoch = lease_epoch + 1, lease_until = 0,
         due_at = CASE WHEN revision = ?2 THEN ?3 ELSE ?4 END WHERE id = ?1";
         self.write_under(lease, move |db, now, context| db.queue(sql, &[context, &revision, &until, &now.steady])).await
-    }
-
-    /// What each context is waiting for, as long as its lease holds or it is put aside.
-    pub async fn waits(&self) -> Result<BTreeMap<ContextId, WaitStatus>> {
-        let sql = "SELECT id, waiting_code, waiting_until, waiting_for FROM contexts
-            WHERE has_work = 1 AND waiting_code IS NOT NULL AND (lease_until > ?1 OR due_at > ?1)";
-        let read = |row: &Row<'_>| {
-            let status = WaitStatus {
-                cause: row.get("waiting_code")?,
-                until: row.get("waiting_until")?,
-                last_failure: row.get("waiting_for")?,
-            };
-            Ok((row.get("id")?, status))
-        };
-        Ok(self.read(move |db, now| db.all(sql, &[&now.steady], read)).await?.into_iter().collect())
     }
 }

@@ -1,14 +1,10 @@
 //! Turning a stored invoice into an offline one, if `sluza_domain::invoice::offline` allows it.
 
-use super::dissolving::dissolve;
-use super::dissolving::open_in;
-use sluza_domain::ChangeKind;
-use sluza_domain::ContextId;
-use sluza_domain::InvoiceKey;
-use sluza_domain::InvoiceRecord;
 use sluza_domain::invoice::offline;
+use sluza_domain::{ChangeKind, ContextId, InvoiceKey, InvoiceRecord};
 use sluza_ksef::InvoiceStatus;
 
+use super::dissolving::{dissolve, open_in};
 use crate::db::sql::Db;
 use crate::error::Result;
 use crate::filing::invoices::{SELECT_INVOICE, read_invoice, record};

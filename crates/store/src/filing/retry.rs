@@ -1,15 +1,13 @@
 //! Resuming invoices that are blocked or skipped.
 
+use sluza_domain::invoice::retry;
+use sluza_domain::{ContextId, CredentialId, InvoiceKey, InvoiceRecord, OpenAttempt, ReasonCode};
+
 use super::attempts::apply;
 use super::leases::Lease;
-use crate::db::sql::Row;
-use sluza_domain::CredentialId;
-use sluza_domain::invoice::retry;
-use sluza_domain::{ContextId, InvoiceKey, InvoiceRecord, OpenAttempt, ReasonCode};
-
 use crate::Store;
 use crate::db::locks::Lock;
-use crate::db::sql::Db;
+use crate::db::sql::{Db, Row};
 use crate::error::Result;
 use crate::filing::attempts::open_attempt;
 use crate::filing::invoices::record;

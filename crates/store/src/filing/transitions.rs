@@ -63,7 +63,8 @@ fn update(db: &Db<'_>, now: Now, StateChange { invoice, change, attempts }: &Sta
     let consequences = match change {
         _ if to.frees_number() => "released = seq, cancel_asked_by = NULL,",
         C::Accept(_) => "cancel_asked_by = NULL,",
-        C::Convert | C::Resubmit => "released = 0,",
+        C::Convert => "released = 0,",
+        C::Resubmit => "released = 0, successor = NULL, dismissed_by = NULL, dismissed_at = NULL,",
         _ => "",
     };
     // Appending '' keeps the databases from choosing an index by state instead of the primary key.

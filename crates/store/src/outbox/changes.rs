@@ -62,6 +62,16 @@ impl Store {
         self.read(|db, _| db.scalar("SELECT coalesce(max(seq), 0) FROM changes", &[])).await
     }
 
+    /// The contexts in which an invoice was resumed after `cursor`, and the cursor after the newest change.
+    pub async fn contexts_resumed_after(&self, cursor: i64) -> Result<(Vec<ContextId>, i64)> {
+        self.read(move |db, _| {
+            let sql = "SELECT DISTINCT context || '' FROM changes WHERE seq > ?1 AND kind = ?2";
+            let contexts = db.column(sql, &[&cursor, &ChangeKind::Resumed])?;
+            Ok((contexts, db.scalar("SELECT coalesce(max(seq), 0) FROM changes", &[])?))
+        })
+        .await
+    }
+
     pub async fn changes_after(&self, cursor: i64, limit: usize) -> Result<Vec<Change>> {
         self.read(move |db, _| {
             db.all(

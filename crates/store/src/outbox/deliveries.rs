@@ -1,15 +1,15 @@
 //! Webhooks on their way. A feed is the outbox: each endpoint has a cursor in it, which moves in the
 //! transaction that turns entries into deliveries.
 
-use crate::db::sql::Db;
-use crate::store::Now;
 use std::time::Duration;
 
 use sluza_limiter::Moment;
 
 use crate::Store;
 use crate::db::locks::Lock;
+use crate::db::sql::Db;
 use crate::error::Result;
+use crate::store::Now;
 
 /// A table whose rows are numbered in the order of their commits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]

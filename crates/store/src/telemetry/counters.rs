@@ -1,13 +1,12 @@
 //! Running totals for metrics. They live in the store, so they cover every process and outlive each.
 
-use crate::db::conditions::Conditions;
-use crate::db::conditions::Order;
 use std::collections::BTreeMap;
 
 use sluza_domain::{ChangeKind, ContextId, Counts, Measure, Series, Total};
 
 use super::incidents;
 use crate::Store;
+use crate::db::conditions::{Conditions, Order};
 use crate::db::locks::Lock;
 use crate::db::sql::Db;
 use crate::error::Result;

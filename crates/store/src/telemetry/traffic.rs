@@ -1,9 +1,9 @@
 //! Recent calls to KSeF, minute by minute, and the warnings that its replies carried.
 
-use sluza_domain::alerts::Forecast;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use sluza_domain::alerts::Forecast;
 use sluza_domain::{ContextId, MinuteTraffic, Notice, Traffic, minute_of};
 
 use crate::Store;

@@ -1,6 +1,8 @@
 //! The contexts that are kept in the store. Each change gets the next revision, by which all nodes follow them.
 
+use sluza_domain::ReasonCode;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use sluza_domain::ContextId;
 use sluza_domain::tenants::{AuditEntry, Lifecycle, SealedSecret, SecretPurpose, StoredContext};
@@ -54,7 +56,10 @@ fn select(db: &Db<'_>, condition: &str, params: Params<'_>) -> Result<Vec<Stored
         by_owner.entry(secret.owner.clone()).or_default().push(secret);
     }
     for context in &mut contexts {
-        let owners = [Some(&context.id), context.credential_of.as_ref().filter(|lender| **lender != context.id)];
+        let owners = [
+            Some(&context.id),
+            context.credential_of.as_ref().filter(|credential_owner| **credential_owner != context.id),
+        ];
         let own = owners.into_iter().flatten().filter_map(|owner| by_owner.get(owner.as_str()));
         context.secrets = own.flatten().cloned().collect();
     }
@@ -70,7 +75,7 @@ pub(crate) fn has_left(db: &Db<'_>, id: &ContextId) -> Result<bool> {
 }
 
 /// The other contexts that log in with its credential.
-pub(super) fn count_borrowers(db: &Db<'_>, id: &ContextId) -> Result<usize> {
+pub(super) fn count_sharing_contexts(db: &Db<'_>, id: &ContextId) -> Result<usize> {
     db.scalar("SELECT count(*) FROM stored_contexts WHERE credential_of = ?1 AND id <> ?1", &[id])
 }
 
@@ -106,9 +111,9 @@ impl Store {
         self.read(move |db, _| db.scalar(sql, &[&id])).await
     }
 
-    pub async fn count_borrowers(&self, id: &ContextId) -> Result<usize> {
+    pub async fn count_sharing_contexts(&self, id: &ContextId) -> Result<usize> {
         let id = id.clone();
-        self.read(move |db, _| count_borrowers(db, &id)).await
+        self.read(move |db, _| count_sharing_contexts(db, &id)).await
     }
 
     /// Stores the context as an active one. It says no if the context has changed since it was read.
@@ -131,6 +136,12 @@ impl Store {
             }
             write.dropped.iter().try_for_each(|purpose| secrets::delete(db, id, *purpose))?;
             write.added.iter().try_for_each(|secret| secrets::add(db, secret))?;
+            // The change may be the cure for a stalled sync. The delay lets every node read it first.
+            db.queue(
+                "UPDATE cursors SET due_at = ?2 WHERE trouble_code IS NOT NULL AND trouble_code IN (?3, ?4)
+                 AND (context = ?1 OR context IN (SELECT id FROM stored_contexts WHERE credential_of = ?1))",
+                &[id, &(now.steady + Duration::from_secs(3)), &ReasonCode::LoginFailed, &ReasonCode::Forbidden],
+            )?;
             publish(db, now, id)?;
             audit::add(db, now, &write.audit).map(|()| true)
         })

@@ -7,6 +7,7 @@ use sluza_domain::{ContextId, InvoiceRecord, Reason, State};
 
 use super::{audit, contexts};
 use crate::Store;
+use crate::archive::documents::hand_over;
 use crate::db::conditions::Part;
 use crate::db::locks::Lock;
 use crate::db::number_index::{self, Table};
@@ -24,7 +25,7 @@ const SWEEP_AFTER: Duration = Duration::from_secs(120);
 const OF_INVOICES: [&str; 7] =
     ["documents", "invoice_upos", "corrections", "attempts", "sources", "idempotency_keys", "pdf_links"];
 /// The other tables that have the column `context`.
-const OF_CONTEXTS: [&str; 12] = [
+const OF_CONTEXTS: [&str; 15] = [
     "sessions",
     "idempotency_keys",
     "pdf_links",
@@ -37,6 +38,9 @@ const OF_CONTEXTS: [&str; 12] = [
     "incidents",
     "paced_tokens",
     "enrolments",
+    "refusals",
+    "refunds",
+    "collective_ids",
 ];
 
 fn locks(id: &ContextId) -> [Lock; 5] {
@@ -68,6 +72,7 @@ fn erase_some_invoices(db: &Db<'_>, id: &ContextId) -> Result<bool> {
     if keys.is_empty() {
         return Ok(false);
     }
+    hand_over(db, id, &format!("SELECT ksef_number FROM invoices WHERE seq IN {chosen}"))?;
     erase_changes(db, &format!("invoice IN {chosen}"), id)?;
     for table in OF_INVOICES.into_iter().chain(["audit"]) {
         db.queue(&format!("DELETE FROM {table} WHERE invoice IN {chosen}"), &[id])?;
@@ -83,6 +88,7 @@ fn erase_some_archived(db: &Db<'_>, id: &ContextId) -> Result<bool> {
     let sql = "SELECT seq FROM archive WHERE synced_at > 0 AND party IN (SELECT party FROM parties WHERE context = ?1)
         AND context = ?1 ORDER BY party, seq";
     let (keys, chosen) = first_rows(db, sql, id)?;
+    hand_over(db, id, &format!("SELECT ksef_number FROM archive WHERE seq IN {chosen}"))?;
     erase_from_feed(db, "purchases", "entry = -seq", &format!("entry IN {chosen}"), id)?;
     db.queue(&format!("DELETE FROM archive_documents WHERE entry IN {chosen}"), &[id])?;
     db.queue(&format!("DELETE FROM archive WHERE seq IN {chosen}"), &[id])?;
@@ -96,6 +102,7 @@ fn erase_the_rest(db: &Db<'_>, id: &ContextId) -> Result<()> {
     db.queue("DELETE FROM session_upos WHERE session IN (SELECT reference FROM sessions WHERE context = ?1)", &[id])?;
     OF_CONTEXTS.iter().try_for_each(|table| db.queue(&format!("DELETE FROM {table} WHERE context = ?1"), &[id]))?;
     db.queue("DELETE FROM contexts WHERE id = ?1", &[id])?;
+    db.queue("DELETE FROM refusals WHERE context = '' AND issuer = ?1", &[id])?;
     db.queue("DELETE FROM secrets WHERE owner = ?1", &[id])?;
     db.queue("DELETE FROM paced_callers WHERE name = ?1", &[id])?;
     db.queue(r"DELETE FROM quotas WHERE name LIKE ?1 ESCAPE '\'", &[&Part::new(&format!("/{id}/"))])?;
@@ -178,7 +185,7 @@ impl Store {
         let begun = self.write(locks(id), move |db, now| {
             let lifecycle = contexts::lifecycle(db, &own)?.unwrap_or_default();
             let refusal =
-                check_may_erase(lifecycle, count_unfiled(db, &own)?, contexts::count_borrowers(db, &own)?).err();
+                check_may_erase(lifecycle, count_unfiled(db, &own)?, contexts::count_sharing_contexts(db, &own)?).err();
             if refusal.is_none() && lifecycle == Lifecycle::Removed {
                 db.define("PRAGMA secure_delete = ON", "SELECT 1")?;
                 db.queue(

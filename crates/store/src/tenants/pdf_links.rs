@@ -10,7 +10,8 @@ use crate::filing::invoices::{SELECT_INVOICE, read_invoice};
 
 impl Store {
     pub async fn add_pdf_link(&self, digest: Hash, invoice: &InvoiceRecord) -> Result<()> {
-        let sql = "INSERT INTO pdf_links (digest, invoice, context, created_at) VALUES (?1, ?2, ?3, ?4)";
+        let sql = "INSERT INTO pdf_links (digest, invoice, context, created_at) VALUES (?1, ?2, ?3, ?4)
+            ON CONFLICT DO NOTHING";
         let (key, context) = (invoice.key, invoice.context.clone());
         self.write([Lock::HOUSEKEEPING], move |db, now| db.queue(sql, &[&digest, &key, &context, &now.wall])).await
     }

@@ -1,16 +1,13 @@
 //! The limiter's store on the database, so that all processes spend one budget.
 
-use crate::db::conditions::Conditions;
-use crate::db::conditions::Order;
-use crate::db::sql::Param;
-use crate::db::sql::Row;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use sluza_limiter::{Ageing, Claim, Decision, Log, Moment, Permit, Refusal, Usage, Window};
 
+use crate::db::conditions::{Conditions, Order};
 use crate::db::locks::Lock;
-use crate::db::sql::{Column, Db, Value};
+use crate::db::sql::{Column, Db, Param, Row, Value};
 use crate::error::Result;
 use crate::{Store, StoreError};
 

@@ -152,8 +152,8 @@ impl Store {
         .await
     }
 
-    /// Those that hear any of the contexts, or all contexts.
-    pub async fn webhooks_hearing(&self, mut contexts: BTreeSet<ContextId>) -> Result<Vec<StoredWebhook>> {
+    /// Those for any of the contexts, or for all contexts.
+    pub async fn webhooks_for_contexts(&self, mut contexts: BTreeSet<ContextId>) -> Result<Vec<StoredWebhook>> {
         contexts.insert(ALL_CONTEXTS.into());
         self.scan(move |db, _| {
             let mut found = BTreeMap::new();

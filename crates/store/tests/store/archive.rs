@@ -3,29 +3,25 @@
 use jiff::Timestamp;
 use jiff::civil::date;
 use sluza_domain::KsefNumber;
+use sluza_domain::search::NumberSearch;
 use sluza_domain::sync::{ArchiveFilter, Import, InvoiceMetadata, Party, Role};
 use sluza_invoice::{Amount, Hash};
 use sluza_store::StoreError;
 
 use crate::database::{CONTEXT, Database, OTHER_CONTEXT};
 
-fn import(serial: i64) -> Import {
+pub(crate) fn import(serial: i64) -> Import {
     let seller = if serial == 7 { "Żegluga 100%" } else { "Młyn" };
     let metadata = InvoiceMetadata {
-        needs_repair: false,
         ksef_number: KsefNumber(format!("K-{serial}")),
         number: Some(format!("FV/{serial}")),
-        kind: None,
         issued_on: date(2026, 1 + (serial % 12) as i8, 1),
-        accepted_at: None,
         seller: Party { id: Some("1132191233".into()), name: Some(seller.into()) },
         buyer: Party { id: Some(CONTEXT.into()), name: Some("Ourselves".into()) },
-        currency: None,
-        net: None,
-        vat: None,
         gross: Some(Amount(serial)),
         hash: Hash::of(&[]),
         flaw: (serial == 9).then(|| "malformed_xml".into()),
+        ..InvoiceMetadata::default()
     };
     (metadata, serial.to_string().into_bytes())
 }
@@ -60,6 +56,7 @@ pub(crate) async fn invoices_are_held_once_and_searches_find_them(database: Data
 
     let own = || ArchiveFilter { contexts: Some(vec![CONTEXT.into()]), ..ArchiveFilter::default() };
     let text = |text: &str| Some(text.to_owned());
+    let number = |typed: &str| Some(NumberSearch::new(typed, false));
     for (index, (filter, expected)) in [
         (ArchiveFilter::default(), COUNT + 3),
         (ArchiveFilter { contexts: Some(vec![OTHER_CONTEXT.into()]), ..own() }, 3),
@@ -70,9 +67,9 @@ pub(crate) async fn invoices_are_held_once_and_searches_find_them(database: Data
         (ArchiveFilter { counterparty: text("%"), ..own() }, 1),
         (ArchiveFilter { counterparty: text("PL 113-219-12-33"), ..own() }, COUNT),
         (ArchiveFilter { counterparty: text("ourselves"), ..own() }, 0),
-        (ArchiveFilter { number: text("fv/51"), ..own() }, 1),
-        (ArchiveFilter { number: text("v/509"), ..own() }, 11),
-        (ArchiveFilter { number: text("K-2"), contexts: None, ..own() }, 2),
+        (ArchiveFilter { number: number("fv/51"), ..own() }, 1),
+        (ArchiveFilter { number: number("v/509"), ..own() }, 11),
+        (ArchiveFilter { number: number("K-2"), contexts: None, ..own() }, 2),
         (ArchiveFilter { min_amount: Some(Amount(50)), ..own() }, COUNT - 50),
         (
             ArchiveFilter {

@@ -67,8 +67,22 @@ impl Database {
         }
     }
 
+    pub(crate) async fn count(&self, sql: &str) -> i64 {
+        match &self.place {
+            Place::Folder(folder) => rusqlite::Connection::open(folder.join(Store::FILE_NAME))
+                .unwrap()
+                .query_row(sql, [], |row| row.get(0))
+                .unwrap(),
+            Place::Url(url) => connect(url).await.query_one(sql, &[]).await.unwrap().get(0),
+        }
+    }
+
+    pub(crate) fn host(&self) -> Arc<Host> {
+        Arc::new(Host { uptime: self.clock.clone(), boot_id: "first", wall_at_boot: Timestamp::UNIX_EPOCH })
+    }
+
     pub(crate) async fn open_for(&self, environment: &str) -> Result<Store, StoreError> {
-        let host = Arc::new(Host { uptime: self.clock.clone(), boot_id: "first", wall_at_boot: Timestamp::UNIX_EPOCH });
+        let host = self.host();
         match &self.place {
             Place::Folder(folder) => Store::open(folder, environment, host).await,
             Place::Url(url) => {

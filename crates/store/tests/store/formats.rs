@@ -3,8 +3,6 @@
 //! A released format's fixture is never edited. For a new format, extend `fill` and `check`, and write its fixture with
 //! `SLUZA_WRITE_FIXTURE=tests/formats/2.sql cargo test -p sluza-store a_new_store`.
 
-use crate::tenants::{delivery, entry};
-use sluza_domain::tenants::Action;
 use std::path::Path;
 use std::time::Duration;
 
@@ -12,20 +10,23 @@ use jiff::Timestamp;
 use jiff::civil::date;
 use sluza_domain::alerts::{AlertCondition, AlertKind, AlertSubject};
 use sluza_domain::invoice::deadlines::OutageRecord;
+use sluza_domain::search::NumberSearch;
 use sluza_domain::sync::{ArchiveFilter, InvoiceMetadata, Party, Role, RunningExport};
+use sluza_domain::tenants::Action;
 use sluza_domain::{
     Acceptance, Admission, ApiKey, AttemptUpdate, Counts, FilingMessage, Filter, InvoiceChange, InvoiceRef, Measure,
-    Message, MinuteTraffic, Outcome, Page, Reason, ReasonCode, Schedule, StripeMessage,
+    Message, MinuteTraffic, NewRefusal, Outcome, Page, Reason, ReasonCode, Schedule, StripeMessage,
 };
 use sluza_invoice::sample::{self, Sample};
 use sluza_invoice::{Amount, Form, Hash, OutageKind};
 use sluza_limiter::{Ageing, Claim, Moment, Store as _, Window};
-use sluza_store::*;
+use sluza_store::{NewRefund, SourceUpdate, *};
 
 use crate::database::{CONTEXT, Database, Place, connect, queue, submission};
 use crate::postgres_server::Postgres;
+use crate::tenants::{delivery, entry};
 
-const FIXTURES: [&str; 2] = [include_str!("../formats/1.sql"), include_str!("../formats/2.sql")];
+pub(crate) const FIXTURES: [&str; 2] = [include_str!("../formats/1.sql"), include_str!("../formats/2.sql")];
 const HOUR: Duration = Duration::from_secs(3600);
 const QUOTA: Claim<'_> = Claim { key: "test/5265877635/main/invoiceSend", windows: &[Window::per_hour(162)] };
 const LIMITS: &str =
@@ -129,16 +130,20 @@ async fn fill_queue(store: &Store) -> Result<(), StoreError> {
             number: id.into(),
             issued_on,
             json: b"{}".into(),
-            is_void: false,
+            ..NewDraft::default()
         };
-        let draft = store.add_source(new, false).await?.unwrap();
+        let draft = store.add_source(new, SourceUpdate::default(), false).await?.unwrap();
         if id == "skipped" {
             store
-                .settle_draft(&draft, DraftResult::Skipped(Reason::new(ReasonCode::Consumer, StripeMessage::Consumer)))
+                .settle_draft(
+                    &draft,
+                    DraftResult::Skipped(Reason::new(ReasonCode::Consumer, StripeMessage::Consumer), None).into(),
+                )
                 .await?;
         }
     }
-    Ok(())
+    let (charge, source_id, currency) = ("ch_1".into(), "in_skipped".into(), "pln".into());
+    store.note_refund(NewRefund { context: CONTEXT.into(), charge, source_id, currency, amount: 100 }, false).await
 }
 
 async fn fill_archive(store: &Store) -> Result<(), StoreError> {
@@ -168,7 +173,7 @@ async fn fill_archive(store: &Store) -> Result<(), StoreError> {
         gross: Some(Amount(123)),
         hash: Hash::of(b"<cut"),
         flaw: Some("malformed_xml".into()),
-        needs_repair: false,
+        ..InvoiceMetadata::default()
     };
     store.save_cursor(cursor, vec![(metadata, b"<cut".into())]).await?;
     store.abandon_export(&CONTEXT.into(), "EH-1".into(), Vec::new()).await
@@ -216,6 +221,14 @@ async fn fill_housekeeping(store: &Store) -> Result<(), StoreError> {
     counts.incidents.push((CONTEXT.into(), sluza_domain::Incident { id: "incident".into(), at: now }));
     store.save_token_expiry(&"credential".into(), now).await?;
     store.add_counts(counts).await?;
+    let (id, label) = ("refusal".into(), sluza_invoice::FileLabel::read(b"<cut"));
+    let reason = Reason::new(ReasonCode::NoContext, Message::default());
+    let refusal = NewRefusal { id, context: Some(CONTEXT.into()), file: "a.xml".into(), label, reason, holder: None };
+    store.add_refusals(vec![refusal]).await?;
+    let new = ("request".into(), &CONTEXT.into(), &["K-1".into(), "K-2".into()][..]);
+    store
+        .begin_collective_id(new, None, HOUR, entry(Action::CollectiveIdRequested).in_context(&CONTEXT.into()))
+        .await?;
     store.report_node("node", false, HOUR).await?;
 
     let subjects = vec![AlertSubject { context: CONTEXT.into(), count: 1, at: Some(now) }];
@@ -230,7 +243,7 @@ async fn fill_housekeeping(store: &Store) -> Result<(), StoreError> {
     store.see_paced_caller(PacedCaller { name: "1".into(), quota }).await
 }
 
-async fn check(store: &Store) -> Result<(), StoreError> {
+pub(crate) async fn check(store: &Store) -> Result<(), StoreError> {
     let mut seen = Vec::new();
     for invoice in store.list(&Filter::default(), Page::ALL).await? {
         let outcomes: Vec<&str> =
@@ -314,6 +327,13 @@ async fn check(store: &Store) -> Result<(), StoreError> {
     Ok(())
 }
 
+/// A SQLite store that holds a fixture, with some changes in SQL.
+pub(crate) fn folder_with(fixture: &str, changes: &str) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    let connection = rusqlite::Connection::open(folder.path().join(Store::FILE_NAME)).unwrap();
+    connection.execute_batch(&format!("BEGIN; {fixture} {changes} COMMIT;")).map(|()| folder).unwrap()
+}
+
 /// The definitions and then the rows, as SQL.
 pub(crate) fn dump(file: &Path, may_be_empty: bool) -> String {
     let connection = rusqlite::Connection::open(file).unwrap();
@@ -343,6 +363,7 @@ async fn a_new_store_is_in_the_format_of_the_last_fixture() {
         note();
     }
     note();
+    connection.execute("INSERT INTO upgrades (name, up_to) VALUES ('sessions', 1)", []).unwrap();
     let dump = dump(&folder.path().join(Store::FILE_NAME), false);
     check(&store).await.unwrap();
     if let Some(file) = std::env::var_os("SLUZA_WRITE_FIXTURE") {
@@ -358,12 +379,12 @@ async fn a_new_store_is_in_the_format_of_the_last_fixture() {
 #[tokio::test]
 async fn each_released_format_opens_whole_on_sqlite() {
     for fixture in FIXTURES {
-        let folder = tempfile::tempdir().unwrap();
-        rusqlite::Connection::open(folder.path().join(Store::FILE_NAME))
-            .unwrap()
-            .execute_batch(&format!("BEGIN; {fixture} COMMIT;"))
-            .unwrap();
-        check(&open(Place::Folder(folder.path().into())).await).await.unwrap();
+        for is_rewritten in [false, true] {
+            let folder = folder_with(fixture, "");
+            let store = open(Place::Folder(folder.path().into())).await;
+            while is_rewritten && store.upgrade_some_rows().await.unwrap() {}
+            check(&store).await.unwrap();
+        }
     }
 }
 
@@ -396,7 +417,9 @@ async fn each_released_format_opens_whole_on_postgres_with_the_schema_of_a_new_s
         let url = server.new_database();
         let respelled = SPELLINGS.iter().fold(fixture.to_owned(), |sql, (from, to)| sql.replace(from, to));
         connect(&url).await.batch_execute(&respelled).await.unwrap();
-        check(&open(Place::Url(url.clone())).await).await.unwrap();
+        let store = open(Place::Url(url.clone())).await;
+        while store.upgrade_some_rows().await.unwrap() {}
+        check(&store).await.unwrap();
         assert_eq!(postgres_schema(&url).await, postgres_schema(&new).await);
     }
 }
@@ -404,10 +427,38 @@ async fn each_released_format_opens_whole_on_postgres_with_the_schema_of_a_new_s
 #[tokio::test]
 async fn what_format_1_archived_without_its_metadata_is_marked_for_repair() {
     for (flaw, expected) in [("no_metadata", true), ("hash_mismatch", true), ("malformed_xml", false)] {
-        let folder = tempfile::tempdir().unwrap();
-        let sql = format!("BEGIN; {} UPDATE archive SET flaw = '{flaw}'; COMMIT;", FIXTURES[0]);
-        rusqlite::Connection::open(folder.path().join(Store::FILE_NAME)).unwrap().execute_batch(&sql).unwrap();
+        let folder = folder_with(FIXTURES[0], &format!("UPDATE archive SET flaw = '{flaw}';"));
         let store = open(Place::Folder(folder.path().into())).await;
         assert_eq!(store.archived("KSEF-2").await.unwrap()[0].metadata.needs_repair, expected, "{flaw}");
     }
+}
+
+#[tokio::test]
+async fn what_format_1_stored_is_found_by_loose_searches_and_knows_its_successors() {
+    let changes = "UPDATE invoices SET number = 'ŁÓDŹ/7' WHERE id IN ('accepted', 'cancelled');
+        UPDATE invoices SET state = 'rejected' WHERE id IN ('cancelled', 'skipped');
+        UPDATE archive SET number_key = 'ü/1';
+        UPDATE parties SET words = '7010002139' || char(10) || 'würth' || char(10);";
+    let folder = folder_with(FIXTURES[0], changes);
+    let store = open(Place::Folder(folder.path().into())).await;
+
+    let filter = Filter { search: Some(NumberSearch::new("lodz/", false)), ..Filter::default() };
+    let found = store.list(&filter, Page::ALL).await.unwrap();
+    assert_eq!(Vec::from_iter(found.iter().map(|one| one.replaced_by.as_deref())), [None, Some("accepted")]);
+    assert!(store.invoice("skipped").await.unwrap().unwrap().is_unresolved);
+    let (number, counterparty) = (Some(NumberSearch::new("U/1", false)), Some("wurth".into()));
+    let filter = ArchiveFilter { number, counterparty, ..ArchiveFilter::default() };
+    assert_eq!(store.count_archived(&filter, 9).await.unwrap(), 1);
+}
+
+#[tokio::test]
+async fn a_credit_note_that_format_1_stored_covers_its_refund() {
+    let change = r#"UPDATE sources SET source_id = 'cn_1', json = CAST('{"invoice":"in_1","total":300}' AS BLOB)
+        WHERE source_id = 'in_waiting';"#;
+    let folder = folder_with(FIXTURES[0], change);
+    let database = Database::at(Place::Folder(folder.path().into()));
+    let store = database.open().await;
+    crate::stripe::refund(&store, "ch_1", "in_1", 500).await;
+    database.clock.advance(HOUR);
+    assert_eq!(crate::stripe::problems(&store).await, ["in_1 200 pln"]);
 }

@@ -5,11 +5,16 @@
 mod archive;
 mod database;
 mod formats;
+mod moving;
 mod offline;
+mod overview;
 mod postgres;
 mod postgres_server;
+mod search;
+mod size;
 mod sqlite;
 mod stalls;
+mod stripe;
 mod suite;
 mod tenants;
 
@@ -54,6 +59,13 @@ on_both_databases! {
     stalls::steady_time_goes_on_from_where_it_was_after_the_clock_has_gone_back,
     stalls::a_part_of_a_number_is_found_whether_or_not_it_is_indexed_yet,
     stalls::a_value_that_the_database_cannot_hold_stops_no_other_invoice,
+    stripe::a_result_is_not_stored_if_what_it_was_worked_out_from_has_changed,
+    stripe::a_void_is_reported_until_one_reversal_takes_it_back,
+    stripe::a_refund_is_reported_by_what_no_credit_note_covers,
     tenants::a_context_is_erased_only_when_nothing_is_left_to_do,
+    overview::the_overview_is_green_only_if_nothing_is_unfiled_or_unheard,
+    search::searches_are_loose_and_names_are_exact,
+    size::a_document_is_stored_once_and_outlives_the_context_that_filed_it,
+    size::only_old_operational_rows_are_pruned,
     archive::invoices_are_held_once_and_searches_find_them,
 }

@@ -14,7 +14,7 @@ const NOBODY: u32 = 65_534;
 
 pub(crate) struct Postgres {
     folder: TempDir,
-    port: u16,
+    pub(crate) port: u16,
     databases: AtomicUsize,
 }
 
@@ -39,8 +39,14 @@ impl Postgres {
 
     /// The URL of a new, empty database.
     pub(crate) fn new_database(&self) -> String {
+        self.new_database_with(&[])
+    }
+
+    /// The same, with more options for `createdb`.
+    pub(crate) fn new_database_with(&self, options: &[&str]) -> String {
         let name = format!("sluza{}", self.databases.fetch_add(1, Ordering::Relaxed));
-        self.run("createdb", &["--host=127.0.0.1", &format!("--port={}", self.port), "--username=sluza", &name]);
+        let port = format!("--port={}", self.port);
+        self.run("createdb", &[&["--host=127.0.0.1", &port, "--username=sluza"], options, &[&name]].concat());
         format!("postgres://sluza@127.0.0.1:{}/{name}", self.port)
     }
 
@@ -59,7 +65,7 @@ impl Postgres {
         }
     }
 
-    fn command(&self, program: &str) -> Command {
+    pub(crate) fn command(&self, program: &str) -> Command {
         let (mut command, owner) = (Command::new(program), self.folder.path().metadata().unwrap());
         command.current_dir(&self.folder).env("PGDATA", self.folder.path()).uid(owner.uid()).gid(owner.gid());
         command

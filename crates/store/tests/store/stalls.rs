@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use sluza_domain::search::{NumberSearch, fold};
 use sluza_domain::{Admission, Filter, Page, ReasonCode};
 use sluza_invoice::Hash;
 
@@ -39,8 +40,8 @@ pub(crate) async fn a_part_of_a_number_is_found_whether_or_not_it_is_indexed_yet
     store.enqueue((0..2_500).map(new).collect()).await.unwrap();
     for is_indexed in [false, true] {
         assert!(!is_indexed || store.index_numbers().await.unwrap());
-        for part in ["ŻX_%", "x", "/249", "9/2", "fv/1/", "no such number", "2026/"] {
-            let filter = Filter { number_part: Some(part.into()), ..Filter::default() };
+        for part in ["ŻX_%", "zx_", "x", "/249", "9/2", "fv/1/", "no such number", "2026/"] {
+            let filter = Filter { search: Some(NumberSearch::new(part, true)), ..Filter::default() };
             let mut found = Vec::new();
             let mut page = Page { after: None, is_newest_first: true, size: 100 };
             loop {
@@ -49,7 +50,7 @@ pub(crate) async fn a_part_of_a_number_is_found_whether_or_not_it_is_indexed_yet
                 page.after = Some(last.position());
                 found.extend(listed.into_iter().map(|invoice| invoice.number));
             }
-            let has_part = |number: &String| number.to_ascii_lowercase().contains(&part.to_ascii_lowercase());
+            let has_part = |number: &String| fold(number).contains(&fold(part));
             assert_eq!(found, (0..2_500).rev().map(number).filter(has_part).collect::<Vec<_>>(), "{part}");
             let foreign = Filter { contexts: Some(vec![OTHER_CONTEXT.into()]), ..filter };
             assert!(store.list(&foreign, Page::ALL).await.unwrap().is_empty());

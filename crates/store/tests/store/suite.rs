@@ -1,23 +1,21 @@
 //! What both databases must do alike.
 
-use crate::tenants::{delivery, entry};
-use sluza_domain::KeyRights;
-use sluza_domain::tenants::Action;
-use sluza_store::KeyAddition;
 use std::time::Duration;
 
 use futures_util::future::join_all;
 use sluza_domain::alerts::{AlertCondition, AlertKind, AlertSubject};
 use sluza_domain::planning::QueueKey;
+use sluza_domain::tenants::Action;
 use sluza_domain::{
-    Acceptance, Admission, ApiKey, AttemptUpdate, ChangeKind, Filter, InvoiceChange, Message, Outcome, Page, Reason,
-    ReasonCode, State,
+    Acceptance, Admission, ApiKey, AttemptUpdate, ChangeKind, Filter, InvoiceChange, KeyRights, Message, Outcome, Page,
+    Reason, ReasonCode, State,
 };
 use sluza_invoice::{Form, Hash};
 use sluza_limiter::Moment;
-use sluza_store::{BatchClaim, Feed, Lease, StoreError};
+use sluza_store::{BatchClaim, Feed, KeyAddition, Lease, StoreError};
 
 use crate::database::{CONTEXT, Database, OTHER_CONTEXT, queue, submission};
+use crate::tenants::{delivery, entry};
 
 pub(crate) async fn a_new_holder_inherits_an_unknown_outcome_and_the_old_one_can_write_nothing(database: Database) {
     let (first, second) = (database.open().await, database.open().await);

@@ -85,10 +85,9 @@ pub(crate) async fn a_context_is_erased_only_when_nothing_is_left_to_do(database
         source_id: "in_late".into(),
         number: "late".into(),
         issued_on: jiff::civil::date(2026, 2, 2),
-        json: Vec::new(),
-        is_void: false,
+        ..NewDraft::default()
     };
-    assert!(store.add_source(draft, true).await.unwrap().is_none());
+    assert!(store.add_source(draft, Default::default(), true).await.unwrap().is_none());
     let owned = StoredWebhook { owner: Some(store.keys().await.unwrap()[0].digest), ..webhook(&store) };
     let added =
         store.add_webhook(owned, Vec::new(), secret("wh_1", SecretPurpose::Webhook), entry(Action::WebhookCreated));
@@ -104,7 +103,7 @@ pub(crate) async fn a_context_is_erased_only_when_nothing_is_left_to_do(database
 async fn erasing_empties_every_table_that_is_not_known_to_hold_no_content() {
     const WITHOUT_CONTENT: &str = "installation migrations sqlite_stat1 quotas outages exchange_rates logins nodes
         token_expiries webhook_cursors deliveries alert_events paced_callers blocks_to_index number_signatures counters
-        api_keys changes purchases";
+        api_keys changes purchases upgrades";
     let folder = tempfile::tempdir().unwrap();
     let (store, id) = (formats::open(Place::Folder(folder.path().into())).await, ContextId::from(CONTEXT));
     formats::fill(&store).await.unwrap();

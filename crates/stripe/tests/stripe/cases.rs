@@ -6,25 +6,29 @@ use sluza_stripe::Hold;
 
 use crate::{KSEF_NUMBER, NOW, convert, fields, invoice, line};
 
-const PL: &str = "PL pl_nip 701-000-21-39";
+pub(crate) const PL: &str = "PL pl_nip 701-000-21-39";
 const DE: &str = "DE eu_vat DE 123456789";
 const US: &str = "US us_ein 12-3456789";
-const DAY: i64 = 86_400;
+pub(crate) const DAY: i64 = 86_400;
 
-/// `expected` is a reason code, or elements with their values, separated by semicolons.
+/// `expected` is a reason code, or elements with their values, separated by semicolons. `!` marks an absent one.
 #[track_caller]
-fn check(converted: Result<String, Hold>, expected: &str) {
+pub(crate) fn check(converted: Result<String, Hold>, expected: &str) {
     match converted {
         Ok(xml) => {
             let found: Vec<String> = fields(&xml).into_iter().map(|(name, value)| format!("{name}={value}")).collect();
-            assert!(expected.split("; ").all(|field| found.iter().any(|own| own == field)), "{expected} in {found:?}");
+            let holds = |field: &str| match field.strip_prefix('!') {
+                Some(name) => !xml.contains(&format!("<{name}>")),
+                None => found.iter().any(|own| own == field),
+            };
+            assert!(expected.split("; ").all(holds), "{expected} in {found:?}");
         }
         Err(Hold::Blocked(reason) | Hold::Skipped(reason)) => assert_eq!(reason.code.name(), expected, "{reason:?}"),
         Err(need) => panic!("{need:?}"),
     }
 }
 
-fn with(mut object: Value, changes: Value) -> Value {
+pub(crate) fn with(mut object: Value, changes: Value) -> Value {
     changes.as_object().unwrap().iter().for_each(|(name, value)| object[name] = value.clone());
     object
 }
@@ -32,6 +36,7 @@ fn with(mut object: Value, changes: Value) -> Value {
 #[test]
 fn the_reason_and_the_buyer_decide_the_rate() {
     let (consumers, basis) = ("include_consumers = true", "exemption_basis = 'art. 43'");
+    let oss = "include_consumers = true\noss = true";
     let because = |rate: &'static str, reason: &'static str| Some((rate, 0, false, Some(reason)));
     for (buyer, tax, settings, expected) in [
         (PL, Some(("23", 2300, false, None)), "", "NIP=7010002139; P_13_1=100.00; P_14_1=23.00; P_15=123.00; P_18=2"),
@@ -58,7 +63,15 @@ fn the_reason_and_the_buyer_decide_the_rate() {
         ("GB eu_vat XI123456789", None, "", "KodUE=XI; P_12=np I"),
         ("DE de_stn 1234567890", None, "", "tax_undecided"),
         (US, because("0-US", "not_collecting"), "", "NrID=12-3456789; P_13_8=100.00; P_12=np I; P_18=2"),
-        ("GB gb_vat GB123456789", because("20-GB", "reverse_charge"), "", "P_12=np I; P_18=1"),
+        ("GB gb_vat GB123456789", because("20-GB", "reverse_charge"), "", "P_12=np I; P_18=1; NrID=123456789"),
+        ("US gb_vat gb 123456789", None, "", "KodKraju=GB; NrID=123456789"),
+        ("CH ch_vat CHE-123.456.789 MWST", None, "", "KodKraju=CH; NrID=CHE-123.456.789 MWST"),
+        ("DE", Some(("19-DE", 1900, false, None)), consumers, "unsupported_tax"),
+        ("DE", Some(("19-DE", 1900, false, None)), oss, "P_13_5=100.00; P_14_5=19.00; P_12_XII=19; !P_12; !P_13_1"),
+        ("FI", Some(("25.5-FI", 2032, true, None)), oss, "P_13_5=79.68; P_14_5=20.32; P_12_XII=25.5; P_15=100.00"),
+        ("IE", Some(("23-IE", 2300, false, None)), oss, "P_13_5=100.00; P_12_XII=23; !P_13_1"),
+        (DE, Some(("19-DE", 1900, false, None)), oss, "unsupported_tax"),
+        ("GB", Some(("20-GB", 2000, false, None)), oss, "unsupported_tax"),
         ("PL", Some(("23", 2300, false, None)), "", "consumer"),
         ("PL", Some(("23", 2300, false, None)), consumers, "BrakID=1; P_15=123.00"),
         ("DE", None, consumers, "tax_undecided"),
@@ -117,7 +130,9 @@ fn amounts_dates_and_currencies() {
             (with(plain(), json!({ "currency": "huf" })), "P_15=123.00"),
             (with(plain(), json!({ "currency": "kwd" })), "unsupported_currency"),
             (during(0, 30), "P_6_Od=2026-11-02; P_6_Do=2026-12-02; KursWaluty=4.02; P_14_1W=92.46"),
-            (during(-5, -5), "P_6=2026-10-28; KursWaluty=4.28; P_14_1W=98.44"),
+            (during(-9, -5), "P_6_Do=2026-10-28; KursWaluty=4.28; P_14_1W=98.44"),
+            (during(-8, -8), "!P_6; !P_6_Do; !P_6A; KursWaluty=4.02"),
+            (with(plain(), json!({ "due_date": 0 })), "!Termin"),
             (with(plain(), json!({ "customer_name": "<A>\u{84}&\n\"B\"" })), "Nazwa=<A> & \"B\"; Nazwa=A & B"),
             (with(plain(), json!({ "livemode": false })), "test_mode"),
             (with(plain(), json!({ "number": null })), "not_finalized"),
@@ -132,7 +147,7 @@ fn amounts_dates_and_currencies() {
         });
         let expected =
             "RodzajFaktury=KOR; P_1=2026-11-11; P_13_1=-10.00; P_14_1W=-9.84; P_15=-12.30; NrFaKorygowanej=A-1";
-        check(convert(&note, Some(&during(-5, -5)), ""), &format!("{expected}; NrKSeFFaKorygowanej={KSEF_NUMBER}"));
+        check(convert(&note, Some(&during(-9, -5)), ""), &format!("{expected}; NrKSeFFaKorygowanej={KSEF_NUMBER}"));
     }
 }
 
@@ -148,5 +163,46 @@ fn a_time_in_milliseconds_is_refused_rather_than_misread() {
         assert!(
             sluza_stripe::Document::read(&object).err() == Some(StripeMessage::BadTime { time: 1_793_613_600_000 })
         );
+    }
+}
+
+#[test]
+fn a_line_without_a_description_takes_its_products_name() {
+    for (names, expected) in [
+        (json!({}), "P_7=Usługa"),
+        (json!({ "price": { "product": { "id": "prod_A", "name": "Expanded" } } }), "P_7=Expanded"),
+        (json!({ "price": { "product": "prod_Old" } }), "P_7=Old"),
+        (json!({ "price": null, "pricing": { "price_details": { "product": "prod_Basil" } } }), "P_7=Basil"),
+        (json!({ "plan": { "product": "unreadable" } }), "P_7=Usługa"),
+    ] {
+        let line = with(line(true, 10_000, Some(("23", 2_300, false, None))), json!({ "description": " " }));
+        check(convert(&invoice(PL, vec![with(line, names)], 12_300), None, ""), expected);
+    }
+}
+
+#[test]
+fn settings_decide_which_invoices_are_filed_and_when() {
+    let taxed = |amount: i64, rate: &'static str, vat: i64| line(true, amount, Some((rate, vat, false, None)));
+    let plain = || invoice(PL, vec![taxed(10_000, "23", 2_300)], 12_300);
+    let first = json!({ "billing_reason": "subscription_create", "collection_method": "charge_automatically" });
+    let checkout = |changes: Value| with(with(plain(), first.clone()), changes);
+    let paid = || json!({ "status": "paid", "status_transitions": { "finalized_at": NOW, "paid_at": NOW + DAY } });
+    let (on_payment, no_zeros) = ("file_on = 'paid'", "skip_zero_totals = true");
+    for (object, settings, expected) in [
+        (checkout(json!({})), "", "P_1=2026-11-02"),
+        (checkout(paid()), "", "P_1=2026-11-02"),
+        (checkout(json!({})), on_payment, "unpaid"),
+        (checkout(paid()), on_payment, "P_1=2026-11-03"),
+        (checkout(json!({ "billing_reason": "subscription_cycle" })), on_payment, "P_1=2026-11-02"),
+        (checkout(json!({ "collection_method": "send_invoice" })), on_payment, "P_1=2026-11-02"),
+        (with(plain(), paid()), on_payment, "P_1=2026-11-02"),
+        (plain(), "ksef_since = 2026-11-02", "P_1=2026-11-02"),
+        (plain(), "ksef_since = 2026-11-03", "before_ksef"),
+        (plain(), "ksef_since = '2026-11-03'", "before_ksef"),
+        (invoice(PL, vec![taxed(0, "23", 0)], 0), "", "P_15=0.00"),
+        (invoice(PL, vec![taxed(0, "23", 0)], 0), no_zeros, "zero_total"),
+        (invoice(PL, vec![taxed(10_800, "23", 2_484), taxed(-12_300, "8", -984)], 0), no_zeros, "P_14_1=24.84"),
+    ] {
+        check(convert(&object, None, settings), expected);
     }
 }

@@ -7,15 +7,19 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
+use sluza_invoice::issuing::Filed;
 use sluza_invoice::{Checker, Form, Schemas};
 
-use crate::{NOW, convert, fields, invoice, line};
+use crate::corrections::{model, reversal};
+use crate::{KSEF_NUMBER, NOW, convert, fields, invoice, line};
 
-const SETTINGS: &str = "include_consumers = true\nallow_negative_totals = true\nexemption_basis = 'art. 43 <1>'";
-const BUYERS: [&str; 6] = [
+const SETTINGS: &str =
+    "include_consumers = true\nallow_negative_totals = true\nexemption_basis = 'art. 43 <1>'\noss = true";
+const BUYERS: [&str; 7] = [
     "PL pl_nip 7010002139",
     "PL eu_vat PL7010002139",
     "PL",
+    "DE",
     "DE eu_vat DE123456789",
     "GR eu_vat EL123456789",
     "US us_ein 1",
@@ -37,12 +41,17 @@ fn generate(rng: &mut StdRng) -> Value {
             true => *[(23, None), (8, None), (5, Some("reduced_rated")), (0, None), (0, Some("product_exempt"))]
                 .choose(rng)
                 .unwrap(),
+            false if buyer == "DE" => (19, None),
             false => *[(0, Some("reverse_charge")), (23, None)].choose(rng).unwrap(),
         };
         let vat = ((amount - discount) as f64 * f64::from(rate) / f64::from(if inclusive { 100 + rate } else { 100 }))
             .round() as i64;
         total += amount - discount + if inclusive { 0 } else { vat };
-        let mut line = line(is_basil, amount, Some((&rate.to_string(), vat, inclusive, reason)));
+        let mut line = line(
+            is_basil,
+            amount,
+            Some((&format!("{rate}-{}", if rate == 19 { "DE" } else { "PL" }), vat, inclusive, reason)),
+        );
         let start = NOW - rng.random_range(0..3) * 2_000_000;
         (line["quantity"], line["description"]) = (json!(quantity), json!(text(rng)));
         line["discount_amounts"] = json!([{ "amount": discount }]);
@@ -63,9 +72,20 @@ fn check_generated(checker: &Checker) {
         let original = original.then(|| object.clone());
         if original.is_some() {
             (object["object"], object["starting_balance"]) = (json!("credit_note"), Value::Null);
+            if let Some(total) = object["total"].as_i64().filter(|total| *total > 0 && rng.random()) {
+                (object["lines"]["data"], object["total"]) = (json!([]), json!(rng.random_range(1..=total)));
+            }
         }
         let xml = convert(&object, original.as_ref(), SETTINGS).unwrap_or_else(|hold| panic!("seed {seed}: {hold:?}"));
-        assert_eq!(checker.check(xml.clone().into(), jiff::civil::Date::MAX).err(), None, "seed {seed}: {xml}");
+        assert_eq!(checker.check(xml.clone(), jiff::civil::Date::MAX).err(), None, "seed {seed}: {xml}");
+
+        let filed = Filed { ksef_number: KSEF_NUMBER.into(), document: model(&xml), corrections: Vec::new() };
+        let reversed =
+            if original.is_some() { reversal().of_correction(&filed.document) } else { reversal().of_invoice(&filed) };
+        if let Ok(reversed) = reversed {
+            assert_eq!(checker.check(reversed.clone(), jiff::civil::Date::MAX).err(), None, "seed {seed}: {reversed}");
+            assert_eq!(model(&reversed).totals.gross, filed.document.totals.gross.map(|gross| -gross), "seed {seed}");
+        }
 
         let fields = fields(&xml);
         let sum = |is_wanted: &dyn Fn(&str) -> bool| -> Decimal {

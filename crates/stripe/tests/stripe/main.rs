@@ -2,11 +2,13 @@
 #![allow(clippy::unwrap_used)]
 
 mod cases;
+mod corrections;
 mod generated;
 
 use rust_decimal::Decimal;
 use serde_json::{Value, json};
-use sluza_stripe::{AccountSettings, Conversion, Document, Facts, Hold, Need, Original};
+use sluza_invoice::model;
+use sluza_stripe::{AccountSettings, Conversion, Document, Facts, Hold, Need, Original, Scope};
 
 /// 2026-11-02 10:00 UTC.
 const NOW: i64 = 1_793_613_600;
@@ -23,17 +25,41 @@ fn tax_rate(name: &str) -> Value {
 
 /// Converts, answering each need as Stripe and NBP would. A euro costs 4 zł and as many grosze as the day's number.
 fn convert(object: &Value, original: Option<&Value>, settings: &str) -> Result<String, Hold> {
+    convert_part(object, Scope::Whole, original, settings)
+}
+
+fn convert_part(object: &Value, scope: Scope<'_>, original: Option<&Value>, settings: &str) -> Result<String, Hold> {
+    convert_after(object, scope, original, &[], settings)
+}
+
+/// `filed` is the original as KSeF holds it, and then its corrections.
+fn convert_after(
+    object: &Value,
+    scope: Scope<'_>,
+    original: Option<&Value>,
+    filed: &[model::Document],
+    settings: &str,
+) -> Result<String, Hold> {
     let settings: AccountSettings = toml::from_str(settings).unwrap();
     let seller = toml::from_str("name = 'A & B'\naddress = 'ul. Polna 1, 00-001 Warszawa'").unwrap();
     let conversion =
         Conversion { nip: &"5265877635".parse().unwrap(), seller: &seller, settings: &settings, is_production: true };
-    let original =
-        original.map(|invoice| Original { invoice: Document::read(invoice).unwrap(), ksef_number: KSEF_NUMBER.into() });
-    let (document, mut facts) = (Document::read(object).unwrap(), Facts::default());
+    let original = original.map(|invoice| Document::read(invoice).unwrap()).map(|invoice| Original {
+        ksef_number: (!conversion.is_before_ksef(&invoice)).then(|| KSEF_NUMBER.into()),
+        invoice,
+        filed: filed.first().cloned(),
+        corrections: filed.iter().skip(1).cloned().collect(),
+    });
+    let (mut document, mut facts) = (Document::read(object).unwrap(), Facts::default());
+    conversion.date_by_payment(&mut document, None);
+    conversion.admit(&document)?;
     loop {
-        match conversion.convert(&document, original.as_ref(), &facts) {
+        match conversion.convert(&document, scope, original.as_ref(), &facts) {
             Err(Hold::Needs(Need::TaxRate(id))) => {
                 facts.tax_rates.insert(id.clone(), serde_json::from_value(tax_rate(&id)).unwrap());
+            }
+            Err(Hold::Needs(Need::Product(id))) => {
+                facts.products.insert(id.clone(), id.strip_prefix("prod_").map(str::to_owned));
             }
             Err(Hold::Needs(Need::ExchangeRate { before, .. })) => {
                 facts.exchange_rates.insert(before, Decimal::new(400 + i64::from(before.day()), 2));

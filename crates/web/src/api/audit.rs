@@ -4,6 +4,7 @@ use axum::Json;
 use serde::{Deserialize, Serialize};
 use sluza_app::AuditQuery;
 use sluza_app::reports::AuditReport;
+use sluza_app::reports::choices::AuditAction;
 use utoipa::{IntoParams, ToSchema};
 
 use super::params::{self, Params};
@@ -20,12 +21,13 @@ pub(super) struct AuditOptions {
     invoice: Option<String>,
     /// A key's name or a system user.
     actor: Option<String>,
-    /// Such as `invoice.submitted`.
+    #[param(inline, value_type = Option<AuditAction>)]
     action: Option<String>,
     /// A day in Warsaw, or a time with its offset.
     since: Option<String>,
     /// The `next_cursor` of the page before.
     cursor: Option<String>,
+    #[param(minimum = 1, maximum = 1000, default = 100)]
     limit: Option<usize>,
 }
 

@@ -17,7 +17,8 @@ use crate::service::{Identified, Shared};
             description = "invoice.svg or invoice.png for code I; certificate.svg or certificate.png for code II"),
     ),
     responses(
-        (status = 200, description = "The image", content((String = "image/svg+xml"), ("image/png"))),
+        (status = 200, description = "The image",
+            content((String = "image/svg+xml"), (super::files::File = "image/png"))),
         (status = 409, description = "The invoice has no such code",
             body = Problem, content_type = "application/problem+json"),
     ),

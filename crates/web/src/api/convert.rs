@@ -1,6 +1,5 @@
 //! Invoices as JSON, and previews.
 
-use super::pdf::File;
 use std::borrow::Cow;
 
 use axum::body::Body;
@@ -8,12 +7,14 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use sluza_app::reports::Report;
+use sluza_app::reports::choices::{ConversionTarget, PdfLanguages};
 use sluza_app::{Channel, PreviewError, Target};
 use sluza_http::read_body;
 use sluza_invoice::HIGHEST_SIZE_LIMIT;
 use utoipa::openapi::{Object, RefOr, Schema};
 use utoipa::{IntoParams, PartialSchema, ToSchema};
 
+use super::files::File;
 use super::invoices::xml_reply;
 use super::params::{self, Id, Params};
 use crate::problem::Problem;
@@ -38,9 +39,10 @@ impl ToSchema for InvoiceDocument {
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Options {
-    /// xml, json or pdf.
+    #[param(inline, value_type = ConversionTarget)]
     to: String,
-    /// For a PDF: pl, en or both.
+    /// For a PDF.
+    #[param(inline, value_type = Option<PdfLanguages>)]
     language: Option<String>,
     /// The context whose seller and invoices are used, if the invoice does not tell.
     context: Option<String>,
@@ -53,10 +55,13 @@ fn json_reply(json: impl Into<Body>) -> Response {
 /// Convert an invoice in JSON or XML, without storing or filing it
 #[utoipa::path(
     post, path = "/v1/convert", tag = "Invoices", operation_id = "convert_invoice", params(Options),
-    request_body(content((InvoiceDocument = "application/json"), (String = "application/xml"))),
+    request_body(content(
+        (InvoiceDocument = "application/json"), (String = "application/xml"), (File = "application/octet-stream"),
+    )),
     responses(
-        (status = 200, description = "The result", content(
-            (InvoiceDocument = "application/json"), (String = "application/xml"), (File = "application/pdf"),
+        // With a schema for JSON, generated clients would parse a PDF as JSON too.
+        (status = 200, description = "The result. As JSON, it is an InvoiceDocument", content(
+            ("application/json"), (String = "application/xml"), (File = "application/pdf"),
         )),
         (status = 422, description = "It is not valid, or would have to \
          wait", body = Problem, content_type = "application/problem+json"),

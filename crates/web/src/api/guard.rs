@@ -1,6 +1,5 @@
 //! Identifying the caller by its API key, and limiting its calls.
 
-use crate::service::claim_connection;
 use std::sync::Arc;
 
 use axum::extract::Request;
@@ -10,7 +9,7 @@ use http::StatusCode;
 use sluza_http::headers::bearer_token;
 
 use crate::problem::Problem;
-use crate::service::Shared;
+use crate::service::{Shared, claim_connection};
 
 pub(super) async fn guard(service: Shared, mut request: Request, next: Next) -> Result<Response, Problem> {
     let unauthorized = |detail: &str| Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", detail);

@@ -1,13 +1,14 @@
-//! Reading, retrying and cancelling invoices.
+//! Reading, retrying, dismissing and cancelling invoices.
 
 use std::time::Duration;
 
 use axum::Json;
 use axum::response::{IntoResponse, Response};
-use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use serde::{Deserialize, Serialize};
 use sluza_app::reports::Report;
-use sluza_app::{Channel, FoundUpo, InvoiceQuery, ListPage};
+use sluza_app::reports::choices::InvoiceState;
+use sluza_app::{Channel, InvoiceQuery, ListPage, NamedFile, UpoFile};
 use sluza_domain::{Filter, InvoiceRecord};
 use utoipa::{IntoParams, ToSchema};
 
@@ -17,7 +18,7 @@ use crate::problem::Problem;
 use crate::service::{Identified, Shared};
 
 /// How long KSeF is waited for before the session's UPO serves instead.
-pub(super) const UPO_TIMEOUT: Duration = Duration::from_secs(5);
+pub(crate) const UPO_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -25,7 +26,7 @@ pub(super) const UPO_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) struct ListOptions {
     /// An identifier or a name.
     context: Option<String>,
-    /// waiting, queued, submitting, accepted, rejected, blocked, cancelled or skipped.
+    #[param(inline, value_type = Option<InvoiceState>)]
     state: Option<String>,
     /// Submitted to Sluza at or after this time, or on or after this day in Warsaw.
     since: Option<String>,
@@ -34,6 +35,9 @@ pub(super) struct ListOptions {
     number: Option<String>,
     ksef_number: Option<String>,
     source_id: Option<String>,
+    reason_code: Option<String>,
+    /// Only invoices that are still to be filed, and rejected ones that are neither replaced nor dismissed.
+    unresolved: Option<bool>,
     /// The `next_cursor` of the page before.
     cursor: Option<String>,
     #[param(minimum = 1, maximum = 1000, default = 100)]
@@ -76,6 +80,8 @@ pub(super) async fn list(
         number: options.number,
         ksef_number: options.ksef_number,
         source_id: options.source_id,
+        reason_code: params::reason_code(options.reason_code.as_deref())?,
+        only_unresolved: options.unresolved.unwrap_or(false),
         ..Filter::default()
     };
     let size = params::page_size(options.limit)?;
@@ -112,6 +118,15 @@ pub(crate) fn xml_reply(bytes: Vec<u8>) -> Response {
     (headers, bytes).into_response()
 }
 
+pub(crate) fn xml_download(NamedFile { name, content }: NamedFile) -> Response {
+    ([(CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\""))], xml_reply(content)).into_response()
+}
+
+/// Says in a header whose UPO it is.
+pub(crate) fn upo_reply(UpoFile { file, why_not_own }: UpoFile, reply: fn(NamedFile) -> Response) -> Response {
+    ([("sluza-upo", if why_not_own.is_none() { "invoice" } else { "session" })], reply(file)).into_response()
+}
+
 /// Fetch the bytes that are filed
 #[utoipa::path(
     get, path = "/v1/invoices/{id}/xml", tag = "Invoices", operation_id = "read_invoice_xml",
@@ -119,7 +134,7 @@ pub(crate) fn xml_reply(bytes: Vec<u8>) -> Response {
     responses((status = 200, description = "The invoice", body = String, content_type = "application/xml")),
 )]
 pub(crate) async fn xml(service: Shared, caller: Identified, Id(id): Id) -> Result<Response, Problem> {
-    Ok(xml_reply(service.app.invoice_xml(&caller, &id).await?))
+    Ok(xml_download(service.app.invoice_file(&caller, &id).await?))
 }
 
 /// Fetch the UPO
@@ -136,12 +151,8 @@ pub(crate) async fn xml(service: Shared, caller: Identified, Id(id): Id) -> Resu
             body = Problem, content_type = "application/problem+json"),
     ),
 )]
-pub(crate) async fn upo(service: Shared, caller: Identified, Id(id): Id) -> Result<Response, Problem> {
-    let (scope, xml) = match service.app.upo(&caller, &id, UPO_TIMEOUT).await? {
-        FoundUpo::Own(xml) => ("invoice", xml),
-        FoundUpo::Session(xml, _) => ("session", xml),
-    };
-    Ok(([("sluza-upo", scope)], xml_reply(xml)).into_response())
+pub(super) async fn upo(service: Shared, caller: Identified, Id(id): Id) -> Result<Response, Problem> {
+    Ok(upo_reply(service.app.upo(&caller, &id, UPO_TIMEOUT).await?, xml_download))
 }
 
 /// Resume a blocked invoice
@@ -158,6 +169,66 @@ pub(crate) async fn upo(service: Shared, caller: Identified, Id(id): Id) -> Resu
 )]
 pub(super) async fn retry(service: Shared, caller: Identified, Id(id): Id) -> Result<Json<Report>, Problem> {
     Ok(Json(report(service.app.retry(&caller, &id).await?)))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct RetryOptions {
+    /// An identifier or a name.
+    context: Option<String>,
+    /// Only the invoices that are blocked for this reason.
+    reason_code: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Resumed {
+    resumed: usize,
+}
+
+/// Resume many blocked invoices
+#[utoipa::path(
+    post, path = "/v1/invoices/retry", tag = "Invoices", operation_id = "retry_invoices", params(RetryOptions),
+    responses((status = 200, description = "How many they were", body = Resumed)),
+)]
+pub(super) async fn retry_many(
+    service: Shared,
+    caller: Identified,
+    Params(options): Params<RetryOptions>,
+) -> Result<Json<Resumed>, Problem> {
+    let filter = Filter { reason_code: params::reason_code(options.reason_code.as_deref())?, ..Filter::default() };
+    let query = InvoiceQuery { context: options.context, filter, ..InvoiceQuery::default() };
+    Ok(Json(Resumed { resumed: service.app.retry_blocked(&caller, &query).await? }))
+}
+
+/// Note that a rejected invoice needs nothing more
+///
+/// It leaves the overview and its alert. One that was issued offline is cancelled.
+#[utoipa::path(
+    post, path = "/v1/invoices/{id}/dismiss", tag = "Invoices", operation_id = "dismiss_invoice",
+    params(("id" = String, Path)),
+    responses(
+        (status = 200, description = "The invoice", body = Report),
+        (status = 409, description = "It is not rejected", body = Problem, content_type = "application/problem+json"),
+    ),
+)]
+pub(super) async fn dismiss(service: Shared, caller: Identified, Id(id): Id) -> Result<Json<Report>, Problem> {
+    Ok(Json(report(service.app.dismiss(&caller, &id).await?)))
+}
+
+/// File the correction that takes back an invoice which was voided in Stripe
+///
+/// Asking again gives the same correction.
+#[utoipa::path(
+    post, path = "/v1/invoices/{id}/correct-void", tag = "Stripe", operation_id = "correct_voided_invoice",
+    params(("id" = String, Path)),
+    responses(
+        (status = 200, description = "The correction, which is filed like any invoice", body = Report),
+        (status = 409, description = "It needs none", body = Problem, content_type = "application/problem+json"),
+    ),
+)]
+pub(super) async fn correct_void(service: Shared, caller: Identified, Id(id): Id) -> Result<Json<Report>, Problem> {
+    Ok(Json(report(service.app.correct_void(&caller, &id).await?)))
 }
 
 /// Cancel an invoice that KSeF does not have, and free its number

@@ -1,17 +1,16 @@
 //! The HTTP API. Routes and the OpenAPI document come from the same declarations.
 
-use crate::metrics;
-use crate::problem::Problem;
-use crate::service::Service;
-
 mod alerts;
 pub(crate) mod archive;
 mod audit;
 mod body;
 mod changes;
 pub(crate) mod codes;
+mod collective_ids;
 mod contexts;
 mod convert;
+mod document;
+mod files;
 mod guard;
 mod health;
 pub(crate) mod invoices;
@@ -19,9 +18,11 @@ mod keys;
 pub(crate) mod params;
 pub(crate) mod pdf;
 mod purchases;
+mod refusals;
 mod stripe;
 mod submit;
 pub(crate) mod tenants;
+pub(crate) mod verification;
 mod webhooks;
 
 use std::sync::Arc;
@@ -30,19 +31,14 @@ use axum::routing::get;
 use axum::{Json, Router, middleware};
 use http::StatusCode;
 use utoipa::OpenApi;
-use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
-use utoipa::openapi::{Content, Ref, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-#[derive(OpenApi)]
-#[openapi(
-    info(title = "Sluza", description = "Files invoices with KSeF exactly once. Every call about an invoice is safe \
-     to repeat."),
-    security(("key" = [])),
-    components(schemas(Problem)),
-)]
-struct Document;
+use self::document::Document;
+pub use self::document::openapi;
+use crate::metrics;
+use crate::problem::Problem;
+use crate::service::Service;
 
 fn guarded() -> OpenApiRouter<Arc<Service>> {
     OpenApiRouter::with_openapi(Document::openapi())
@@ -59,7 +55,12 @@ fn guarded() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(pdf::create_link, pdf::revoke_links))
         .routes(routes!(codes::image))
         .routes(routes!(invoices::retry))
+        .routes(routes!(invoices::retry_many))
         .routes(routes!(invoices::cancel))
+        .routes(routes!(invoices::dismiss))
+        .routes(routes!(invoices::correct_void))
+        .routes(routes!(refusals::list))
+        .routes(routes!(refusals::dismiss))
         .routes(routes!(changes::list))
         .routes(routes!(archive::list))
         .routes(routes!(archive::csv))
@@ -68,6 +69,10 @@ fn guarded() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(archive::xml))
         .routes(routes!(archive::cursors))
         .routes(routes!(purchases::list))
+        .routes(routes!(verification::read))
+        .routes(routes!(verification::pdf))
+        .routes(routes!(collective_ids::create, collective_ids::list))
+        .routes(routes!(collective_ids::read))
         .routes(routes!(contexts::list))
         .routes(routes!(contexts::limits))
         .routes(routes!(tenants::save, tenants::read, tenants::remove))
@@ -92,31 +97,6 @@ fn open() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(pdf::shared))
 }
 
-pub fn openapi() -> serde_json::Value {
-    let mut document = guarded().merge(open()).into_openapi();
-    let scheme = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("key", scheme);
-    let problem = ResponseBuilder::new()
-        .description(
-            "A problem. 401: no valid key. 403: the key lacks the right. 429 and 503: repeat after Retry-After.",
-        )
-        .content("application/problem+json", Content::new(Some(Ref::from_schema_name("Problem"))))
-        .build();
-    for operation in document
-        .paths
-        .paths
-        .values_mut()
-        .flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.delete].into_iter().flatten())
-    {
-        operation.responses.responses.insert("default".into(), problem.clone().into());
-    }
-    let mut document = serde_json::to_value(document).expect("the document is plain data");
-    for (name, schema) in sluza_invoice::schema_definitions("#/components/schemas/") {
-        document["components"]["schemas"][name] = schema;
-    }
-    document
-}
-
 pub(crate) fn router(service: Arc<Service>) -> Router {
     let wrong_method =
         async || Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", "this route does not take this method");
@@ -124,8 +104,15 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .route("/v1/openapi.json", get(async || Json(openapi())))
         .route("/v1/invoice.schema.json", get(async || Json(sluza_invoice::json_schema())))
         .method_not_allowed_fallback(wrong_method)
-        .fallback(async || Problem::not_found("there is no such route; /v1/openapi.json lists them"))
-        .layer(middleware::from_fn_with_state(service.clone(), guard::guard))
+        .route_layer(middleware::from_fn_with_state(service.clone(), guard::guard))
         .merge(Router::from(open()).method_not_allowed_fallback(wrong_method))
+        .layer(middleware::from_fn(files::as_bytes_if_asked))
         .with_state(service)
+}
+
+/// What a program gets for a path that has no route.
+pub(crate) fn not_found(service: Arc<Service>) -> Router {
+    Router::new()
+        .fallback(async || Problem::not_found("there is no such route; /docs and /v1/openapi.json list them"))
+        .layer(middleware::from_fn_with_state(service, guard::guard))
 }

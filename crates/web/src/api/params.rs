@@ -7,6 +7,8 @@ use http::request::Parts;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::de::DeserializeOwned;
+use sluza_app::AppError;
+use sluza_domain::{ReasonCode, RequestMessage};
 use sluza_http::parse_duration;
 use sluza_invoice::warsaw_midnight;
 use strum::VariantNames;
@@ -69,22 +71,29 @@ pub(crate) fn page_size(typed: Option<usize>) -> Result<usize, Problem> {
         .ok_or_else(|| Problem::bad_request(format!("limit must be from 1 to {MAX_PAGE}")))
 }
 
+fn not_one_of(field: &str, choices: String) -> AppError {
+    AppError::bad_request(RequestMessage::NotOneOf { field: field.into(), choices })
+}
+
 pub(crate) fn one_of<T: VariantNames + std::str::FromStr>(
     name: &str,
     typed: Option<&str>,
-) -> Result<Option<T>, Problem> {
-    let wrong = |_| Problem::bad_request(format!("{name} must be one of {}", T::VARIANTS.join(", ")));
+) -> Result<Option<T>, AppError> {
+    typed.map(|typed| typed.parse().map_err(|_| not_one_of(name, T::VARIANTS.join(", ")))).transpose()
+}
+
+pub(crate) fn reason_code(typed: Option<&str>) -> Result<Option<ReasonCode>, AppError> {
+    let wrong = |_| not_one_of("reason_code", "the reason codes, such as login_failed".into());
     typed.map(|typed| typed.parse().map_err(wrong)).transpose()
 }
 
 /// An instant, or the start of a day in Warsaw.
-pub(crate) fn instant(name: &str, typed: Option<&str>) -> Result<Option<Timestamp>, Problem> {
+pub(crate) fn instant(name: &str, typed: Option<&str>) -> Result<Option<Timestamp>, AppError> {
     let read = |typed: &str| {
         let day = typed.parse::<Date>().ok().filter(|_| typed.len() == 10).map(warsaw_midnight);
         // A plus sign that was not escaped arrives as a space.
-        day.or_else(|| typed.replace(' ', "+").parse().ok()).ok_or_else(|| {
-            Problem::bad_request(format!("{name} must be a day such as 2026-12-24, or a time with its offset"))
-        })
+        let instant = day.or_else(|| typed.replace(' ', "+").parse().ok());
+        instant.ok_or_else(|| AppError::bad_request(RequestMessage::NotATime { field: name.into() }))
     };
     typed.map(read).transpose()
 }

@@ -5,24 +5,22 @@ use axum::http::header::{CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_TYPE, REFER
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::{Deserialize, Serialize};
+use sluza_app::reports::choices::PdfLanguages;
 use sluza_app::{NamedFile, PdfLink};
 use sluza_render::Languages;
 use utoipa::{IntoParams, ToSchema};
 
-use super::invoices::UPO_TIMEOUT;
+use super::files::File;
+use super::invoices::{UPO_TIMEOUT, upo_reply};
 use super::params::{self, Id, Params};
 use crate::problem::Problem;
 use crate::service::{Identified, Service, Shared};
 
-/// A file's bytes.
-#[derive(ToSchema)]
-#[schema(value_type = String, format = Binary)]
-pub(super) struct File(());
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(crate) struct PdfOptions {
-    /// pl, en or both. By default, pl.
+    /// By default, pl.
+    #[param(inline, value_type = Option<PdfLanguages>)]
     language: Option<String>,
 }
 
@@ -31,12 +29,12 @@ pub(super) fn languages(typed: Option<&str>) -> Result<Languages, Problem> {
 }
 
 impl PdfOptions {
-    fn languages(&self) -> Result<Languages, Problem> {
+    pub(crate) fn languages(&self) -> Result<Languages, Problem> {
         languages(self.language.as_deref())
     }
 }
 
-pub(super) fn pdf_reply(NamedFile { name, content }: NamedFile) -> Response {
+pub(crate) fn pdf_reply(NamedFile { name, content }: NamedFile) -> Response {
     let disposition = format!("inline; filename=\"{name}\"");
     let headers =
         [(CONTENT_TYPE, "application/pdf"), (CONTENT_DISPOSITION, &disposition), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
@@ -68,15 +66,14 @@ pub(crate) async fn filed(
     responses((status = 200, description = "The PDF", body = File, content_type = "application/pdf",
         headers(("Sluza-Upo" = String, description = "invoice or session")))),
 )]
-pub(crate) async fn upo(
+pub(super) async fn upo(
     service: Shared,
     caller: Identified,
     Id(id): Id,
     Params(options): Params<PdfOptions>,
 ) -> Result<Response, Problem> {
     let _slot = service.pdf_slots.acquire(caller.name()).await;
-    let (file, is_own) = service.app.upo_pdf(&caller, &id, UPO_TIMEOUT, options.languages()?).await?;
-    Ok(([("sluza-upo", if is_own { "invoice" } else { "session" })], pdf_reply(file)).into_response())
+    Ok(upo_reply(service.app.upo_pdf(&caller, &id, UPO_TIMEOUT, options.languages()?).await?, pdf_reply))
 }
 
 /// Fetch an archived invoice as a PDF
@@ -103,12 +100,12 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub(crate) fn new(service: &Service, headers: &HeaderMap, PdfLink { token }: PdfLink) -> Self {
+    pub(crate) fn new(service: &Service, headers: &HeaderMap, link: PdfLink) -> Self {
         let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
         let is_secure = service.has_tls || header("x-forwarded-proto") == Some("https");
         let own = || header("host").map(|host| format!("{}://{host}", if is_secure { "https" } else { "http" }));
         let start = service.public_url.as_ref().map(ToString::to_string).or_else(own).unwrap_or_default();
-        Self { url: format!("{}/shared/{token}", start.trim_end_matches('/')) }
+        Self { url: link.url(&start) }
     }
 }
 

@@ -1,7 +1,6 @@
 //! `POST /v1/stripe/{context}`
 
-use axum::body::Body;
-use axum::body::HttpBody;
+use axum::body::{Body, HttpBody};
 use http::{HeaderMap, StatusCode};
 use sluza_app::{AppError, Audience, Wording};
 use sluza_domain::ReasonCode;

@@ -1,23 +1,22 @@
 //! `POST /v1/invoices`
 
-use super::convert::InvoiceDocument;
-use super::pdf::File;
 use axum::Json;
-use axum::body::Bytes;
-use axum::body::{Body, HttpBody};
+use axum::body::{Body, Bytes, HttpBody};
 use axum::response::{IntoResponse, Response};
 use futures_util::future::join_all;
 use http::header::{CONTENT_TYPE, LOCATION};
 use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
-use sluza_app::Caller;
 use sluza_app::reports::Report;
-use sluza_app::{SubmitRequest, SubmitResult, Submitter};
+use sluza_app::reports::choices::SendMode;
+use sluza_app::{Caller, SubmitRequest, SubmitResult, Submitter};
 use sluza_domain::InvoiceId;
 use sluza_http::read_body;
 use sluza_invoice::{HIGHEST_SIZE_LIMIT, MAX_BYTES_WITH_ATTACHMENT};
 use utoipa::{IntoParams, ToSchema};
 
+use super::convert::InvoiceDocument;
+use super::files::{BYTES, File};
 use super::params;
 use super::params::Params;
 use crate::problem::Problem;
@@ -32,14 +31,19 @@ pub(super) struct Options {
     /// An identifier or a name. By default, the context with the issuer's NIP.
     context: Option<String>,
     /// Your own id for the invoice, to find it by.
+    #[param(min_length = 1, max_length = 255)]
     source_id: Option<String>,
-    /// The kind of session: auto, online or batch.
+    /// The kind of session.
+    #[param(inline, value_type = Option<SendMode>)]
     mode: Option<String>,
     /// Issue it offline: the reply has both QR links and the deadline.
     #[param(value_type = Option<bool>)]
     offline: Option<String>,
     /// File it as the technical correction of the rejected offline invoice with this id.
+    #[param(min_length = 1, max_length = 255)]
     replaces: Option<String>,
+    /// The body is a ZIP, although its type is `application/octet-stream`.
+    zip: Option<bool>,
     /// Hold the reply until there is a result, for at most this long: 10, 30s, up to 5m.
     wait: Option<String>,
 }
@@ -60,12 +64,14 @@ enum Reply {
 /// Submit an invoice in JSON or XML, or a ZIP of invoices
 ///
 /// A ZIP is answered with a row for each file, and a file that is refused does not stop the others.
+/// `application/octet-stream` stands for one invoice in either form, or for a ZIP if `zip` is true.
 #[utoipa::path(
     post, path = "/v1/invoices", tag = "Invoices", operation_id = "submit_invoice",
-    params(Options, ("Idempotency-Key" = Option<String>, Header, nullable = false,
+    params(Options, ("Idempotency-Key" = Option<String>, Header, nullable = false, min_length = 1, max_length = 255,
         description = "With the same key and invoice number, the first invoice is returned whatever the bytes")),
     request_body(content(
         (String = "application/xml"), (InvoiceDocument = "application/json"), (File = "application/zip"),
+        (File = "application/octet-stream"),
     )),
     responses(
         (status = 202, description = "It is on disk, and will be filed", body = Reply),
@@ -97,7 +103,8 @@ pub(super) async fn submit(
     let submitter = service.app.submitter(&caller, request).await?;
     let media_type = header(CONTENT_TYPE.as_str()).unwrap_or_default().to_ascii_lowercase();
     match media_type.split(';').next().unwrap_or_default().trim() {
-        "application/xml" | "text/xml" => {
+        BYTES if options.zip == Some(true) => submit_zip(&service, &caller, submitter, body).await,
+        "application/xml" | "text/xml" | BYTES => {
             let limit = match body.size_hint().exact() {
                 Some(size) if size > MAX_BYTES_WITH_ATTACHMENT as u64 => {
                     service.app.largest_invoice(&caller, context.as_deref()).await?

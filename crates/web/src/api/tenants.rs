@@ -107,14 +107,14 @@ pub(super) async fn remove(service: Shared, caller: Identified, Id(id): Id) -> R
 #[utoipa::path(
     get, path = "/v1/contexts/{id}/export.zip", tag = "Contexts", operation_id = "export_context",
     params(("id" = String, Path)),
-    responses((status = 200, description = "The ZIP", body = super::pdf::File, content_type = "application/zip")),
+    responses((status = 200, description = "The ZIP", body = super::files::File, content_type = "application/zip")),
 )]
 pub(crate) async fn export(service: Shared, caller: Identified, Id(id): Id) -> Result<Response, Problem> {
     caller.check_is_admin()?;
     let _slot = service.export_slots.acquire(caller.name()).await;
     let file = tempfile::tempfile().map_err(AppError::File)?;
-    let id = service.app.export_context(&caller, &id, &file).await?;
-    download(file, "application/zip", &format!("{id}.zip"))
+    let export = service.app.export_context(&caller, &id, &file).await?;
+    download(file, "application/zip", &export.name)
 }
 
 /// Erase a removed context's data

@@ -37,8 +37,10 @@ fn page(visit: &Visit, known: Option<&ContextReport>, form: &Form, mistake: Opti
                 (visit.say("Certificate (.crt or .p12)", "Certyfikat (.crt lub .p12)"))
                 input type="file" name={ (prefix) "certificate" };
             }
-            label { (visit.say("Private key (.key)", "Klucz prywatny \
-             (.key)")) input type="file" name={ (prefix) "private_key" }; }
+            label {
+                (visit.say("Private key (.key)", "Klucz prywatny (.key)"))
+                input type="file" name={ (prefix) "private_key" };
+            }
             label {
                 (visit.say("The key's password", "Hasło do klucza"))
                 input type="password" name={ (prefix) "password" } autocomplete="off";
@@ -70,8 +72,9 @@ fn page(visit: &Visit, known: Option<&ContextReport>, form: &Form, mistake: Opti
                         "In the ministry's portal, ask for a certificate for authentication, and save both files.",
                         "W Aplikacji Podatnika KSeF zawnioskuj o certyfikat do uwierzytelniania i zapisz oba pliki.",
                     ))
-                    @if known.is_some() { " " (visit.say("Leave this empty to keep it.", "Zostaw puste, aby go \
-                     zachować.")) }
+                    @if known.is_some() {
+                        " " (visit.say("Leave this empty to keep it.", "Puste pola zachowają obecne dane logowania."))
+                    }
                 }
                 (certificate(""))
                 details {
@@ -83,8 +86,9 @@ fn page(visit: &Visit, known: Option<&ContextReport>, form: &Form, mistake: Opti
                         ))
                         input name="same_as" value=[form.text("same_as")];
                     }
-                    label { (visit.say("KSeF token", "Token \
-                     KSeF")) input type="password" name="token" autocomplete="off"; }
+                    label {
+                        (visit.say("KSeF token", "Token KSeF")) input type="password" name="token" autocomplete="off";
+                    }
                 }
             }
             details {
@@ -147,8 +151,9 @@ fn result(visit: &Visit, report: &ContextReport) -> Markup {
         h1 { (report.name.as_deref().unwrap_or(&report.id)) }
         section.verdict.(tone) { h2 { (title) } }
         div.card.client {
-            @for CheckReport { result, detail, .. } in &report.checks { p { (pill(*result)) " \
-             " (layout::prose(detail)) } }
+            @for CheckReport { result, detail, .. } in &report.checks {
+                p { (pill(*result)) " " (layout::prose(detail)) }
+            }
             div.actions {
                 a.button.primary href={ "/contexts/" (report.id) } { (visit.say("To the client", "Do klienta")) }
                 a.button href={ "/contexts/" (report.id) "/edit" } { (visit.say("Change", "Zmień")) }

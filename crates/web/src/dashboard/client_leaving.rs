@@ -29,9 +29,10 @@ fn steps(visit: &Visit, client: &ContextReport, mistake: Option<String>) -> Mark
                 }
             } @else {
                 p { (visit.say(
-                    "Its keys stop working, and queued invoices are cancelled. Offline ones are still filed.",
-                    "Klucze klienta przestaną działać, a faktury z kolejki zostaną anulowane. Wystawione offline \
-                     trafią do KSeF.",
+                    "Its keys and buyers' links stop working, and queued invoices are cancelled. \
+                     Offline ones are still filed.",
+                    "Klucze klienta i linki dla nabywców przestaną działać, a faktury z kolejki zostaną anulowane. \
+                     Wystawione offline trafią do KSeF.",
                 )) }
                 form method="post" action={ (path) "/remove" } {
                     (layout::form_token(visit))
@@ -44,12 +45,15 @@ fn steps(visit: &Visit, client: &ContextReport, mistake: Option<String>) -> Mark
             form method="post" action={ (path) "/erase" } {
                 (layout::form_token(visit))
                 label {
-                    (visit.say("This cannot be undone. Type its NIP to confirm.", "Tego nie można cofnąć. Wpisz NIP, \
-                     aby potwierdzić."))
+                    (visit.say(
+                        "This cannot be undone. Type its NIP to confirm.",
+                        "Tego nie można cofnąć. Wpisz NIP, aby potwierdzić.",
+                    ))
                     input name="confirm" required autocomplete="off";
                 }
-                button #erase disabled[client.unfinished.is_none()] { (visit.say("Erase for good", "Usuń \
-                 bezpowrotnie")) }
+                button #erase disabled[client.unfinished.is_none()] {
+                    (visit.say("Erase for good", "Usuń bezpowrotnie"))
+                }
             }
         }
     };
@@ -80,8 +84,9 @@ pub(super) async fn erase(
         }
         erased => {
             let title = visit.say("The data is erased", "Dane usunięte");
-            let content = html! { div.card.client { h1 { (title) " \
-            " small { (erased?) } } p { (visit.words(&TenantMessage::Erased)) } } };
+            let content = html! {
+                div.card.client { h1 { (title) " " small { (erased?) } } p { (visit.words(&TenantMessage::Erased)) } }
+            };
             Ok(layout::still_page(&visit, title, content).into_response())
         }
     }
@@ -97,8 +102,10 @@ pub(super) async fn removed(service: Shared, caller: Identified, visit: Visitor)
             h1 { (title) }
             @if all.is_empty() { p.muted { (visit.say("There are none.", "Brak.")) } }
             @for client in &all {
-                p { a href={ "/contexts/" (client.id) "/leave" } { (client.id) } " \
-                 " (client.name.as_deref().unwrap_or_default()) }
+                p {
+                    a href={ "/contexts/" (client.id) "/leave" } { (client.id) }
+                    " " (client.name.as_deref().unwrap_or_default())
+                }
             }
         }
     };

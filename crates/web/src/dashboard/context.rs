@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use sluza_app::Quotas;
+use sluza_app::messages::purpose_of_group;
 use sluza_app::reports::LimitReport;
-use sluza_domain::alerts::Forecast;
-use sluza_domain::{ContextId, MinuteTraffic};
+use sluza_app::{Language, Quotas};
+use sluza_domain::MinuteTraffic;
+use sluza_domain::alerts::{Forecast, Outlook};
 use sluza_ksef::Group;
 
 use super::charts::CHART_HOURS;
@@ -19,10 +20,9 @@ const MINUTES: usize = (CHART_HOURS + 1) * 60;
 
 pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id(id): Id) -> Result<Markup, Problem> {
     let app = &service.app;
-    let id = ContextId::from(id.as_str());
     let directory = app.directory(&caller);
-    let status =
-        app.context_statuses(&caller).await?.remove(&id).ok_or_else(|| Problem::not_found("no such context"))?;
+    let (id, status) = app.context_status(&caller, &id).await?;
+    let outlooks = app.outlooks(&caller, &id).await?;
     let Quotas { groups, traffic, .. } = app.quotas(&caller, &id, MINUTES).await?;
     let egress_ip = groups.first().and_then(|group| group.egress_ip.as_ref());
     let fetched_at = groups.first().and_then(|group| group.fetched_at);
@@ -31,11 +31,14 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id
         is_in_use || report.paused_until.is_some()
     });
     let firing = app.firing_alerts(&caller, Some(&id)).await?;
-    let card = |report: &LimitReport| group(&visit, report, traffic.get(&report.group), app.now());
+    let card = |report: &LimitReport| group(&visit, report, traffic.get(&report.group), &outlooks, app.now());
     let title = directory.name(&id).unwrap_or(&id);
     let content = html! {
         div.heading {
-            h1 { (title) @if title != id.as_str() { " " small { (id) } } }
+            h1 {
+                (title) @if title != id.as_str() { " " small { (id) } }
+                (context_status::presence_mark(status.presence, &visit))
+            }
             div.actions {
                 a.button href={ "/invoices?context=" (id) } { (visit.say("Invoices", "Faktury")) }
                 @if caller.check_may_manage().is_ok() && directory.is_stored(&id) {
@@ -44,8 +47,8 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id
                 }
             }
         }
-        (context_status::summary(&status, &visit, &format!("&context={id}")))
-        (alerts::list(&visit, &directory, &firing))
+        (context_status::summary(&status, &visit, Some(&id)))
+        (alerts::list(&visit, &directory, &firing, Some(&id)))
         div.heading {
             h2 { (visit.say("Limits", "Limity")) }
             small {
@@ -65,12 +68,19 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor, Id
     Ok(layout::page(&visit, title, content))
 }
 
-fn group(visit: &Visit, report: &LimitReport, minutes: Option<&Vec<MinuteTraffic>>, now: Timestamp) -> Markup {
+fn group(
+    visit: &Visit,
+    report: &LimitReport,
+    minutes: Option<&Vec<MinuteTraffic>>,
+    outlooks: &[(Group, Outlook)],
+    now: Timestamp,
+) -> Markup {
     let group: Option<Group> = report.group.parse().ok();
     let history = minutes.zip(report.hour).filter(|_| group.is_some_and(Forecast::applies_to));
     html! { section.card.group id={ "group-" (report.group) } {
         div.heading {
-            h3 { (group.map_or(report.group.as_str(), |group| purpose(visit, group))) } code { (report.group) }
+            h3 { (group.map_or(report.group.as_str(), |group| purpose_of_group(group, visit.language))) }
+            @if visit.language == Language::English { code { (report.group) } }
         }
         @if let Some(until) = report.paused_until {
             p.note.critical {
@@ -85,47 +95,62 @@ fn group(visit: &Visit, report: &LimitReport, minutes: Option<&Vec<MinuteTraffic
         }
         @if let Some((minutes, hour)) = history {
             (charts::chart(visit, minutes, hour))
-            (forecast(visit, Forecast::of(minutes, hour.budget)))
+            @for (_, outlook) in outlooks.iter().filter(|(own, _)| Some(*own) == group) {
+                (forecast(visit, *outlook, hour.used >= hour.budget))
+            }
         }
     } }
 }
 
-fn forecast(visit: &Visit, Forecast { pace, runs_out_in, .. }: Forecast) -> Markup {
-    let (tone, (english, polish)) = match runs_out_in.map(|left| left.as_secs() / 60) {
-        None => (
-            "good",
-            (format!("At {pace} calls an hour, the budget lasts."), format!("Przy tempie {pace}/h budżet wystarczy.")),
+fn forecast(visit: &Visit, outlook: Outlook, is_used_up: bool) -> Markup {
+    let (tone, text) = match outlook {
+        Outlook::Lasts => {
+            ("good", visit.say("At this pace, the budget lasts.", "Przy tym tempie budżet wystarczy.").into())
+        }
+        Outlook::NobodyWaits if is_used_up => (
+            "quiet",
+            visit
+                .say(
+                    "The hour's budget is used up. No invoice waits for it.",
+                    "Godzinowy budżet jest wyczerpany. Nie czeka na niego żadna faktura.",
+                )
+                .into(),
         ),
-        Some(0) => ("critical", ("The hour's budget is used up.".into(), "Godzinowy budżet jest wyczerpany.".into())),
-        Some(left) => (
-            "warning",
+        Outlook::NobodyWaits => (
+            "quiet",
+            visit
+                .say(
+                    "The hour's budget may run out, which would delay no invoice.",
+                    "Godzinowy budżet może się wyczerpać, ale nie opóźni to faktur.",
+                )
+                .into(),
+        ),
+        Outlook::TooSmall if is_used_up => (
+            "critical",
+            visit
+                .say(
+                    "The hour's budget is used up, and invoices wait for it.",
+                    "Godzinowy budżet jest wyczerpany i czekają na niego faktury.",
+                )
+                .into(),
+        ),
+        Outlook::TooSmall => (
+            "critical",
+            visit
+                .say(
+                    "More invoices are queued than the hour's budget has room for.",
+                    "W kolejce jest więcej faktur, niż mieści godzinowy budżet.",
+                )
+                .into(),
+        ),
+        Outlook::RunsOut { pace, left } => {
+            let left = left.as_secs() / 60;
+            let english = format!("At {pace} calls an hour, the budget runs out in {left} min.");
             (
-                format!("At {pace} calls an hour, the budget runs out in {left} min."),
-                format!("Przy tempie {pace}/h budżet wyczerpie się za {left} min."),
-            ),
-        ),
+                "warning",
+                visit.language.pick(english, format!("Przy tempie {pace}/h budżet wyczerpie się za {left} min.")),
+            )
+        }
     };
-    html! { p.note.forecast.(tone) { (visit.language.pick(english, polish)) } }
-}
-
-fn purpose(visit: &Visit, group: Group) -> &'static str {
-    match group {
-        Group::OnlineSession => visit.say("Opening online sessions", "Otwieranie sesji interaktywnych"),
-        Group::OnlineSessionClose => visit.say("Closing online sessions", "Zamykanie sesji interaktywnych"),
-        Group::BatchSession => visit.say("Opening batches", "Otwieranie sesji wsadowych"),
-        Group::BatchSessionClose => visit.say("Closing batches", "Zamykanie sesji wsadowych"),
-        Group::InvoiceSend => visit.say("Sending online", "Wysyłka interaktywna"),
-        Group::InvoiceStatus => visit.say("Invoice statuses", "Statusy faktur"),
-        Group::SessionList => visit.say("Listing sessions", "Lista sesji"),
-        Group::SessionInvoiceList => visit.say("Listing a session's invoices", "Lista faktur w sesji"),
-        Group::SessionMisc => visit.say("Session statuses and UPOs", "Statusy sesji i UPO"),
-        Group::InvoiceMetadata => visit.say("Metadata queries", "Zapytania o metadane"),
-        Group::InvoiceExport => visit.say("Starting exports", "Zlecanie eksportów"),
-        Group::InvoiceExportStatus => visit.say("Export statuses", "Statusy eksportów"),
-        Group::InvoiceDownload => visit.say("Single downloads", "Pobieranie pojedynczych faktur"),
-        Group::CollectiveIdentifier => visit.say("Collective identifiers", "Identyfikatory zbiorcze"),
-        Group::Other => visit.say("Other calls", "Pozostałe wywołania"),
-        Group::Anonymous => visit.say("Logins, of all contexts", "Logowania wszystkich klientów"),
-        Group::Global => visit.say("All calls, of all contexts", "Wywołania wszystkich klientów"),
-    }
+    html! { p.note.forecast.(tone) { (text) } }
 }

@@ -4,19 +4,35 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use maud::{Markup, html};
-use sluza_domain::alerts::{ContextStatus, Health, Stage};
-use sluza_domain::{ReasonCode, WaitCause};
+use sluza_app::messages::purpose_of_group;
+use sluza_domain::alerts::{ContextStatus, Health, Presence, Stage, Unresolved};
+use sluza_domain::{ContextId, ReasonCode, WaitCause};
+use strum::VariantArray;
 
 use super::layout;
-use super::visit::Visit;
+use super::visit::{Visit, with_param};
 
 fn tone(health: Health) -> &'static str {
     match health {
         Health::Blocked => "critical",
-        Health::Rejected | Health::Delayed => "warning",
+        Health::Rejected | Health::Delayed | Health::InDoubt => "warning",
         Health::Filing => "busy",
         Health::Filed => "good",
     }
+}
+
+pub(super) fn in_context(link: String, context: Option<&ContextId>) -> String {
+    context.into_iter().fold(link, |link, context| with_param(link, "context", context))
+}
+
+/// The list that has exactly what is counted in the group.
+pub(super) fn list_link(group: Unresolved, reason: Option<ReasonCode>, context: Option<&ContextId>) -> String {
+    let link = match group.state() {
+        None => "/refusals?unresolved=true".into(),
+        Some(state) if group == Unresolved::Rejected => format!("/invoices?state={state}&unresolved=true"),
+        Some(state) => format!("/invoices?state={state}"),
+    };
+    in_context(reason.into_iter().fold(link, |link, code| with_param(link, "reason_code", code.name())), context)
 }
 
 pub(super) fn pill(health: Health, visit: &Visit) -> Markup {
@@ -24,21 +40,49 @@ pub(super) fn pill(health: Health, visit: &Visit) -> Markup {
         Health::Blocked | Health::Rejected => visit.say("Needs you", "Wymaga uwagi"),
         Health::Delayed => visit.say("Held up", "Wstrzymane"),
         Health::Filing => visit.say("Filing", "Wysyłanie"),
+        Health::InDoubt => visit.say("Not known", "Nie wiadomo"),
         Health::Filed => visit.say("All filed", "Wysłane"),
     };
     html! { span.pill.(tone(health)) { (name) } }
 }
 
+/// Marks a context that is not served any more.
+pub(super) fn presence_mark(presence: Presence, visit: &Visit) -> Markup {
+    let name = match presence {
+        Presence::Active => return html! {},
+        Presence::Removed => visit.say("Removed", "Obsługa zakończona"),
+        Presence::Missing => visit.say("Not in the settings", "Brak w ustawieniach"),
+    };
+    html! { " " span.pill.quiet { (name) } }
+}
+
 /// A line for each reason that something is not filed.
-pub(super) fn why(status: &ContextStatus, visit: &Visit) -> Markup {
-    let mut reasons: BTreeMap<(Stage, ReasonCode), usize> = BTreeMap::new();
-    for entry in &status.backlog {
-        entry.reason_code.iter().for_each(|code| *reasons.entry((entry.stage, *code)).or_default() += entry.count);
+pub(super) fn why(status: &ContextStatus, visit: &Visit, context: Option<&ContextId>) -> Markup {
+    let mut reasons: BTreeMap<(Unresolved, ReasonCode), usize> = BTreeMap::new();
+    for entry in &status.unresolved {
+        entry.reason_code.iter().for_each(|code| *reasons.entry((entry.group, *code)).or_default() += entry.count);
     }
+    let language = visit.language;
+    let counted = |group: Unresolved, count: usize| match group {
+        Unresolved::Refused => language.files(count),
+        _ => language.invoices(count),
+    };
     html! {
         ul.why {
-            @for ((_, code), count) in reasons { li { (visit.words(&code)) " (" (visit.language.invoices(count)) ")" } }
-            @if status.under_way() > 0 { li { (wait(status, visit)) } }
+            @for ((group, code), count) in reasons {
+                @let link = list_link(group, Some(code), context);
+                li { (visit.words(&code)) " (" a href=(link) { (counted(group, count)) } ")" }
+            }
+            @if status.stranded > 0 {
+                li {
+                    (visit.say(
+                        "Their context was removed, so nothing files them. Put it back, or cancel them",
+                        "Nic ich nie wyśle, bo klienta usunięto z ustawień. Przywróć go albo anuluj te faktury",
+                    ))
+                    " (" (language.invoices(status.stranded)) ")"
+                }
+            }
+            @if status.under_way() > status.count(&[Unresolved::Waiting]) { li { (wait(status, visit)) } }
         }
     }
 }
@@ -68,45 +112,69 @@ fn wait(status: &ContextStatus, visit: &Visit) -> Markup {
             (visit.say("KSeF is not answering; the next probe is in", "KSeF nie odpowiada; kolejna próba za"), None)
         }
     };
-    html! { (words) " " (layout::countdown(left)) @if let Some(group) = group { " " code { (group.name()) } } }
+    html! {
+        (words) " " (layout::countdown(left))
+        @if let Some(group) = group { " (" (purpose_of_group(group, visit.language)) ")" }
+    }
 }
 
 fn activity(status: &ContextStatus, visit: &Visit) -> &'static str {
-    if status.count(&[Stage::Unknown]) > 0 {
+    if status.stages.contains(&Stage::Unknown) {
         visit.say("Finding out whether a send arrived", "Ustalanie, czy wysyłka dotarła")
-    } else if status.count(&[Stage::Status]) > 0 {
+    } else if status.stages.contains(&Stage::Status) {
         visit.say("KSeF is processing", "KSeF przetwarza")
     } else {
         visit.say("On the way to KSeF", "W drodze do KSeF")
     }
 }
 
-/// The answer at a glance, and five figures. `filter` narrows their links to a context.
-pub(super) fn summary(status: &ContextStatus, visit: &Visit, filter: &str) -> Markup {
+fn headline(status: &ContextStatus, visit: &Visit) -> String {
     let language = visit.language;
-    let health = status.health();
-    let headline = match health {
+    match status.health() {
         Health::Filed => visit.say("Everything is filed", "Wszystko wysłane").to_owned(),
+        Health::InDoubt => {
+            visit.say("Some invoices may not have reached Sluza", "Część faktur mogła nie dotrzeć do Sluzy").to_owned()
+        }
         Health::Filing | Health::Delayed => {
             format!("{}: {}", visit.say("On the way", "W drodze"), language.invoices(status.under_way()))
         }
         Health::Blocked | Health::Rejected => {
-            format!("{}: {}", visit.say("Needs you", "Wymaga uwagi"), language.invoices(status.needing_attention()))
+            let files = status.count(&[Unresolved::Refused]);
+            let invoices = status.needing_attention() - files;
+            let parts =
+                [(invoices > 0).then(|| language.invoices(invoices)), (files > 0).then(|| language.files(files))];
+            let parts: Vec<String> = parts.into_iter().flatten().collect();
+            format!("{}: {}", visit.say("Needs you", "Wymaga uwagi"), parts.join(visit.say(" and ", " i ")))
         }
+    }
+}
+
+fn group_name(group: Unresolved, visit: &Visit) -> &'static str {
+    match group {
+        Unresolved::Waiting => visit.say("Waiting", "Oczekujące"),
+        Unresolved::Queued => visit.say("Queued", "W kolejce"),
+        Unresolved::Submitting => visit.say("Submitting", "W trakcie"),
+        Unresolved::Blocked => visit.say("Blocked", "Zablokowane"),
+        Unresolved::Rejected => visit.say("Rejected", "Odrzucone"),
+        Unresolved::Refused => visit.say("Refused files", "Nieprzyjęte pliki"),
+    }
+}
+
+/// The answer at a glance, and a figure for each state. `context` narrows their links.
+pub(super) fn summary(status: &ContextStatus, visit: &Visit, context: Option<&ContextId>) -> Markup {
+    let accepted =
+        (visit.say("Accepted", "Przyjęte"), status.filed, in_context("/invoices?state=accepted".into(), context));
+    // Only some installations ever have drafts or an inbox.
+    let is_shown = |group: &&Unresolved| {
+        !matches!(group, Unresolved::Waiting | Unresolved::Refused) || status.count(&[**group]) > 0
     };
-    let figures = [
-        (visit.say("Accepted", "Przyjęte"), status.filed, "accepted"),
-        (visit.say("Queued", "W kolejce"), status.count(&[Stage::Send]), "queued"),
-        (visit.say("Submitting", "W trakcie"), status.count(&[Stage::Status, Stage::Unknown]), "submitting"),
-        (visit.say("Blocked", "Zablokowane"), status.count(&[Stage::Blocked]), "blocked"),
-        (visit.say("Rejected", "Odrzucone"), status.count(&[Stage::Rejected]), "rejected"),
-    ];
+    let figure =
+        |group: &Unresolved| (group_name(*group, visit), status.count(&[*group]), list_link(*group, None, context));
+    let figures = [accepted].into_iter().chain(Unresolved::VARIANTS.iter().filter(is_shown).map(figure));
     html! {
-        section.verdict.(tone(health)) { h2 { (headline) } (why(status, visit)) }
-        div.figures { @for (name, count, state) in figures {
-            a.card.figure href={ "/invoices?state=" (state) (filter) } {
-                span { (name) } strong { (language.number(count)) }
-            }
+        section.verdict.(tone(status.health())) { h2 { (headline(status, visit)) } (why(status, visit, context)) }
+        div.figures { @for (name, count, link) in figures {
+            a.card.figure href=(link) { span { (name) } strong { (visit.language.number(count)) } }
         } }
     }
 }

@@ -24,10 +24,12 @@ pub(super) fn sheet(visit: &Visit, sheet: &Sheet) -> Markup {
             p.note.busy {
                 (visit.say("This page has only some of the rows. The PDF has all. ", "Ta strona pokazuje część \
                  wierszy. PDF zawiera wszystkie. "))
-                @if first_row > 0 { a href=(visit.link_with("row", "0")) { (visit.say("First rows", "Pierwsze \
-                 wiersze")) } " " }
-                @if let Some(next) = next { a href=(visit.link_with("row", &next.to_string())) { (visit.say("Next \
-                 rows", "Następne wiersze")) } }
+                @if first_row > 0 {
+                    a href=(visit.link_with("row", "0")) { (visit.say("First rows", "Pierwsze wiersze")) } " "
+                }
+                @if let Some(next) = next {
+                    a href=(visit.link_with("row", &next.to_string())) { (visit.say("Next rows", "Następne wiersze")) }
+                }
             }
         }
         (markup)
@@ -38,8 +40,9 @@ pub(super) fn sheet(visit: &Visit, sheet: &Sheet) -> Markup {
 pub(super) fn pdf_buttons(visit: &Visit, path: &str) -> Markup {
     html! {
         a.button.primary href={ (path) "/pdf" } { "PDF" }
-        a.button href={ (path) "/pdf?language=both" } { (visit.say("PDF in Polish and English", "PDF po polsku i \
-         angielsku")) }
+        a.button href={ (path) "/pdf?language=both" } {
+            (visit.say("PDF in Polish and English", "PDF po polsku i angielsku"))
+        }
     }
 }
 

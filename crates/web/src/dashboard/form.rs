@@ -10,7 +10,7 @@ use url::form_urlencoded;
 
 use crate::problem::Problem;
 
-const MAX_BYTES: usize = 4_096;
+const MAX_BYTES: usize = 8_192;
 /// Enough for a logo and two certificates. A larger logo still gets its own message.
 const MAX_UPLOAD_BYTES: usize = 8_000_000;
 
@@ -40,6 +40,11 @@ impl Form {
     /// A field that was left empty is not there.
     pub(super) fn bytes(&self, name: &str) -> Option<&[u8]> {
         self.0.get(name).map(|bytes| &bytes[..]).filter(|bytes| !bytes.is_empty())
+    }
+
+    /// The rest of each field's name that has this start.
+    pub(super) fn names_after(&self, start: &str) -> Vec<&str> {
+        self.0.keys().filter_map(|name| name.strip_prefix(start)).collect()
     }
 
     pub(super) fn text(&self, name: &str) -> Option<String> {

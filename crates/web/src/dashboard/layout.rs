@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use axum::response::{IntoResponse, Response};
-use http::StatusCode;
+use axum::response::Redirect;
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, html};
 use sluza_domain::{ContextId, Directory, InvoiceRecord, State};
@@ -29,8 +28,12 @@ fn frame(visit: &Visit, title: &str, content: Markup, is_live: bool) -> Markup {
         ("/alerts", visit.say("Alerts", "Alerty")),
     ];
     let here = visit.uri.path();
-    let is_here =
-        |path: &str| if path == "/" { here == "/" || here.starts_with("/contexts") } else { here.starts_with(path) };
+    let is_here = |path: &str| match path {
+        "/" => here == "/" || here.starts_with("/contexts"),
+        "/invoices" => here.starts_with(path) || here.starts_with("/refusals"),
+        "/archive" => [path, "/verify", "/collective-ids"].iter().any(|own| here.starts_with(own)),
+        _ => here.starts_with(path),
+    };
     let (other_code, other_name) = visit.language.pick(("pl", "Polski"), ("en", "English"));
     html! {
         (DOCTYPE)
@@ -55,7 +58,7 @@ fn frame(visit: &Visit, title: &str, content: Markup, is_live: bool) -> Markup {
                     }
                     div.account {
                         @if visit.login.is_some() && is_live {
-                                button #live .plain aria-pressed="true" { (visit.say("Live", "Na żywo")) }
+                            button #live .plain aria-pressed="true" { (visit.say("Live", "Na żywo")) }
                         }
                         a href=(visit.link_with("lang", other_code)) lang=(other_code) { (other_name) }
                         @if let Some(login) = &visit.login {
@@ -78,21 +81,6 @@ fn frame(visit: &Visit, title: &str, content: Markup, is_live: bool) -> Markup {
     }
 }
 
-pub(super) fn failure(visit: &Visit, status: StatusCode) -> Response {
-    let title = match status {
-        StatusCode::NOT_FOUND => visit.say("There is no such page", "Nie ma takiej strony"),
-        StatusCode::FORBIDDEN => visit.say("This request is not allowed", "To żądanie jest niedozwolone"),
-        StatusCode::CONFLICT => visit.say("The invoice's state does not allow this", "Stan faktury na to nie pozwala"),
-        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
-            visit.say("This is not available now; try again in a moment", "Chwilowo niedostępne; spróbuj za moment")
-        }
-        _ => visit.say("Something in this request is wrong", "W tym żądaniu jest błąd"),
-    };
-    let content =
-        html! { div.card.login { h1 { (title) } a href="/" { (visit.say("To the overview", "Do przeglądu")) } } };
-    (status, page(visit, title, content)).into_response()
-}
-
 pub(super) fn form_token(visit: &Visit) -> Markup {
     html! { @if let Some(login) = &visit.login { input type="hidden" name=(TOKEN_FIELD) value=(login.form_token); } }
 }
@@ -104,6 +92,20 @@ pub(super) fn prose(text: &str) -> Markup {
     }
 }
 
+/// A message, which is worded to fit into a longer text, as a sentence of its own.
+pub(super) fn sentence(text: &str) -> Markup {
+    // A file's name or a setting at its start must keep its spelling.
+    let is_word =
+        text.split(' ').next().is_some_and(|first| first.trim_end_matches([':', ',']).chars().all(char::is_alphabetic));
+    let (first, rest) = text.split_at(if is_word { text.chars().next().map_or(0, char::len_utf8) } else { 0 });
+    prose(&format!("{}{rest}{}", first.to_uppercase(), if text.ends_with('.') { "" } else { "." }))
+}
+
+/// A form that is one button.
+pub(super) fn button_form(visit: &Visit, action: &str, button: Markup) -> Markup {
+    html! { form.actions method="post" action=(action) { (form_token(visit)) (button) } }
+}
+
 /// In Warsaw, like every time on these pages.
 pub(super) fn time(at: Timestamp) -> Markup {
     html! { time datetime=(at.to_string()) { (in_warsaw(at).strftime("%Y-%m-%d %H:%M:%S").to_string()) } }
@@ -112,7 +114,8 @@ pub(super) fn time(at: Timestamp) -> Markup {
 /// The script keeps it running.
 pub(super) fn countdown(left: Duration) -> Markup {
     let seconds = left.as_secs_f64().ceil() as u64;
-    html! { span.countdown role="timer" data-seconds=(seconds) { (format!("{}:{:02}", seconds / 60, seconds % 60)) } }
+    let minutes = if seconds < 60 { String::new() } else { format!("{} min ", seconds / 60) };
+    html! { span.countdown role="timer" data-seconds=(seconds) { (minutes) (seconds % 60) " s" } }
 }
 
 pub(super) fn state_name(visit: &Visit, state: State) -> &'static str {
@@ -132,18 +135,51 @@ pub(super) fn state(visit: &Visit, invoice: &InvoiceRecord) -> Markup {
     let tone = match invoice.state {
         State::Waiting | State::Queued | State::Submitting => "busy",
         State::Accepted => "good",
-        State::Rejected => "warning",
+        State::Rejected if invoice.is_unresolved => "warning",
         State::Blocked => "critical",
-        State::Cancelled | State::Skipped => "quiet",
+        State::Rejected | State::Cancelled | State::Skipped => "quiet",
     };
     html! {
         span.pill.(tone) { (state_name(visit, invoice.state)) }
         @if invoice.is_offline { " " span.pill.quiet { "Offline" } }
+        @if invoice.state == State::Rejected && !invoice.is_unresolved {
+            " " span.pill.quiet { (match invoice.dismissal {
+                Some(_) => visit.say("Dismissed", "Załatwiona"),
+                None => visit.say("Replaced", "Zastąpiona"),
+            }) }
+        }
+    }
+}
+
+/// Marks all but ordinary invoices. It takes the type as FA(3) or as KSeF's metadata spells it.
+pub(super) fn kind_mark(visit: &Visit, kind: &str) -> Markup {
+    let name = match kind.replace('_', "").to_ascii_uppercase().as_str() {
+        "KORZAL" => visit.say("Correction of an advance", "Korekta zaliczkowej"),
+        "KORROZ" => visit.say("Correction of a settlement", "Korekta rozliczeniowej"),
+        kind if kind.starts_with("KOR") => visit.say("Correction", "Korekta"),
+        "ZAL" => visit.say("Advance", "Zaliczkowa"),
+        "ROZ" => visit.say("Settlement", "Rozliczeniowa"),
+        _ => return html! {},
+    };
+    html! { " " span.kind { (name) } }
+}
+
+/// The name of a key or a user, or of a part of Sluza.
+pub(super) fn actor<'a>(visit: &Visit, name: &'a str) -> &'a str {
+    match name {
+        "inbox" => visit.say("the inbox", "folder wejściowy"),
+        "command line" => visit.say("the command line", "wiersz poleceń"),
+        name => name,
     }
 }
 
 pub(super) fn context_link(directory: &Directory, id: &ContextId) -> Markup {
     html! { a href={ "/contexts/" (id) } { (directory.name(id).unwrap_or(id)) } }
+}
+
+/// To the page that shows how a context's filing goes, or everybody's.
+pub(super) fn to_overview(directory: &Directory, context: Option<&str>) -> Redirect {
+    Redirect::to(&context.and_then(|typed| directory.find(typed)).map_or("/".into(), |id| format!("/contexts/{id}")))
 }
 
 /// A labelled list to choose from. Its first option, with no value, is `any`.

@@ -1,11 +1,14 @@
 //! The first page: one answer, the alerts, and a row for each context.
 
-use maud::{Markup, html};
-use sluza_domain::ContextId;
-use sluza_domain::alerts::ContextStatus;
 use std::collections::BTreeSet;
 
-use super::context_status::{pill, summary, why};
+use maud::{Markup, html};
+use sluza_app::messages::purpose_of_group;
+use sluza_domain::ContextId;
+use sluza_domain::alerts::{ContextStatus, Overview};
+use sluza_domain::search::NameSearch;
+
+use super::context_status::{pill, presence_mark, summary, why};
 use super::visit::Visitor;
 use super::{alerts, layout, paced};
 use crate::problem::Problem;
@@ -15,13 +18,11 @@ const ROWS: usize = 50;
 
 pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor) -> Result<Markup, Problem> {
     let app = &service.app;
-    let all = app.context_statuses(&caller).await?;
+    let Overview { total, contexts: all } = app.overview(&caller).await?;
     let directory = app.directory(&caller);
     let wanted = visit.param("q").unwrap_or_default();
-    let is_wanted = |id: &ContextId| {
-        id.contains(&wanted)
-            || directory.name(id).is_some_and(|name| name.to_lowercase().contains(&wanted.to_lowercase()))
-    };
+    let search = NameSearch::new(&wanted);
+    let is_wanted = |id: &ContextId| search.matches(id, directory.name(id).unwrap_or_default());
     let mut found: Vec<(&ContextId, &ContextStatus)> = all.iter().filter(|(id, _)| is_wanted(id)).collect();
     let firing = app.firing_alerts(&caller, None).await?;
     let alerted: BTreeSet<&ContextId> =
@@ -46,8 +47,8 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor) ->
     let title = visit.say("Overview", "Przegląd");
     let content = html! {
         h1.unseen { (title) }
-        (summary(&ContextStatus::together(all.values()), &visit, ""))
-        (alerts::list(&visit, &directory, &firing))
+        (summary(&total, &visit, None))
+        (alerts::list(&visit, &directory, &firing, None))
         div.heading {
             h2 { (visit.say("Contexts", "Klienci")) }
             @if caller.check_may_manage().is_ok() {
@@ -57,7 +58,7 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor) ->
                 }
             }
             @if all.len() > 10 {
-                form role="search" {
+                form role="search" autocomplete="off" {
                     input type="search" name="q" value=(wanted) aria-label=(columns[0])
                         placeholder=(visit.say("Name or NIP", "Nazwa lub NIP"));
                 }
@@ -73,14 +74,15 @@ pub(super) async fn page(service: Shared, caller: Identified, visit: Visitor) ->
             }
             tbody { @for (id, status, busiest) in rows { tr id={ "context-" (id) } {
                 th scope="row" {
-                    (layout::context_link(&directory, id)) @if directory.name(id).is_some() { small { (id) } }
+                    (layout::context_link(&directory, id)) (presence_mark(status.presence, &visit))
+                    @if directory.name(id).is_some() { small { (id) } }
                 }
-                td { div.status { (pill(status.health(), &visit)) (why(status, &visit)) } }
+                td { div.status { (pill(status.health(), &visit)) (why(status, &visit, Some(id))) } }
                 td.number data-label=(columns[2]) { (visit.language.number(status.under_way())) }
                 td.number data-label=(columns[3]) { (visit.language.number(status.filed)) }
                 td data-label=(columns[4]) { @if let Some((group, used, budget)) = busiest { div.budget {
-                    progress value=(used) max=(budget) aria-label=(group.name()) {}
-                    small { (used) "/" (budget) " " (group.name()) }
+                    progress value=(used) max=(budget) aria-label=(columns[4]) {}
+                    small { (used) "/" (budget) " · " (purpose_of_group(group, visit.language)) }
                 } } @else { span.muted { "–" } } }
             } } }
         } }

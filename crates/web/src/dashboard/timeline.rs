@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 use sluza_app::History;
-use sluza_domain::{AttemptRecord, ChangeKind, ChangeRecord, Incident, Outcome, SessionKind};
+use sluza_domain::{AttemptRecord, ChangeKind, ChangeRecord, Dismissal, Incident, Outcome, Phase, SessionKind};
 
 use super::layout;
 use super::visit::Visit;
@@ -16,12 +16,12 @@ struct Entry {
 
 pub(super) fn list(
     visit: &Visit,
-    History { invoice, attempts, changes, incidents, correction, submitted_by }: &History,
+    History { invoice, attempts, changes, incidents, successor, submitted_by, .. }: &History,
 ) -> Markup {
     let link = |id: &str, words: &str| html! { a href={ "/invoices/" (id) } { (words) } };
     let content = html! {
         strong { (visit.say("Submitted to Sluza, and stored", "Przekazana do Sluzy i zapisana")) }
-        @if let Some(actor) = submitted_by { p { (visit.say("By ", "Przez: ")) (actor.name) } }
+        @if let Some(actor) = submitted_by { p { (visit.say("By ", "Przez: ")) (layout::actor(visit, &actor.name)) } }
         @if let Some(original) = &invoice.replaces {
             p {
                 (link(original, visit.say(
@@ -35,9 +35,18 @@ pub(super) fn list(
     entries.extend(attempts.iter().map(|record| attempt(visit, record)));
     entries.extend(changes.iter().map(|record| change(visit, record)));
     entries.extend(incidents.iter().map(|record| incident(visit, record)));
-    entries.extend(correction.as_ref().map(|correction| {
-        let words = visit.say("Replaced by a technical correction", "Zastąpiona korektą techniczną");
-        Entry { at: correction.created_at, tone: "busy", content: html! { strong { (link(&correction.id, words)) } } }
+    entries.extend(successor.as_ref().map(|successor| {
+        let words = match invoice.is_offline {
+            true => visit.say("Replaced by a technical correction", "Zastąpiona korektą techniczną"),
+            false => visit.say("Replaced by another invoice", "Zastąpiona inną fakturą"),
+        };
+        // An older invoice becomes its successor by being sent again.
+        let at = changes.iter().map(|change| change.at).fold(successor.created_at, Timestamp::max);
+        Entry { at, tone: "busy", content: html! { strong { (link(&successor.id, words)) } } }
+    }));
+    entries.extend(invoice.dismissal.as_ref().map(|Dismissal { by, at }| {
+        let words = visit.say("Dismissed by ", "Oznaczona jako załatwiona przez ");
+        Entry { at: *at, tone: "quiet", content: html! { strong { (words) (layout::actor(visit, by)) } } }
     }));
     entries.sort_by_key(|entry| entry.at);
     html! {
@@ -51,6 +60,13 @@ fn attempt(visit: &Visit, record: &AttemptRecord) -> Entry {
         SessionKind::Batch => visit.say("in a batch", "w paczce"),
     };
     let (tone, outcome) = match record.outcome {
+        Outcome::Packed if record.phase < Phase::Closing => {
+            ("busy", visit.say("It is in a batch that has not left yet.", "Jest w paczce, która jeszcze nie wyszła."))
+        }
+        Outcome::Packed if record.phase == Phase::Closing => (
+            "busy",
+            visit.say("Its batch is uploaded, and is being closed.", "Jej paczka jest przesłana i trwa jej zamykanie."),
+        ),
         Outcome::Packed => ("busy", visit.say("It waits for its batch's result.", "Czeka na wynik swojej paczki.")),
         Outcome::InFlight => ("busy", visit.say("It is being sent.", "Trwa wysyłanie.")),
         Outcome::Pending => ("busy", visit.say("KSeF has it, and is processing it.", "KSeF ją otrzymał i przetwarza.")),
@@ -98,7 +114,7 @@ fn attempt(visit: &Visit, record: &AttemptRecord) -> Entry {
         (visit.say("Note", "Uwaga"), record.detail.as_deref().map(|detail| visit.words(detail))),
         (visit.say("Session", "Sesja"), record.session.as_ref().map(ToString::to_string)),
         (visit.say("Reference", "Numer referencyjny"), record.reference.as_ref().map(ToString::to_string)),
-        ("Trace id", record.trace_id.clone()),
+        (visit.say("Trace id", "Id śledzenia"), record.trace_id.clone()),
     ];
     let content = html! {
         strong { (visit.say("Attempt ", "Próba ")) (record.number) ", " (way) }
@@ -133,7 +149,9 @@ fn change(visit: &Visit, record: &ChangeRecord) -> Entry {
         ChangeKind::Resumed => ("busy", visit.say("Resumed", "Wznowiona")),
     };
     let content = html! {
-        strong { (what) @if let Some(actor) = &record.actor { (visit.say(" by ", " przez ")) (actor) } }
+        strong {
+            (what) @if let Some(actor) = &record.actor { (visit.say(" by ", " przez ")) (layout::actor(visit, actor)) }
+        }
         @if let Some(reason) = &record.reason { p { (visit.words(&reason.code)) "." } }
     };
     Entry { at: record.at, tone, content }

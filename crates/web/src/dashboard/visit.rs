@@ -6,13 +6,15 @@ use axum::response::{IntoResponse, Response};
 use cookie::{Cookie, SameSite};
 use http::header::{self, HeaderName};
 use http::{HeaderMap, HeaderValue, StatusCode, Uri};
-use sluza_app::{Audience, Channel, Language, Wording};
+use sluza_app::{Audience, Caller, Channel, Language, Wording};
 use url::form_urlencoded;
 
-use super::layout;
+use super::failure;
 use crate::service::Shared;
 
 const LANGUAGE_COOKIE: &str = "sluza_language";
+/// The script names its page's language when it refreshes it, so that another tab's choice does not change it.
+const PAGE_LANGUAGE: &str = "sluza-page-language";
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
 
@@ -33,6 +35,12 @@ pub(super) struct Login {
     pub(super) form_token: String,
 }
 
+impl From<&Caller> for Login {
+    fn from(caller: &Caller) -> Self {
+        Self { key_name: caller.name().to_owned(), form_token: caller.form_token().unwrap_or_default() }
+    }
+}
+
 pub(super) type Visitor = axum::Extension<Visit>;
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
@@ -43,6 +51,12 @@ pub(super) fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
     let lines = headers.get_all(header::COOKIE).into_iter().map(|line| String::from_utf8_lossy(line.as_bytes()));
     let found = lines.flat_map(Cookie::split_parse).flatten().find(|cookie| cookie.name() == name);
     found.map(|cookie| cookie.value().to_owned())
+}
+
+/// Adds a field to a link that has a `?`.
+pub(super) fn with_param(link: String, name: &str, value: &str) -> String {
+    let start = link.find('?').map_or(link.len(), |place| place + 1);
+    form_urlencoded::Serializer::for_suffix(link, start).append_pair(name, value).finish()
 }
 
 impl Visit {
@@ -70,18 +84,28 @@ impl Visit {
             .filter(|value| !value.is_empty())
     }
 
+    pub(super) fn is_set(&self, name: &str) -> bool {
+        self.param(name).is_some_and(|value| value != "false")
+    }
+
+    /// This page's query, with its `?` and without these fields.
+    pub(super) fn query_without(&self, names: &[&str]) -> String {
+        let kept = self.pairs().filter(|(own, value)| !names.contains(&&**own) && own != "lang" && !value.is_empty());
+        format!("?{}", form_urlencoded::Serializer::new(String::new()).extend_pairs(kept).finish())
+    }
+
     /// A link to this page with one field of the query changed.
     pub(super) fn link_with(&self, name: &str, value: &str) -> String {
-        let kept = self.pairs().filter(|(own, _)| own != name && own != "lang");
-        format!(
-            "?{}",
-            form_urlencoded::Serializer::new(String::new()).extend_pairs(kept).append_pair(name, value).finish()
-        )
+        with_param(self.query_without(&[name]), name, value)
     }
 
     pub(super) fn set_cookie(&self, name: &'static str, value: &str, seconds: i64) -> (HeaderName, HeaderValue) {
-        let cookie =
-            Cookie::build((name, value)).path("/").http_only(true).same_site(SameSite::Lax).secure(self.is_secure);
+        // The script puts its tab's language back before it leaves a page.
+        let cookie = Cookie::build((name, value))
+            .path("/")
+            .http_only(name != LANGUAGE_COOKIE)
+            .same_site(SameSite::Lax)
+            .secure(self.is_secure);
         let line = cookie.max_age(cookie::time::Duration::seconds(seconds)).to_string();
         (header::SET_COOKIE, line.try_into().expect("our cookies are ASCII"))
     }
@@ -107,20 +131,18 @@ pub(super) async fn frame(service: Shared, mut request: Request, next: Next) -> 
         is_secure: service.has_tls || text(headers, "x-forwarded-proto") == Some("https"),
         login: None,
     };
-    let chosen: Option<Language> = visit.param("lang").and_then(|code| code.parse().ok());
+    let of_page: Option<Language> = text(headers, PAGE_LANGUAGE).and_then(|code| code.parse().ok());
+    let chosen: Option<Language> = visit.param("lang").and_then(|code| code.parse().ok()).filter(|_| of_page.is_none());
     let remembered = || cookie(headers, LANGUAGE_COOKIE)?.parse().ok();
     let preferred = || Language::preferred(text(headers, "accept-language")?);
-    visit.language = chosen.or_else(remembered).or_else(preferred).unwrap_or_default();
+    visit.language = of_page.or(chosen).or_else(remembered).or_else(preferred).unwrap_or_default();
 
     let mut response = if !request.method().is_safe() && is_cross_site(&request) {
-        layout::failure(&visit, StatusCode::FORBIDDEN)
+        failure::page(&visit, StatusCode::FORBIDDEN, None)
     } else {
         request.extensions_mut().insert(visit.clone());
-        next.run(request).await
+        failure::for_people(&visit, next.run(request).await)
     };
-    if text(response.headers(), "content-type") == Some("application/problem+json") {
-        response = layout::failure(&visit, response.status());
-    }
     let headers = response.headers_mut();
     if let Some((name, value)) = chosen.map(|language| visit.set_cookie(LANGUAGE_COOKIE, language.into(), 365 * 86_400))
     {

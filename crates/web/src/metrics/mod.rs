@@ -100,11 +100,13 @@ impl Scrape<'_> {
     fn add_backlog(&mut self) {
         // An empty queue is shown as zero, and not left out.
         for context in self.measured.named.iter().map(ContextId::as_str).chain([OTHER]) {
-            for stage in Stage::QUEUES.into_iter().chain([Stage::Unknown, Stage::Blocked, Stage::Rejected]) {
+            for stage in
+                Stage::QUEUES.into_iter().chain([Stage::Unknown, Stage::Blocked, Stage::Rejected, Stage::Refused])
+            {
                 self.add_stage(context, stage, 0, self.now);
             }
         }
-        for BacklogCount { context, stage, count, oldest, .. } in &self.measured.backlog {
+        for BacklogCount { context, group: stage, count, oldest, .. } in &self.measured.backlog {
             self.add_stage(context, *stage, *count, *oldest);
         }
     }
@@ -112,7 +114,8 @@ impl Scrape<'_> {
     fn add_stage(&mut self, context: &str, stage: Stage, count: usize, oldest: Timestamp) {
         let (depth_name, age_name) = match stage {
             Stage::Blocked => (("blocked_invoices", "Invoices that need an operator"), None),
-            Stage::Rejected => (("rejected_invoices", "Rejected within a week, and not replaced"), None),
+            Stage::Rejected => (("rejected_invoices", "Rejected, and neither replaced nor dismissed"), None),
+            Stage::Refused => (("refused_files", "Refused by the inbox, and neither replaced nor dismissed"), None),
             Stage::Unknown => (
                 ("unknown_outcomes", "Invoices that await reconciliation"),
                 Some(("unknown_outcome_age_seconds", "The age of the oldest unknown outcome")),
@@ -145,7 +148,7 @@ impl Scrape<'_> {
             );
             if let Some((minutes, hour)) = traffic.get(&report.group).zip(report.hour)
                 && Forecast::applies_to(group)
-                && let Some(left) = Forecast::of(minutes, hour.budget).runs_out_in
+                && let Some(left) = Forecast::of(minutes, hour.used, hour.budget).runs_out_in
             {
                 let name = ("budget_lasts_seconds", "Until the hourly budget runs out, if it does within an hour");
                 self.sheet.gauge(name, labels.clone(), left.as_secs_f64(), f64::min);

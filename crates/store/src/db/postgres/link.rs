@@ -1,7 +1,6 @@
 //! One live connection, driven from its thread. Statements whose results nobody waits for travel
 //! with the next one that is waited for, so a batch of 10,000 costs a few round trips.
 
-use super::store_error;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::time::Duration;
@@ -10,10 +9,10 @@ use futures_util::future::maybe_done;
 use futures_util::{FutureExt, TryStreamExt};
 use tokio::runtime::Runtime;
 use tokio::time::timeout;
-use tokio_postgres::{Client, Row, Statement};
+use tokio_postgres::{Client, Row, SimpleQueryMessage, Statement};
 
-use super::DatabaseUrl;
 use super::values::{Bound, bind};
+use super::{DatabaseUrl, store_error};
 use crate::StoreError;
 use crate::db::sql::Params;
 use crate::error::Result;
@@ -50,6 +49,29 @@ fn answer<T>(
     let reply = runtime.block_on(async { timeout(REPLY_TIMEOUT, reply).await });
     let reply = reply.map_err(|_| StoreError::Unanswered)?;
     reply.map_err(|error| store_error(&error))
+}
+
+/// A pooler in transaction mode gives two clients one server process, or one client several. This asks before any
+/// setting is made, since a setting would stay behind for the pooler's other clients.
+pub(crate) fn check_is_not_pooled(url: &DatabaseUrl) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut config = url.config.clone();
+    config.application_name("sluza check");
+    let connect = || {
+        let (client, connection) = answer(&runtime, config.connect(url.tls.clone()))?;
+        runtime.spawn(connection);
+        Ok::<Client, StoreError>(client)
+    };
+    let process = |client: &Client| {
+        let reply = answer(&runtime, client.simple_query("SELECT pg_backend_pid()"))?;
+        let row =
+            reply.into_iter().find_map(|part| if let SimpleQueryMessage::Row(row) = part { Some(row) } else { None });
+        Ok::<Option<String>, StoreError>(row.and_then(|row| row.get(0).map(str::to_owned)))
+    };
+    let (one, other) = (connect()?, connect()?);
+    let seen = [process(&one)?, process(&one)?, process(&other)?, process(&other)?, process(&one)?];
+    let has_own = seen[0] == seen[1] && seen[0] == seen[4] && seen[2] == seen[3] && seen[0] != seen[2];
+    if has_own { Ok(()) } else { Err(StoreError::TransactionPooler) }
 }
 
 impl Link {

@@ -3,6 +3,7 @@
 use tokio_postgres::error::SqlState;
 
 mod link;
+mod tls;
 mod url;
 mod values;
 
@@ -14,7 +15,9 @@ use std::time::{Duration, Instant};
 use sluza_limiter::Moment;
 
 use self::link::Link;
+pub(crate) use self::link::check_is_not_pooled;
 pub use self::url::DatabaseUrl;
+pub(crate) use self::values::storable;
 use crate::StoreError;
 use crate::db::clock::SteadyClock;
 use crate::db::locks::{Access, Lock};

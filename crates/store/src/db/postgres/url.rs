@@ -1,19 +1,17 @@
-//! Where PostgreSQL is, and how the way there is protected.
+//! Where PostgreSQL is, and its TLS settings.
 
 use std::net::IpAddr;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
-use rustls::ClientConfig;
-use rustls::crypto::aws_lc_rs::default_provider;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_postgres::Config;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::tls::{self, Files, Verification};
+
+/// The driver does not know these, or not all their values.
+const OWN_OPTIONS: [&str; 5] = ["sslmode", "sslrootcert", "sslcert", "sslkey", "uselibpqcompat"];
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// It has no `Debug`, since it may hold a password.
@@ -24,16 +22,16 @@ pub struct DatabaseUrl {
 }
 
 impl DatabaseUrl {
-    /// A relative `sslrootcert` starts from `folder`. The error never quotes the URL.
+    /// A relative path starts from `folder`. The error never quotes the URL.
     pub fn parse(text: &str, folder: &Path) -> Result<Self, String> {
         let text = text.trim();
         if !["postgres://", "postgresql://"].iter().any(|scheme| text.starts_with(scheme)) {
             return Err("it must start with postgres://".into());
         }
-        // The driver knows neither `sslrootcert` nor the verifying modes, so both are taken out here.
         let (address, query) = text.split_once('?').unwrap_or((text, ""));
-        let (own, rest): (Vec<&str>, Vec<&str>) =
-            query.split('&').partition(|pair| pair.starts_with("sslmode=") || pair.starts_with("sslrootcert="));
+        let (own, rest): (Vec<&str>, Vec<&str>) = query
+            .split('&')
+            .partition(|pair| pair.split_once('=').is_some_and(|(name, _)| OWN_OPTIONS.contains(&name)));
         let own = own.join("&");
         let option = |name: &str| {
             url::form_urlencoded::parse(own.as_bytes()).find(|pair| pair.0 == name).map(|pair| pair.1.into_owned())
@@ -46,34 +44,30 @@ impl DatabaseUrl {
             #[cfg(unix)]
             Host::Unix(_) => true,
         };
-        let mode = match option("sslmode").as_deref() {
-            None if config.get_hosts().iter().all(is_local) && option("sslrootcert").is_none() => SslMode::Disable,
-            Some("disable") => SslMode::Disable,
-            None | Some("require" | "verify-ca" | "verify-full") => SslMode::Require,
+        let file = |name: &str| option(name).map(|file| folder.join(file));
+        let roots = file("sslrootcert").filter(|_| option("sslrootcert").as_deref() != Some("system"));
+        let files = Files { roots, certificate: file("sslcert"), key: file("sslkey") };
+        let names_files = option("sslrootcert").or(option("sslcert")).is_some();
+        let is_as_in_libpq = match option("uselibpqcompat").as_deref() {
+            None | Some("false") => false,
+            Some("true") => true,
+            Some(_) => return Err("uselibpqcompat must be true or false".into()),
+        };
+        let verification = match option("sslmode").as_deref() {
+            None if config.get_hosts().iter().all(is_local) && !names_files => Verification::Unused,
+            Some("disable") => Verification::Unused,
+            Some("require") if is_as_in_libpq && option("sslrootcert").is_none() => Verification::None,
+            Some("require" | "verify-ca") if is_as_in_libpq => Verification::Authority,
+            None | Some("require" | "verify-ca" | "verify-full") => Verification::Full,
             Some(_) => return Err("sslmode must be verify-full or disable".into()),
         };
+        let mode = if verification == Verification::Unused { SslMode::Disable } else { SslMode::Require };
         config.ssl_mode(mode).application_name("sluza").target_session_attrs(TargetSessionAttrs::ReadWrite);
         if config.get_connect_timeout().is_none() {
             config.connect_timeout(CONNECT_TIMEOUT);
         }
-        let roots = option("sslrootcert").filter(|file| file != "system").map(|file| folder.join(file));
-        let tls = tls(roots.as_deref(), mode).map_err(|cause| format!("sslrootcert: {cause}"))?;
-        Ok(Self { config, tls: MakeRustlsConnect::new(tls) })
+        Ok(Self { config, tls: MakeRustlsConnect::new(tls::config(verification, &files)?) })
     }
-}
-
-/// Trusts the certificates in `roots` alone, or else the system's.
-fn tls(roots: Option<&Path>, mode: SslMode) -> Result<ClientConfig, Box<dyn std::error::Error>> {
-    let builder =
-        ClientConfig::builder_with_provider(Arc::new(default_provider())).with_safe_default_protocol_versions()?;
-    if roots.is_none() && mode != SslMode::Disable {
-        return Ok(builder.with_platform_verifier()?.with_no_client_auth());
-    }
-    let mut trusted = rustls::RootCertStore::empty();
-    for certificate in roots.map(CertificateDer::pem_file_iter).transpose()?.into_iter().flatten() {
-        trusted.add(certificate?)?;
-    }
-    Ok(builder.with_root_certificates(trusted).with_no_client_auth())
 }
 
 #[cfg(test)]
@@ -90,6 +84,11 @@ mod tests {
             ("postgres://localhost/db?sslmode=verify-full", Ok(SslMode::Require)),
             ("postgres://db.example/db?sslmode=disable", Ok(SslMode::Disable)),
             ("postgres://db.example/db?sslmode=prefer", Err("sslmode must be verify-full or disable")),
+            (
+                "postgres://db/db?sslmode=verify-ca&uselibpqcompat=true",
+                Err("sslmode=verify-ca needs a file as sslrootcert"),
+            ),
+            ("postgres://db.example/db?sslcert=own.pem", Err("give both sslcert and sslkey")),
             ("mysql://u:p@db.example/db", Err("it must start with postgres://")),
         ] {
             let mode = DatabaseUrl::parse(url, Path::new("")).map(|url| url.config.get_ssl_mode());

@@ -19,12 +19,16 @@ pub(super) enum Bound {
     Blob(Vec<u8>),
 }
 
+/// PostgreSQL refuses U+0000, which a file's name or one of KSeF's messages could hold.
+pub(crate) fn storable(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
+}
+
 pub(super) fn bind(params: Params<'_>) -> Vec<Bound> {
     let bind = |value: Value<'_>| match value {
         Value::Null => Bound::Null,
         Value::Integer(integer) => Bound::Integer(integer),
-        // PostgreSQL refuses U+0000, which a file's name or one of KSeF's messages could hold.
-        Value::Text(text) => Bound::Text(text.replace('\0', "\u{fffd}")),
+        Value::Text(text) => Bound::Text(storable(text)),
         Value::Blob(blob) => Bound::Blob(blob.to_vec()),
     };
     params.iter().map(|param| bind(param.value())).collect()

@@ -1,6 +1,7 @@
 // Keeps a page fresh without disturbing a person who reads it or types in it.
 
 const REFRESH_MS = 2000;
+const language = document.documentElement.lang;
 const live = document.getElementById("live");
 const stale = document.getElementById("stale");
 let fetchedAt = performance.now();
@@ -11,7 +12,7 @@ function morph(shown, fresh) {
     shown.replaceWith(fresh);
   } else if (shown.nodeType !== Node.ELEMENT_NODE) {
     if (shown.nodeValue !== fresh.nodeValue) shown.nodeValue = fresh.nodeValue;
-  } else if (!shown.matches("input, select")) {
+  } else if (!shown.matches("input:not([type=hidden]), select")) {
     for (const { name } of [...shown.attributes]) {
       if (name !== "open" && !fresh.hasAttribute(name)) shown.removeAttribute(name);
     }
@@ -39,12 +40,15 @@ async function refresh() {
   const began = performance.now();
   if (!document.hidden && live.ariaPressed === "true") {
     try {
-      const reply = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
+      const headers = { "Sluza-Page-Language": language };
+      const reply = await fetch(location.href, { headers, signal: AbortSignal.timeout(15000) });
       if (reply.redirected) return location.reload();
       stale.hidden = reply.ok;
       if (reply.ok) {
         const page = new DOMParser().parseFromString(await reply.text(), "text/html");
         morph(document.getElementById("main"), page.getElementById("main"));
+        // Another tab may have logged in with another key.
+        morph(document.querySelector(".account form"), page.querySelector(".account form"));
         fetchedAt = performance.now();
       }
     } catch {
@@ -58,7 +62,7 @@ async function refresh() {
 function countDown() {
   for (const timer of document.querySelectorAll(".countdown")) {
     const left = Math.max(0, Number(timer.dataset.seconds) - Math.floor((performance.now() - fetchedAt) / 1000));
-    timer.textContent = `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")}`;
+    timer.textContent = `${left < 60 ? "" : `${Math.floor(left / 60)} min `}${left % 60} s`;
   }
 }
 
@@ -67,6 +71,17 @@ if (live) {
   setTimeout(refresh, REFRESH_MS);
   setInterval(countDown, 250);
 }
+
+// Tabs share the cookie, so each puts its own language back before it asks for another page.
+for (const event of ["click", "submit", "beforeunload"]) {
+  // biome-ignore lint/suspicious/noDocumentCookie: it must be set before the request leaves.
+  addEventListener(event, () => (document.cookie = `sluza_language=${language}; path=/; max-age=31536000; samesite=lax`));
+}
+
+// After Back, a browser may show what was typed later than the search whose rows are on the page.
+addEventListener("pageshow", () => {
+  for (const form of document.querySelectorAll("form[role=search]")) form.reset();
+});
 
 // The demo's link carries its key in the fragment, which no server sees. It is filled in, but the user submits it.
 const key = document.getElementById("key");
