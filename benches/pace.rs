@@ -4,6 +4,8 @@
 #[expect(dead_code, reason = "only the process is needed")]
 #[path = "../tests/end_to_end/sandbox_process.rs"]
 mod sandbox_process;
+#[path = "common/versions.rs"]
+mod versions;
 
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
@@ -14,16 +16,17 @@ use sluza_gateway::trial::{self, Authority, Signer};
 use tempfile::TempDir;
 
 use crate::sandbox_process::{Running, SLUZA, sandbox_process};
+use crate::versions::versions;
 
 const CUSTOMER: &str = "/customers/97809c40-b9af-4f57-a40f-c7172b38236f/info";
 
 /// Starts a command, and returns the address at the end of its first line. The store is beside the build
 /// rather than in /tmp, which may be memory.
-fn start(command: &str, settings: &str) -> (Running, String, TempDir) {
+fn start(program: &str, command: &str, settings: &str) -> (Running, String, TempDir) {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     std::fs::write(folder.path().join("sluza.toml"), settings).unwrap();
     let (reader, writer) = std::io::pipe().unwrap();
-    let child = Command::new(SLUZA)
+    let child = Command::new(program)
         .arg(command)
         .current_dir(&folder)
         .stdin(Stdio::null())
@@ -42,11 +45,13 @@ fn start(command: &str, settings: &str) -> (Running, String, TempDir) {
 async fn latency(client: &reqwest::Client) {
     const CALLS: usize = 501;
     let (_sandbox, direct) = sandbox_process(&[]);
-    let (_proxy, paced, _folder) =
-        start("pace", &format!("[ksef]\nenvironment = 'test'\nbase_url = '{direct}'\n[pace]\nlisten = '127.0.0.1:0'"));
-    let mut times = [Vec::new(), Vec::new()];
+    let settings = format!("[ksef]\nenvironment = 'test'\nbase_url = '{direct}'\n[pace]\nlisten = '127.0.0.1:0'");
+    let proxies: Vec<_> =
+        versions().iter().map(|version| (version.name, start(&version.program, "pace", &settings))).collect();
+    let mut ways = vec![("straight", &direct, Vec::new())];
+    ways.extend(proxies.iter().map(|(name, (_, paced, _))| (*name, paced, Vec::new())));
     for _ in 0..CALLS {
-        for (url, times) in [&direct, &paced].into_iter().zip(&mut times) {
+        for (_, url, times) in &mut ways {
             tokio::time::sleep(Duration::from_millis(25)).await;
             let began = Instant::now();
             let reply =
@@ -55,13 +60,11 @@ async fn latency(client: &reqwest::Client) {
             times.push(began.elapsed().as_secs_f64() * 1e3);
         }
     }
-    times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
-    let ([straight, through], [slow, slow_through]) =
-        (times.each_ref().map(|all| all[CALLS / 2]), times.each_ref().map(|all| all[CALLS * 99 / 100]));
-    println!(
-        "\nMedian of {CALLS} calls: {straight:.2} ms straight, {through:.2} ms through the proxy; \
-         p99 {slow:.2} and {slow_through:.2} ms"
-    );
+    println!("\nMedian of {CALLS} calls, straight and through the proxy");
+    for (name, _, mut times) in ways {
+        times.sort_by(f64::total_cmp);
+        println!("  {name:<12}{:.2} ms, p99 {:.2} ms", times[CALLS / 2], times[CALLS * 99 / 100]);
+    }
 }
 
 /// Sixteen workers call as fast as they can, and sleep only when they are told to.
@@ -74,11 +77,11 @@ async fn quota(client: &reqwest::Client, accounting: &str, is_paced: bool) {
          authorities = [{{ issuer = '{}', audiences = ['api'] }}]",
         authority.issuer
     );
-    let (_gateway, direct, _folder) = start("gateway", &settings);
+    let (_gateway, direct, _folder) = start(SLUZA, "gateway", &settings);
     let settings = format!(
         "[pace]\nlisten = '127.0.0.1:0'\nprofile = 'econnect'\nupstream = '{direct}'\nheadroom = 0\nmax_wait = '70s'"
     );
-    let (_proxy, paced, _folder) = start("pace", &settings);
+    let (_proxy, paced, _folder) = start(SLUZA, "pace", &settings);
     let (url, token) =
         (format!("{}{CUSTOMER}", if is_paced { &paced } else { &direct }), signer.sign(&authority.claims("anna")));
     let (answered, refused) = (std::cell::Cell::new(0), std::cell::Cell::new(0));

@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use sluza_sandbox::{Config, Sandbox};
 
+use crate::versions::{Version, versions};
 use crate::{BUYER, plant};
 
 const COUNT: u32 = 100_000;
-const SLUZA: &str = env!("CARGO_BIN_EXE_sluza");
+const ROUNDS: usize = 3;
 
 /// CPU seconds, seconds and megabytes.
 fn measure(arguments: impl Fn(&str) -> Vec<String>, check: impl Fn(&std::path::Path)) -> [f64; 3] {
@@ -39,23 +40,29 @@ fn measure(arguments: impl Fn(&str) -> Vec<String>, check: impl Fn(&std::path::P
 }
 
 pub(crate) fn run() {
-    println!("\nImporting {COUNT} invoices of 1.5 kB; the time includes the sandbox's packing");
-    let report = |name: &str, [cpu, wall, megabytes]: [f64; 3]| {
-        println!("  {name:<6}{:.0} a second; {cpu:.1} CPU-s, {wall:.1} s, {megabytes:.0} MB", f64::from(COUNT) / wall);
+    println!(
+        "\nImporting {COUNT} invoices of 1.5 kB, median of {ROUNDS} interleaved runs; the sandbox packs meanwhile"
+    );
+    let sluza = |Version { name, program }| {
+        let stored = |folder: &std::path::Path| {
+            let listed = Command::new(&program).arg("archive").current_dir(folder).output().unwrap().stdout;
+            assert_eq!(String::from_utf8(listed).unwrap().lines().count(), COUNT as usize);
+        };
+        (name, measure(|_| [&program, "sync", "--role", "buyer"].map(String::from).to_vec(), stored))
     };
-    let stored = |folder: &std::path::Path| {
-        let listed = Command::new(SLUZA).arg("archive").current_dir(folder).output().unwrap().stdout;
-        assert_eq!(String::from_utf8(listed).unwrap().lines().count(), COUNT as usize);
-    };
-    report("Sluza", measure(|_| [SLUZA, "sync", "--role", "buyer"].map(String::from).to_vec(), stored));
-
     let python =
         std::env::var("SLUZA_SDK_PYTHON").expect("SLUZA_SDK_PYTHON names a Python with ksef2; scripts/bench sets it");
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/with_ksef2.py");
     let saved =
         |folder: &std::path::Path| assert!(std::fs::read_dir(folder.join("out")).unwrap().count() >= COUNT as usize);
-    report(
-        "ksef2",
-        measure(|url| [&python, script, url, BUYER, "token", "export", "out"].map(String::from).to_vec(), saved),
-    );
+    let arguments = |url: &str| [&python, script, url, BUYER, "token", "export", "out"].map(String::from).to_vec();
+    let sdk = || ("ksef2", measure(arguments, saved));
+
+    let rounds = [(); ROUNDS].map(|()| versions().into_iter().map(sluza).chain([sdk()]).collect::<Vec<_>>());
+    for (index, (name, _)) in rounds[0].iter().enumerate() {
+        let mut costs = rounds.each_ref().map(|round| round[index].1);
+        costs.sort_by(|one, other| one[0].total_cmp(&other[0]));
+        let [cpu, wall, megabytes] = costs[ROUNDS / 2];
+        println!("  {name:<12}{:.0} a second; {cpu:.1} CPU-s, {wall:.1} s, {megabytes:.0} MB", f64::from(COUNT) / wall);
+    }
 }

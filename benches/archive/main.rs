@@ -5,6 +5,8 @@
 mod import;
 mod month;
 mod search;
+#[path = "../common/versions.rs"]
+mod versions;
 #[expect(dead_code, reason = "only filing needs all of it")]
 #[path = "../../tests/simulation/world.rs"]
 mod world;

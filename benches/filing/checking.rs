@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use sluza_invoice::sample::Sample;
 
-use crate::sandbox_process::SLUZA;
+use crate::versions::{Version, versions};
 use crate::world::CONTEXTS;
 
 const FILES: usize = 20_000;
@@ -34,7 +34,7 @@ fn report(name: &str, start: impl Fn() -> Vec<Child>) {
         began.elapsed().as_secs_f64()
     });
     seconds.sort_by(f64::total_cmp);
-    println!("  {name:<9}{:>7.0} a second", FILES as f64 / seconds[ROUNDS / 2]);
+    println!("  {name:<12}{:>7.0} a second", FILES as f64 / seconds[ROUNDS / 2]);
 }
 
 pub(crate) fn run() {
@@ -60,7 +60,9 @@ pub(crate) fn run() {
     };
 
     println!("\nChecking {FILES} invoices of 4 kB against the XSD, median of {ROUNDS} runs");
-    report("Sluza", || vec![spawn(Command::new(SLUZA).args(["check", "."]))]);
+    for Version { name, program } in versions() {
+        report(name, || vec![spawn(Command::new(&program).args(["check", "."]))]);
+    }
     report("xmllint", || {
         let lint = |share: &[PathBuf]| {
             let mut command = Command::new("xmllint");

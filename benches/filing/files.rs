@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use sluza_invoice::sample::Sample;
 
-use crate::sandbox_process::{SLUZA, control, ledger, sandbox_process};
+use crate::sandbox_process::{Running, control, ledger, sandbox_of, sandbox_process};
+use crate::versions::{Version, versions};
 use crate::world::CONTEXTS;
 
 const ROUNDS: usize = 7;
@@ -20,8 +21,8 @@ struct Cost {
 }
 
 /// Runs a client under GNU time against a new sandbox, and checks in the ledger that it filed everything.
-fn measure(folder: &Path, count: usize, arguments: impl Fn(&str) -> Vec<String>) -> Cost {
-    let (_sandbox, url) = sandbox_process(&[]);
+fn measure(folder: &Path, count: usize, sandbox: (Running, String), arguments: impl Fn(&str) -> Vec<String>) -> Cost {
+    let (_sandbox, url) = sandbox;
     let scratch = tempfile::tempdir_in(folder).unwrap();
     let settings = format!(
         "[ksef]\nenvironment = 'test'\nxsd_check = false\nbase_url = '{url}'\n\
@@ -46,12 +47,12 @@ fn measure(folder: &Path, count: usize, arguments: impl Fn(&str) -> Vec<String>)
     Cost { cpu_seconds: cost[0] + cost[1], wall_seconds: cost[2], megabytes: cost[3] / 1000.0, limited_calls }
 }
 
-fn report(name: &str, count: usize, mut costs: [Cost; ROUNDS]) {
+fn report(name: &str, count: usize, mut costs: Vec<Cost>) {
     costs.sort_by(|one, other| one.cpu_seconds.total_cmp(&other.cpu_seconds));
     let Cost { cpu_seconds, wall_seconds, limited_calls, .. } = costs[ROUNDS / 2];
     let megabytes = costs.iter().map(|cost| cost.megabytes).fold(0.0, f64::max);
     println!(
-        "  {name:<7}{count:>7} files: {cpu_seconds:.2} CPU-s, {wall_seconds:.1} s, {megabytes:.0} MB, \
+        "  {name:<12}{count:>7} files: {cpu_seconds:.2} CPU-s, {wall_seconds:.1} s, {megabytes:.0} MB, \
          {limited_calls} limited calls"
     );
 }
@@ -76,17 +77,20 @@ pub(crate) fn run() {
             std::fs::write(files.join(format!("{serial:06}.xml")), sample.to_xml()).unwrap();
         }
         let files = files.to_str().unwrap();
-        let sluza = || measure(folder.path(), count, |_| [SLUZA, "send", files].map(String::from).to_vec());
-        if count > 10_000 {
-            // The SDK sends only one batch, so it cannot be the peer here.
-            report("Sluza", count, [(); ROUNDS].map(|()| sluza()));
-            continue;
-        }
+        // Each version has its own sandbox, since today's refuses the tar headers of 0.1.0.
+        let sluza = |Version { name, program }| {
+            let arguments = |_: &str| [&program, "send", files].map(String::from).to_vec();
+            (name, measure(folder.path(), count, sandbox_of(&program, &[]), arguments))
+        };
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/sdk/with_ksef2.py");
         let arguments =
             |url: &str| [&python, script, url, CONTEXTS[0], "token", "batch", files].map(String::from).to_vec();
-        let rounds = [(); ROUNDS].map(|()| (sluza(), measure(folder.path(), count, arguments)));
-        report("Sluza", count, rounds.map(|round| round.0));
-        report("ksef2", count, rounds.map(|round| round.1));
+        // The SDK sends only one batch.
+        let sdk =
+            || (count <= 10_000).then(|| ("ksef2", measure(folder.path(), count, sandbox_process(&[]), arguments)));
+        let rounds = [(); ROUNDS].map(|()| versions().into_iter().map(sluza).chain(sdk()).collect::<Vec<_>>());
+        for (index, (name, _)) in rounds[0].iter().enumerate() {
+            report(name, count, rounds.iter().map(|round| round[index].1).collect());
+        }
     }
 }

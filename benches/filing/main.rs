@@ -2,8 +2,7 @@
 //! json]`.
 //!
 //! The first three run in virtual time, beside a plain client on the same seeds, and `contexts` beside the limit.
-//! The others run the
-//! real binary, beside the ksef2 SDK and libxml2. Filing is judged by the sandbox's ledger.
+//! The others run the real binary, beside the ksef2 SDK and libxml2. Filing is judged by the sandbox's ledger.
 
 #![allow(clippy::unwrap_used)]
 
@@ -17,6 +16,8 @@ mod many_contexts;
 mod plain;
 #[path = "../../tests/end_to_end/sandbox_process.rs"]
 mod sandbox_process;
+#[path = "../common/versions.rs"]
+mod versions;
 #[path = "../../tests/simulation/world.rs"]
 mod world;
 

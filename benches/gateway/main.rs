@@ -8,6 +8,8 @@ mod process_cost;
 mod proxies;
 #[path = "../../crates/gateway/tests/gateway/redis_server.rs"]
 mod redis_server;
+#[path = "../common/versions.rs"]
+mod versions;
 
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -20,6 +22,7 @@ use sluza_gateway::trial::Signer;
 use crate::process_cost::{cpu_seconds, peak_megabytes};
 use crate::proxies::{Bench, ISSUER, PINNED, Proxy, SHARED};
 use crate::redis_server::{Redis, free_port};
+use crate::versions::{Version, versions};
 
 const TOKENS: usize = 2_000;
 const FRESH_TOKENS: usize = 120_000;
@@ -68,6 +71,9 @@ fn load(bench: &Bench, proxy: &Proxy, tokens_file: &str, customers: (usize, usiz
     }
 }
 
+/// A proxy's name, its file of tokens, and how it is started.
+type Contender<'a> = (String, &'a str, Box<dyn Fn() -> Proxy + 'a>);
+
 fn cost(bench: &Bench) {
     const SECONDS: u64 = 4;
     println!(
@@ -82,17 +88,19 @@ fn cost(bench: &Bench) {
         .arg(redis.process.id().to_string())
         .output()
         .unwrap();
-    let contenders: [(&str, &str, &dyn Fn() -> Proxy); 5] = [
-        ("nginx limit_req, no JWT", "tokens", &|| bench.nginx()),
-        ("HAProxy jwt_verify", "tokens", &|| bench.haproxy()),
-        ("Sluza", "tokens", &|| bench.sluza("")),
-        ("Sluza, every token new", "fresh", &|| bench.sluza("")),
-        ("Sluza with Redis", "tokens", &|| {
-            bench.sluza(&format!("redis_url = '{}'\non_redis_failure = 'refuse'", redis.url()))
-        }),
+    let with_redis = format!("redis_url = '{}'\non_redis_failure = 'refuse'", redis.url());
+    let mut contenders: Vec<Contender<'_>> = vec![
+        ("nginx limit_req, no JWT".into(), "tokens", Box::new(|| bench.nginx())),
+        ("HAProxy jwt_verify".into(), "tokens", Box::new(|| bench.haproxy())),
     ];
-    let rounds =
-        [(); ROUNDS].map(|()| contenders.map(|(_, file, start)| load(bench, &start(), file, (0, TOKENS), SECONDS)));
+    let variants = [("", "tokens", ""), (", every token new", "fresh", ""), (" with Redis", "tokens", &with_redis)];
+    for (variant, file, settings) in variants {
+        for Version { name, program } in versions() {
+            contenders.push((format!("{name}{variant}"), file, Box::new(move || bench.gateway_of(&program, settings))));
+        }
+    }
+    let run = |(_, file, start): &Contender<'_>| load(bench, &start(), file, (0, TOKENS), SECONDS);
+    let rounds: [Vec<Load>; ROUNDS] = [(); ROUNDS].map(|()| contenders.iter().map(run).collect());
     for (index, (name, file, _)) in contenders.iter().enumerate() {
         let mut runs: Vec<&Load> = rounds.iter().map(|round| &round[index]).collect();
         runs.sort_by(|one, other| one.cpu_micros.total_cmp(&other.cpu_micros));
@@ -103,7 +111,7 @@ fn cost(bench: &Bench) {
         let Load { requests, cpu_micros, p99_millis } = runs[ROUNDS / 2];
         let spread = format!("{:.1} to {:.1}", runs[0].cpu_micros, runs[ROUNDS - 1].cpu_micros);
         println!(
-            "  {name:<26}{cpu_micros:>5.1} µs ({spread}), {:>6.0} a second, p99 {p99_millis:.1} ms",
+            "  {name:<30}{cpu_micros:>5.1} µs ({spread}), {:>6.0} a second, p99 {p99_millis:.1} ms",
             requests / SECONDS as f64
         );
     }
@@ -149,12 +157,12 @@ fn exactness(bench: &Bench, token: &str) {
     contenders.iter().zip(counts).for_each(|((name, _), count)| println!("  {name:<26}{count:>5}"));
 }
 
-fn memory(bench: &Bench) {
+fn memory(bench: &Bench, version: &Version) {
     const KEYS: usize = 1_000_000;
     /// Long enough for a slow machine to have all keys alive at once.
     const PERIOD: Duration = Duration::from_secs(120);
-    println!("\nPeak memory with one call for each of a million customers");
-    let sluza = bench.sluza(&format!("named_values.customer-period = {}", PERIOD.as_secs()));
+    println!("\nPeak memory of {} with one call for each of a million customers", version.name);
+    let sluza = bench.gateway_of(&version.program, &format!("named_values.customer-period = {}", PERIOD.as_secs()));
     for (round, name) in ["the first million", "another, once it has expired"].into_iter().enumerate() {
         std::thread::sleep(PERIOD * round as u32);
         let (began, mut sent) = (Instant::now(), 0);
@@ -190,6 +198,6 @@ fn main() {
         exactness(&start(PINNED), &known[0]);
     }
     if wants("memory") {
-        memory(&start(PINNED));
+        versions().iter().for_each(|version| memory(&start(PINNED), version));
     }
 }

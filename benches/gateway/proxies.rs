@@ -143,7 +143,11 @@ impl Bench {
     }
 
     pub(crate) fn sluza(&self, more: &str) -> Proxy {
-        Proxy::start(&self.folder, self.setup.proxy, &[env!("CARGO_BIN_EXE_sluza"), "gateway", "--config"], |port| {
+        self.gateway_of(env!("CARGO_BIN_EXE_sluza"), more)
+    }
+
+    pub(crate) fn gateway_of(&self, program: &str, more: &str) -> Proxy {
+        Proxy::start(&self.folder, self.setup.proxy, &[program, "gateway", "--config"], |port| {
             format!(
                 "[gateway]\nlisten = '127.0.0.1:{port}'\nupstream = 'http://127.0.0.1:{}'\nthreads = 1\n{more}
                  [[gateway.authorities]]\nissuer = '{ISSUER}'\naudiences = ['api']\njwks_file = 'keys.json'",

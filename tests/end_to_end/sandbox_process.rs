@@ -17,7 +17,11 @@ impl Drop for Running {
 
 /// `sluza sandbox`, and its base URL.
 pub(crate) fn sandbox_process(arguments: &[&str]) -> (Running, String) {
-    let mut command = Command::new(SLUZA);
+    sandbox_of(SLUZA, arguments)
+}
+
+pub(crate) fn sandbox_of(program: &str, arguments: &[&str]) -> (Running, String) {
+    let mut command = Command::new(program);
     command.args(["sandbox", "--listen", "127.0.0.1:0"]).args(arguments).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut running = Running(command.spawn().unwrap());
     let url = BufReader::new(running.0.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
