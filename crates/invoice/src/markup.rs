@@ -20,6 +20,21 @@ pub(crate) struct MarkupFaults {
     pub(crate) stylesheets: Vec<Range<usize>>,
 }
 
+/// Whether the markup has only elements, well within the limits. Most invoices do, and this is quicker than a reader.
+/// An empty element counts as one that stays open, and every equals sign as an attribute.
+fn is_surely_plain(markup: &[u8]) -> bool {
+    let mut depth = 0_usize;
+    for pair in markup.windows(2).filter(|pair| pair[0] == b'<') {
+        match pair[1] {
+            b'/' => depth = depth.saturating_sub(1),
+            b'!' | b'?' => return false,
+            _ if depth == MAX_DEPTH => return false,
+            _ => depth += 1,
+        }
+    }
+    markup.iter().filter(|byte| **byte == b'=').count() <= MAX_ATTRIBUTES
+}
+
 /// Markup that is not well-formed ends the pass; the parser that follows says why.
 pub(crate) fn scan(text: &str) -> Result<MarkupFaults, Finding> {
     if !text.trim_start().starts_with('<') {
@@ -27,12 +42,16 @@ pub(crate) fn scan(text: &str) -> Result<MarkupFaults, Finding> {
     }
     let (mut reader, mut markup_faults, mut attributes_in_scope) =
         (Reader::from_str(text), MarkupFaults::default(), Vec::new());
+    let mut is_first_element = true;
     loop {
         let start = reader.buffer_position() as usize;
         let refuse = |problem: FileProblem| Err(Finding::new(problem).at(text, start));
         let event = reader.read_event().unwrap_or(Event::Eof);
         match &event {
             Event::Start(tag) | Event::Empty(tag) => {
+                if std::mem::take(&mut is_first_element) && is_surely_plain(&text.as_bytes()[start..]) {
+                    return Ok(markup_faults);
+                }
                 let attributes = attributes_in_scope.last().unwrap_or(&0)
                     + tag.attributes().with_checks(false).take(MAX_ATTRIBUTES + 1).count();
                 if attributes_in_scope.len() >= MAX_DEPTH || attributes > MAX_ATTRIBUTES {
@@ -86,5 +105,24 @@ impl MarkupFaults {
             copied = place.end;
         }
         repaired + &text[copied..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limits_are_the_same_with_and_without_a_comment() {
+        for comment in ["", "<!-- </a> -->"] {
+            let nested = |depth: usize| format!("<a>{comment}").repeat(depth) + &"</a>".repeat(depth);
+            let with_attributes = |count: usize| format!("<a>{comment}<b{}/></a>", " c=''".repeat(count));
+            assert!(scan(&nested(MAX_DEPTH)).is_ok() && scan(&nested(MAX_DEPTH + 1)).is_err());
+            assert!(scan(&with_attributes(MAX_ATTRIBUTES)).is_ok());
+            assert!(scan(&with_attributes(MAX_ATTRIBUTES + 1)).is_err());
+            assert!(scan(&format!("<a>{comment}{}</a>", "<b c=''/>".repeat(1_000))).is_ok());
+            assert!(scan(&format!("<a>{comment}<?other?></a>")).is_err());
+            assert_eq!(scan(&format!("<a>{comment}</a><?xml-stylesheet?>")).ok().unwrap().stylesheets.len(), 1);
+        }
     }
 }

@@ -25,14 +25,12 @@ impl ReadElements {
     }
 
     fn add(&mut self, element: Node<'_, '_>) {
-        let index = element.id().get_usize();
-        self.is_read.resize(self.is_read.len().max(index + 1), false);
-        self.is_read[index] = true;
+        self.is_read[element.id().get_usize()] = true;
     }
 }
 
 pub(super) fn read(root: Node<'_, '_>, record: &mut dyn Record) -> ReadElements {
-    let mut read = ReadElements::default();
+    let mut read = ReadElements { is_read: vec![false; root.document().descendants().len()], records: 0 };
     read.record(root, record);
     read
 }
@@ -42,7 +40,9 @@ struct Children<'a, 'i>(Vec<(&'a str, Node<'a, 'i>)>);
 
 impl<'a, 'i> Children<'a, 'i> {
     fn of(parent: Node<'a, 'i>) -> Self {
-        Self(parent.children().filter(Node::is_element).map(|child| (child.tag_name().name(), child)).collect())
+        let mut children = Vec::with_capacity(16);
+        children.extend(parent.children().filter(Node::is_element).map(|child| (child.tag_name().name(), child)));
+        Self(children)
     }
 
     fn named(&self, name: &str) -> impl Iterator<Item = Node<'a, 'i>> {
@@ -55,7 +55,9 @@ impl ReadElements {
         self.add(element);
         let children = Children::of(element);
         if let Some(totals) = (record as &mut dyn Any).downcast_mut::<Totals>() {
-            totals.by_rate = SumRate::ALL.iter().filter_map(|rate| self.sum(&children, *rate)).collect();
+            let is_sum = |name: &str| name.starts_with("P_13_") || name.starts_with("P_14_");
+            let sums = Children(children.0.iter().filter(|child| is_sum(child.0)).copied().collect());
+            totals.by_rate = SumRate::ALL.iter().filter_map(|rate| self.sum(&sums, *rate)).collect();
         }
         // Neighbouring fields often share an outer element.
         let mut outer = ("", Children(Vec::new()));
@@ -63,7 +65,7 @@ impl ReadElements {
             if let Some(attribute) = info.path.strip_prefix('@') {
                 let value = element.attribute(attribute).and_then(|text| scalar(info, field, text));
                 value.into_iter().for_each(|value| field.add(value));
-            } else if let Some((outer_name, name)) = info.path.split_once('/') {
+            } else if let Some((outer_name, name)) = split_path(info.path) {
                 if outer.0 != outer_name {
                     let found = children.named(outer_name).next();
                     outer = (outer_name, found.map_or(Children(Vec::new()), Children::of));
@@ -83,7 +85,7 @@ impl ReadElements {
         info: &FieldInfo,
         field: &mut dyn Field,
     ) {
-        let marker = |path: Option<&str>| xml::first(parent, &path?.split('/').collect::<Vec<_>>());
+        let marker = |path: Option<&str>| at_path(parent, path?);
         if let Some(absence) = marker(info.spec.otherwise) {
             return self.add(absence);
         }
@@ -94,11 +96,13 @@ impl ReadElements {
                 self.add(element);
             }
         }
-        let most = if field.shape() == Shape::List { usize::MAX } else { 1 };
-        for element in siblings.named(name).take(most) {
+        for element in siblings.named(name) {
             self.element(element, info, field);
+            if field.shape() != Shape::List {
+                break;
+            }
         }
-        if field.item(0).is_some() {
+        if info.spec.marker.is_some() && field.item(0).is_some() {
             marker(info.spec.marker).into_iter().for_each(|element| self.add(element));
         }
     }
@@ -125,14 +129,29 @@ impl ReadElements {
     }
 
     fn sum(&mut self, children: &Children<'_, '_>, rate: SumRate) -> Option<RateSum> {
+        let code = (rate == rate.current()).then(|| rate.code().xml)?;
         let mut amount = |start: &str, end: &str| {
-            let is_wanted =
-                |name: &str| name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end)) == Some(rate.code().xml);
-            let (_, element) = children.0.iter().find(|child| rate == rate.current() && is_wanted(child.0))?;
+            let is_wanted = |name: &str| {
+                name.len() == start.len() + code.len() + end.len()
+                    && name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end)) == Some(code)
+            };
+            let (_, element) = children.0.iter().find(|child| is_wanted(child.0))?;
             number(xml::text(*element).trim_ascii()).inspect(|_| self.add(*element))
         };
         let (net, vat, vat_pln) = (amount("P_13_", ""), amount("P_14_", ""), amount("P_14_", "W"));
         net.or(vat).or(vat_pln).map(|_| RateSum { vat_rate: Some(rate), net, vat, vat_pln })
+    }
+}
+
+/// For paths this short it is quicker than `split_once`, and it runs for every field of every invoice.
+fn split_path(path: &str) -> Option<(&str, &str)> {
+    path.bytes().position(|byte| byte == b'/').map(|slash| (&path[..slash], &path[slash + 1..]))
+}
+
+fn at_path<'a, 'i>(parent: Node<'a, 'i>, path: &str) -> Option<Node<'a, 'i>> {
+    match split_path(path) {
+        Some((name, rest)) => at_path(xml::first(parent, &[name])?, rest),
+        None => xml::first(parent, &[path]),
     }
 }
 
