@@ -107,7 +107,7 @@ impl Store {
         let store =
             Self { executor: Arc::new(executor), clock, disk: Arc::default(), lane: Lane::Engine, time_limit: None };
         let wanted = environment.to_owned();
-        let prepared = store.run(Access::Write([Lock::HOUSEKEEPING].into()), move |db, _| {
+        let prepared = store.run(Access::Write([Lock::HOUSEKEEPING].into()), false, move |db, _| {
             migrations::migrate(db)?;
             moving::check_is_in_service(db)?;
             db.execute(
@@ -181,7 +181,7 @@ impl Store {
         &self,
         work: impl FnOnce(&Db<'_>, Now) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.run(Access::Read(self.lane), work).await
+        self.run(Access::Read(self.lane), false, work).await
     }
 
     /// A read whose cost grows with the stored data.
@@ -189,7 +189,7 @@ impl Store {
         &self,
         work: impl FnOnce(&Db<'_>, Now) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.run(Access::Read(Lane::Scans), work).await
+        self.run(Access::Read(Lane::Scans), false, work).await
     }
 
     pub(crate) async fn write<T: Send + 'static>(
@@ -200,13 +200,7 @@ impl Store {
         let locks: BTreeSet<Lock> = locks.into_iter().collect();
         // Every call to KSeF takes a permit, so that write is spared the extra query.
         let checks_format = locks.iter().any(|lock| *lock != Lock::QUOTAS);
-        self.run(Access::Write(locks), move |db, now| {
-            if checks_format {
-                migrations::check_format(db)?;
-            }
-            work(db, now)
-        })
-        .await
+        self.run(Access::Write(locks), checks_format, work).await
     }
 
     /// A write that happens only while `lease` is the context's latest. `work` is given the context.
@@ -226,11 +220,13 @@ impl Store {
     async fn run<T: Send + 'static>(
         &self,
         access: Access,
+        checks_format: bool,
         work: impl FnOnce(&Db<'_>, Now) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let clock = self.clock.clone();
-        let running =
-            self.executor.run(access, move |db| work(db, Now { steady: clock.now(), wall: clock.host.wall() }));
+        let running = self
+            .executor
+            .run(access, checks_format, move |db| work(db, Now { steady: clock.now(), wall: clock.host.wall() }));
         let result = match self.time_limit {
             Some(time_limit) => tokio::time::timeout(time_limit, running).await.unwrap_or(Err(StoreError::Unanswered)),
             None => running.await,

@@ -2,13 +2,11 @@
 //! invoice would shrink by only half.
 
 use std::cell::RefCell;
-use std::io::Read;
 use std::sync::LazyLock;
 
-use zstd::bulk::Compressor;
+use zstd::bulk::{Compressor, Decompressor};
 use zstd::dict::{DecoderDictionary, EncoderDictionary};
-use zstd::stream::read::Decoder;
-use zstd::zstd_safe::CParameter;
+use zstd::zstd_safe::{CParameter, get_frame_content_size};
 
 use super::sql::{Column, Param, Value};
 
@@ -16,19 +14,26 @@ use super::sql::{Column, Param, Value};
 const DICTIONARY: &[u8] = include_bytes!("dictionary.txt");
 /// Version 0.1.0 stored bytes as they were, and no document starts with these.
 const MARK: &[u8] = b"\0SZ1";
-const LEVEL: i32 = 3;
+/// For a short document and a long one. A negative level builds no Huffman table, which would take a third of a short
+/// one's time to save it 60 bytes.
+const LEVELS: [i32; 2] = [-1, 3];
+const MAX_SHORT_BYTES: usize = 4_000;
 /// Far above any document or page of a UPO. It bounds what damaged bytes can expand to.
 const MAX_EXPANDED_BYTES: u64 = 200_000_000;
 
-static FOR_WRITING: LazyLock<EncoderDictionary<'static>> = LazyLock::new(|| EncoderDictionary::copy(DICTIONARY, LEVEL));
+static FOR_WRITING: LazyLock<[EncoderDictionary<'static>; 2]> =
+    LazyLock::new(|| LEVELS.map(|level| EncoderDictionary::copy(DICTIONARY, level)));
 static FOR_READING: LazyLock<DecoderDictionary<'static>> = LazyLock::new(|| DecoderDictionary::copy(DICTIONARY));
 
 thread_local! {
-    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(new_compressor().expect("the settings are valid"));
+    static COMPRESSORS: RefCell<[Compressor<'static>; 2]> =
+        RefCell::new(FOR_WRITING.each_ref().map(|one| new_compressor(one).expect("the settings are valid")));
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> =
+        RefCell::new(Decompressor::with_prepared_dictionary(&FOR_READING).expect("the dictionary is valid"));
 }
 
-fn new_compressor() -> std::io::Result<Compressor<'static>> {
-    let mut compressor = Compressor::with_prepared_dictionary(&FOR_WRITING)?;
+fn new_compressor(dictionary: &'static EncoderDictionary<'static>) -> std::io::Result<Compressor<'static>> {
+    let mut compressor = Compressor::with_prepared_dictionary(dictionary)?;
     compressor.set_parameter(CParameter::ChecksumFlag(true)).map(|()| compressor)
 }
 
@@ -36,7 +41,8 @@ pub(crate) struct Compressed(Vec<u8>);
 
 impl Compressed {
     pub(crate) fn new(bytes: &[u8]) -> Self {
-        let frame = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(bytes));
+        let level = usize::from(bytes.len() > MAX_SHORT_BYTES);
+        let frame = COMPRESSORS.with_borrow_mut(|compressors| compressors[level].compress(bytes));
         Self([MARK, &frame.expect("compressing in memory cannot fail")].concat())
     }
 
@@ -55,10 +61,9 @@ impl Param for Compressed {
 /// It is empty if the stored value is missing or damaged, so that one such row stops nothing else.
 pub(crate) struct Expanded(pub(crate) Vec<u8>);
 
-fn expand(frame: &[u8]) -> std::io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    Decoder::with_prepared_dictionary(frame, &FOR_READING)?.take(MAX_EXPANDED_BYTES).read_to_end(&mut bytes)?;
-    Ok(bytes)
+fn expand(frame: &[u8]) -> Option<Vec<u8>> {
+    let size = get_frame_content_size(frame).ok()?.filter(|size| *size <= MAX_EXPANDED_BYTES)?;
+    DECOMPRESSOR.with_borrow_mut(|decompressor| decompressor.decompress(frame, size as usize).ok())
 }
 
 impl Column for Expanded {
@@ -87,6 +92,7 @@ mod tests {
         let place = stored.len() - 8;
         stored[place] ^= 1;
         assert_eq!((read(&stored), read(b"<as 0.1.0 stored it/>")), (Vec::new(), b"<as 0.1.0 stored it/>".to_vec()));
+        assert_eq!(read(&Compressed::new(b"<Faktura/>").0), b"<Faktura/>", "damage does not affect the next read");
     }
 
     #[test]

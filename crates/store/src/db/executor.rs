@@ -7,6 +7,7 @@ use tokio::sync::oneshot;
 
 use crate::db::clock::SteadyClock;
 use crate::db::locks::{Access, Lock};
+use crate::db::migrations;
 use crate::db::postgres::Postgres;
 use crate::db::sql::{Connection, Db};
 use crate::db::sqlite::Sqlite;
@@ -33,6 +34,8 @@ pub(crate) enum Lane {
 
 pub(crate) struct Job {
     access: Access,
+    /// It must not run once a newer Sluza has migrated the store.
+    checks_format: bool,
     work: Work,
     /// It is gone once nobody waits for the result.
     caller: Weak<()>,
@@ -103,6 +106,7 @@ impl Executor {
     pub(crate) async fn run<T: Send + 'static>(
         &self,
         access: Access,
+        checks_format: bool,
         work: impl FnOnce(&Db<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (sender, receiver) = oneshot::channel();
@@ -111,7 +115,7 @@ impl Executor {
             (result.is_ok(), Box::new(move |commit| drop(sender.send(result.and_then(|value| commit.map(|()| value))))))
         });
         let waiting = Arc::new(());
-        let job = Job { access, work, caller: Arc::downgrade(&waiting) };
+        let job = Job { access, checks_format, work, caller: Arc::downgrade(&waiting) };
         match self {
             Self::Threads { readers, writers } => {
                 let queue = match &job.access {
@@ -170,6 +174,9 @@ fn transact(connection: &dyn Connection, jobs: Vec<Job>, before_commit: impl Fn(
     });
     let is_grouped = jobs.len() > 1;
     let mut commit = db.begin(&access.unwrap_or(Access::Read(Lane::Engine)));
+    if jobs.iter().any(|job| job.checks_format) {
+        commit = commit.and_then(|()| migrations::check_format(&db));
+    }
     let mut reports = Vec::with_capacity(jobs.len());
     for job in jobs {
         if is_grouped {

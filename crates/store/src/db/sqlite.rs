@@ -1,6 +1,6 @@
 //! SQLite: one file, shared by the processes of one host.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::path::Path;
 use std::time::Duration;
 
@@ -127,7 +127,8 @@ impl Connection for Sqlite {
     }
 
     fn query(&self, sql: &str, params: Params<'_>, each: &mut dyn FnMut(&dyn Columns) -> Result<()>) -> Result<()> {
-        self.connection.prepare_cached(sql)?.query(bind(params))?.and_then(|row| each(row)).collect()
+        let names = &OnceCell::new();
+        self.connection.prepare_cached(sql)?.query(bind(params))?.and_then(|row| each(&Row { row, names })).collect()
     }
 
     fn define(&self, sql: &str, _: &str) -> Result<()> {
@@ -135,13 +136,20 @@ impl Connection for Sqlite {
     }
 }
 
-impl Columns for rusqlite::Row<'_> {
+struct Row<'a> {
+    row: &'a rusqlite::Row<'a>,
+    /// SQLite is asked once for all rows of a result, and only if a column is read by its name.
+    names: &'a OnceCell<Vec<String>>,
+}
+
+impl Columns for Row<'_> {
     fn name(&self, index: usize) -> Option<&str> {
-        self.as_ref().column_name(index).ok()
+        let names = self.names.get_or_init(|| self.row.as_ref().column_names().map(String::from).collect());
+        names.get(index).map(String::as_str)
     }
 
     fn get(&self, index: usize) -> Option<Value<'_>> {
-        match self.get_ref(index).ok()? {
+        match self.row.get_ref(index).ok()? {
             ValueRef::Null => Some(Value::Null),
             ValueRef::Integer(integer) => Some(Value::Integer(integer)),
             ValueRef::Text(text) => str::from_utf8(text).ok().map(Value::Text),

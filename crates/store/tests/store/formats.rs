@@ -359,9 +359,10 @@ async fn a_new_store_is_in_the_format_of_the_last_fixture() {
     // The index is made only when this many writes wait for it, and one more write is left waiting.
     let connection = rusqlite::Connection::open(folder.path().join(Store::FILE_NAME)).unwrap();
     let note = || connection.execute("INSERT INTO blocks_to_index (source, block) VALUES ('invoices', 0)", []).unwrap();
-    while !store.index_numbers().await.unwrap() {
+    for _ in 0..16 {
         note();
     }
+    assert!(!store.index_numbers().await.unwrap(), "one pass takes them all, so the worker can rest");
     note();
     connection.execute("INSERT INTO upgrades (name, up_to) VALUES ('sessions', 1)", []).unwrap();
     let dump = dump(&folder.path().join(Store::FILE_NAME), false);
