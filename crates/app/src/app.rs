@@ -17,7 +17,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::alerts::UnstoredAlerts;
-use crate::contexts::{ContextCredentials, CredentialReader, Registry};
+use crate::contexts::{ContextCredentials, CredentialReader, Registry, SizeCache};
 use crate::copy_on_write::CopyOnWrite;
 use crate::error::Result;
 use crate::inbox::InboxHealth;
@@ -44,6 +44,7 @@ pub struct App {
     pub(crate) stripe: CopyOnWrite<Stripe>,
     pub(crate) nbp: Nbp,
     pub(crate) keys: KeyCache,
+    pub(crate) sizes: SizeCache,
     pub(crate) waiters: Waiters,
     pub(crate) unstored_alerts: UnstoredAlerts,
     pub(crate) inbox_health: ArcSwap<InboxHealth>,
@@ -69,6 +70,7 @@ impl App {
             stripe: CopyOnWrite::default(),
             nbp,
             keys: KeyCache::default(),
+            sizes: SizeCache::default(),
             waiters: Waiters::default(),
             unstored_alerts: UnstoredAlerts::default(),
             inbox_health: ArcSwap::default(),

@@ -1,7 +1,7 @@
 //! The contexts of the settings file and of the store as one registry, which every node follows.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -32,6 +32,9 @@ pub(crate) struct Registry {
     /// The latest revision that has been applied.
     revision: AtomicI64,
     sources: Mutex<RegistryState>,
+    /// Shared refreshes are numbered: the last that has begun, and the last that has succeeded.
+    last_begun: AtomicU64,
+    last_succeeded: tokio::sync::Mutex<u64>,
 }
 
 /// What the directory, the engine's contexts and Stripe's accounts are made from.
@@ -191,6 +194,23 @@ impl App {
             Some(credentials) => all.insert(id.clone(), credentials),
             None => all.remove(id),
         });
+    }
+
+    /// The same as [`Self::refresh_contexts`], but callers who wait together share one read. It begins after they
+    /// have all asked, so none misses a change that was made before it asked.
+    pub(crate) async fn refresh_contexts_together(&self) -> crate::error::Result<()> {
+        let Registry { last_begun, last_succeeded, .. } = &self.registry;
+        let begun_before = last_begun.load(Ordering::SeqCst);
+        self.within_timeout(Duration::ZERO, async {
+            let mut last_succeeded = last_succeeded.lock().await;
+            if *last_succeeded <= begun_before {
+                let number = last_begun.fetch_add(1, Ordering::SeqCst) + 1;
+                self.refresh_contexts().await?;
+                *last_succeeded = number;
+            }
+            Ok(())
+        })
+        .await
     }
 
     /// Applies the changes that any process has made to the contexts in the store.

@@ -52,7 +52,7 @@ impl App {
     pub async fn submitter<'a>(&'a self, caller: &'a Caller, request: SubmitRequest) -> Result<Submitter<'a>> {
         caller.check_may_write()?;
         // A context can file on any node as soon as it has been added.
-        self.refresh_contexts().await?;
+        self.refresh_contexts_together().await?;
         let named_context = request.context.as_ref().map(|typed| self.context(caller, typed)).transpose()?;
         Ok(Submitter {
             app: self,
@@ -187,9 +187,7 @@ impl Submitter<'_> {
         }
         let sizes = match self.sizes.entry(options.context.clone()) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(unknown) => {
-                unknown.insert(self.app.session_sizes(self.caller, &options.context).await?.into())
-            }
+            Entry::Vacant(unknown) => unknown.insert(self.app.known_sizes(self.caller, &options.context).await?),
         };
         let mode = self.app.fit_size(self.caller, (&options.context, sizes), invoice, options.mode).await?;
         Ok(mode.map(|mode| SubmitOptions { mode, ..options }).map_err(Reason::from))
