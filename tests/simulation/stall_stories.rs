@@ -7,6 +7,7 @@ use futures_util::future::join;
 use sluza_domain::sync::{ArchiveFilter, Role, SyncPlan};
 use sluza_domain::{Mode, ReasonCode, State};
 use sluza_engine::Engine;
+use sluza_sandbox::Operation;
 use tokio::time::{sleep, timeout};
 
 use crate::many_contexts::{self, CALLS_A_SECOND, engine_of, new_world, nip};
@@ -244,6 +245,23 @@ fn an_export_that_is_older_than_a_request_to_sync_does_not_end_it() {
             );
         });
     }
+}
+
+/// Seed 107765: a close counted as an open, since the limits were not known yet. Once they were, it had a counter of
+/// its own, which knew nothing of the pause.
+#[test]
+fn a_pause_of_closes_still_holds_once_they_have_a_counter_of_their_own() {
+    in_virtual_time(async {
+        let faults = ["throttle,on=rate_limits,times=1,seconds=300", "throttle,on=close_batch,times=1,seconds=3037"];
+        let story = Story::begin("token", &faults, vec![invoice("1", Mode::Batch)]).await;
+        story.after(4 * MINUTE).await;
+        assert_eq!((story.calls(Operation::RateLimits), story.calls(Operation::CloseBatch)), (1, 1));
+        seconds(2 * MINUTE).await;
+        story.after(20 * MINUTE).await;
+        assert!(story.calls(Operation::RateLimits) > 1);
+        assert_eq!(story.calls(Operation::CloseBatch), 1);
+        assert_eq!(story.after(2 * HOUR).await, ["accepted"]);
+    });
 }
 
 #[test]

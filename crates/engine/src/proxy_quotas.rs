@@ -50,14 +50,14 @@ impl ProxyQuotas {
         contexts.entry(context.clone()).or_default().clone()
     }
 
-    /// The call's own counter, then the one for all calls. Limits that are missing or old are first
+    /// The counters that the call is charged to. Limits that are missing or old are first
     /// fetched with the caller's token, while the context's other calls wait.
     pub async fn quotas(
         &self,
         context: &ContextId,
         endpoint: Endpoint,
         token: Option<&SecretString>,
-    ) -> Result<[Quota; 2], StoreError> {
+    ) -> Result<Vec<Quota>, StoreError> {
         let (store, known) = (&self.process.store, self.known(context));
         let mut known = known.lock().await;
         let is_older = |at: Option<Moment>, age: Duration| at.is_none_or(|at| store.now().since(at) >= age);
@@ -88,12 +88,13 @@ impl ProxyQuotas {
         Ok(self.of(context, endpoint, &known.limits))
     }
 
-    fn of(&self, context: &ContextId, endpoint: Endpoint, limits: &Limits) -> [Quota; 2] {
-        let mut own = Quota::of_endpoint(&self.process.pacing, context, endpoint, limits);
+    fn of(&self, context: &ContextId, endpoint: Endpoint, limits: &Limits) -> Vec<Quota> {
+        let mut quotas = Quota::of_call(&self.process.pacing, context, endpoint, limits);
+        let own = &mut quotas[0];
         if context.as_str() == UNKNOWN_CONTEXT && own.group != Group::Anonymous {
             own.windows.iter_mut().for_each(|window| *window = window.with_headroom(UNKNOWN_HEADROOM));
         }
-        [own, Quota::of_group(&self.process.pacing, context, Group::Global, limits)]
+        quotas
     }
 
     /// The inner error is `None` if there was no permit.
@@ -107,10 +108,7 @@ impl ProxyQuotas {
         let (Process { store, ksef, .. }, quotas) = (&*self.process, self.of(context, call.operation().into(), limits));
         let give_up_at = store.now() + MAX_PERMIT_WAIT;
         let permit = loop {
-            match store
-                .acquire(&quotas.each_ref().map(Quota::claim), Ageing::FromReply { timeout: CALL_TIMEOUT })
-                .await?
-            {
+            match store.acquire(&Quota::claims(&quotas), Ageing::FromReply { timeout: CALL_TIMEOUT }).await? {
                 Decision::Granted(permit) => break permit,
                 Decision::Refused(refusal) if store.now() + refusal.retry_after > give_up_at => return Ok(Err(None)),
                 Decision::Refused(refusal) => tokio::time::sleep(refusal.retry_after).await,
@@ -118,7 +116,7 @@ impl ProxyQuotas {
         };
         let reply = ksef.call(call, token).await;
         self.note(context, &quotas, reply.result.as_ref().err(), &reply.notices).await?;
-        store.settle(&quotas.each_ref().map(Quota::claim), permit).await?;
+        store.settle(&Quota::claims(&quotas), permit).await?;
         Ok(reply.result.map_err(Some))
     }
 
@@ -126,15 +124,18 @@ impl ProxyQuotas {
     pub async fn note(
         &self,
         context: &ContextId,
-        [own, _]: &[Quota; 2],
+        quotas: &[Quota],
         failure: Option<&Failure>,
         notices: &Notices,
     ) -> Result<(), StoreError> {
         let Process { store, meter, pauses, .. } = &*self.process;
-        meter.add_call(Called { at: store.now(), context, egress_ip: None, group: own.group, failure });
+        meter.add_call(Called { at: store.now(), context, egress_ip: None, group: quotas[0].group, failure });
         notices.warnings.iter().for_each(|warning| meter.add_warning(context, warning));
         let Some(Failure::Throttled { retry_after }) = failure else { return Ok(()) };
-        pauses.begin(&own.key, *retry_after, self.process.timing());
+        let timing = self.process.timing();
+        for key in Quota::keys_to_pause(quotas) {
+            pauses.begin(key, *retry_after, timing);
+        }
         if let Ok(mut known) = self.known(context).try_lock() {
             known.is_outdated = true;
         }
@@ -142,8 +143,8 @@ impl ProxyQuotas {
     }
 
     /// Starts the permit's ageing, or gives it back if its call never left.
-    pub async fn settle(&self, quotas: &[Quota; 2], permit: Permit, has_left: bool) -> Result<(), StoreError> {
-        let (store, claims) = (&self.process.store, quotas.each_ref().map(Quota::claim));
+    pub async fn settle(&self, quotas: &[Quota], permit: Permit, has_left: bool) -> Result<(), StoreError> {
+        let (store, claims) = (&self.process.store, Quota::claims(quotas));
         if has_left { store.settle(&claims, permit).await } else { store.refund(&claims, permit).await }
     }
 

@@ -75,7 +75,7 @@ impl Ksef {
         let quotas = quotas.await.expect("it does not panic").map_err(HttpError::database_unavailable)?;
         let admitted = async {
             let turn = proxy.queues.turn(store, quotas[0].claim(), call.arrived_at + proxy.max_wait).await?;
-            turn.permit(store, &quotas.each_ref().map(Quota::claim)).await
+            turn.permit(store, &Quota::claims(&quotas)).await
         };
         let admitted = admitted.await;
         proxy.count(&context, &call, &admitted);

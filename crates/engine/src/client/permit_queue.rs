@@ -83,7 +83,7 @@ impl Drop for Turn {
 }
 
 /// Narrows the shared windows to what a background call may use.
-pub(super) fn leave_room_for_filing(quotas: &mut [Quota; 2]) {
+pub(super) fn leave_room_for_filing(quotas: &mut [Quota]) {
     let shared = quotas.iter_mut().filter(|quota| matches!(quota.group, Group::Anonymous | Group::Global));
     for window in shared.flat_map(|quota| &mut quota.windows) {
         window.limit = window.limit.saturating_sub(KEPT_FOR_FILING).max(1);

@@ -30,8 +30,8 @@ const MAX_HEAD_START: Duration = Duration::from_secs(30);
 #[must_use]
 pub(crate) struct Permit<'a> {
     client: &'a ContextClient,
-    /// The operation's own counter, then the one for all calls.
-    quotas: [Quota; 2],
+    /// As [`Quota::of_call`] gives them.
+    quotas: Vec<Quota>,
     permit: sluza_limiter::Permit,
     deadline: Moment,
     token: Option<SecretString>,
@@ -51,10 +51,7 @@ impl ContextClient {
         if self.stopping.is_cancelled() {
             return Err(Halt::Stopping);
         }
-        let mut quotas = [
-            Quota::of_endpoint(&process.pacing, self.context_id(), operation.into(), limits),
-            Quota::of_group(&process.pacing, self.context_id(), Group::Global, limits),
-        ];
+        let mut quotas = Quota::of_call(&process.pacing, self.context_id(), operation.into(), limits);
         let (queue, earliest) = (&process.permit_queue, process.store.now() - MAX_HEAD_START);
         let decision = if let Some(tenure) = self.tenure() {
             let _turn = queue.turn_for_filing(tenure.began_at.max(earliest)).await;
@@ -99,12 +96,12 @@ impl ContextClient {
 
     /// Keeps its turn while only the limits that all contexts share stand in the way. Otherwise a
     /// thousand contexts would all wake for each permit that comes free, and some would never get one.
-    async fn acquire_in_turn(&self, quotas: &[Quota; 2]) -> Result<Decision, Halt> {
+    async fn acquire_in_turn(&self, quotas: &[Quota]) -> Result<Decision, Halt> {
         let Process { store, pauses, .. } = &*self.process;
         let ageing = Ageing::FromReply { timeout: PERMIT_DEADLINE + CALL_TIMEOUT };
         loop {
             pauses.save(store).await?;
-            let decision = store.acquire(&quotas.each_ref().map(Quota::claim), ageing).await?;
+            let decision = store.acquire(&Quota::claims(quotas), ageing).await?;
             match decision {
                 Decision::Refused(Refusal { retry_after, paused: false })
                     if retry_after <= SHORT_WAIT
@@ -129,7 +126,8 @@ impl Permit<'_> {
         let ContextClient { process, .. } = self.client;
         let started = process.store.now();
         // The final check. Nothing is awaited between here and the request's first byte.
-        if started > self.deadline || started < process.pauses.end_of(&self.quotas[0].key) {
+        if started > self.deadline || Quota::keys_to_pause(&self.quotas).any(|key| started < process.pauses.end_of(key))
+        {
             self.refund().await;
             return None;
         }
@@ -164,7 +162,7 @@ impl Permit<'_> {
     }
 
     pub(crate) async fn refund(self) {
-        let claims = self.quotas.each_ref().map(Quota::claim);
+        let claims = Quota::claims(&self.quotas);
         tolerate(self.client.process.store.refund(&claims, self.permit).await);
     }
 
@@ -198,14 +196,17 @@ impl Permit<'_> {
                 process.meter.add_incident(context, Incident { id: id.clone(), at: process.store.wall() });
             }
             Some(Failure::Throttled { retry_after }) => {
-                process.pauses.begin(&self.quotas[0].key, *retry_after, process.timing());
+                let timing = process.timing();
+                for key in Quota::keys_to_pause(&self.quotas) {
+                    process.pauses.begin(key, *retry_after, timing);
+                }
                 process.count(context, Recovery::Paused);
                 self.client.mark_limits_outdated();
                 tolerate(process.pauses.save(&process.store).await);
             }
             _ => {}
         }
-        let claims = self.quotas.each_ref().map(Quota::claim);
+        let claims = Quota::claims(&self.quotas);
         tolerate(process.store.settle(&claims, self.permit).await);
     }
 }

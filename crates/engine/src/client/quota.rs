@@ -21,10 +21,9 @@ impl Quota {
     /// The counter that `group`'s calls are charged to.
     pub(crate) fn of_group(pacing: &Pacing, context: &ContextId, group: Group, limits: &Limits) -> Self {
         let group = limits.rates.charged_group(group);
-        let owner = if matches!(group, Group::Anonymous | Group::Global) { "-" } else { context.as_str() };
         Self {
             group,
-            key: format!("{}/{owner}/{}/{}", pacing.environment, pacing.office, group.name()),
+            key: key(pacing, context, group),
             windows: windows(limits.rates.rate(group)).map(|window| window.with_headroom(pacing.headroom)).collect(),
         }
     }
@@ -37,9 +36,32 @@ impl Quota {
         quota
     }
 
+    /// The counters that a call is charged to: its own, then the one for all calls. A close that counts as an open is
+    /// also charged under its own name, so that its calls and its pause still hold once KSeF reports its limits.
+    pub(crate) fn of_call(pacing: &Pacing, context: &ContextId, endpoint: Endpoint, limits: &Limits) -> Vec<Self> {
+        let charged = Self::of_endpoint(pacing, context, endpoint, limits);
+        let close = (charged.group != endpoint.group)
+            .then(|| Self { key: key(pacing, context, endpoint.group), ..charged.clone() });
+        [charged, Self::of_group(pacing, context, Group::Global, limits)].into_iter().chain(close).collect()
+    }
+
+    /// The keys that a 429 pauses, among those of [`Self::of_call`].
+    pub(crate) fn keys_to_pause(quotas: &[Self]) -> impl Iterator<Item = &str> {
+        quotas.iter().filter(|quota| quota.group != Group::Global).map(|quota| quota.key.as_str())
+    }
+
+    pub fn claims(quotas: &[Self]) -> Vec<Claim<'_>> {
+        quotas.iter().map(Self::claim).collect()
+    }
+
     pub fn claim(&self) -> Claim<'_> {
         Claim { key: &self.key, windows: &self.windows }
     }
+}
+
+fn key(pacing: &Pacing, context: &ContextId, group: Group) -> String {
+    let owner = if matches!(group, Group::Anonymous | Group::Global) { "-" } else { context.as_str() };
+    format!("{}/{owner}/{}/{}", pacing.environment, pacing.office, group.name())
 }
 
 fn windows(rate: Rate) -> impl Iterator<Item = Window> {
