@@ -144,6 +144,27 @@ fn a_429_pauses_everybody_a_caller_who_hangs_up_is_dropped_and_no_write_is_repla
 }
 
 #[test]
+fn a_pause_of_closes_still_holds_once_the_limits_give_them_a_counter() {
+    let ksef =
+        Ksef::start(&["throttle,on=rate_limits,times=1,seconds=1", "throttle,on=close_batch,times=1,seconds=3037"]);
+    let office = Office::at(&ksef.url);
+    let proxy = pace(&office);
+    let (token, url) = (log_in(&ksef.url, NIP), proxy.url.replace("/v2", &format!("/contexts/{NIP}/v2")));
+    let bearer = format!("Bearer {token}");
+    let close = || call("POST", &format!("{url}/sessions/batch/1/close"), &[("authorization", &bearer)], "").unwrap();
+    // The proxy has failed to get the limits, so this close counts as an open.
+    let real = close();
+    assert!(real.status == 429 && !real.headers.contains_key("sluza-paced"));
+
+    office.write_invoices("in", 1);
+    office.run("send --mode online in").exits(0);
+    // The proxy reads the limits that `send` has stored at most a second later.
+    std::thread::sleep(Duration::from_secs(1));
+    assert!(retry_after(&close()) > 2900);
+    assert!(ksef.has_seen(Operation::RateLimits, 2) && !ksef.has_seen(Operation::CloseBatch, 2));
+}
+
+#[test]
 fn a_client_with_no_limiter_gets_no_429_from_the_gateway_in_either_accounting() {
     for accounting in ["exact", "apim"] {
         let (signer, office) = (Signer::ec("key"), Office::empty());

@@ -21,7 +21,8 @@ mod waits;
 mod worker;
 
 pub use checks::{Login, LoginCheck};
-pub use client::{GroupUsage, Limits, Quota, WindowUsage, quota_report};
+use client::Quota;
+pub use client::{CallQuotas, GroupUsage, Limits, WindowUsage, quota_report};
 pub use engine::{Engine, FoundUpo, NewInvoice, UpoError};
 pub use filing::form_code;
 pub use offline::OfflineIssuer;

@@ -13,7 +13,7 @@ use sluza_store::{PacedCaller, StoreError};
 use crate::client::{MAX_PERMIT_WAIT, REFRESH_THROTTLE};
 use crate::meter::Called;
 use crate::process::{Process, lock};
-use crate::{Engine, Limits, Quota};
+use crate::{CallQuotas, Engine, Limits};
 
 /// The context of all calls whose token was not seen being issued.
 pub const UNKNOWN_CONTEXT: &str = "unknown";
@@ -57,7 +57,7 @@ impl ProxyQuotas {
         context: &ContextId,
         endpoint: Endpoint,
         token: Option<&SecretString>,
-    ) -> Result<Vec<Quota>, StoreError> {
+    ) -> Result<CallQuotas, StoreError> {
         let (store, known) = (&self.process.store, self.known(context));
         let mut known = known.lock().await;
         let is_older = |at: Option<Moment>, age: Duration| at.is_none_or(|at| store.now().since(at) >= age);
@@ -88,9 +88,9 @@ impl ProxyQuotas {
         Ok(self.of(context, endpoint, &known.limits))
     }
 
-    fn of(&self, context: &ContextId, endpoint: Endpoint, limits: &Limits) -> Vec<Quota> {
-        let mut quotas = Quota::of_call(&self.process.pacing, context, endpoint, limits);
-        let own = &mut quotas[0];
+    fn of(&self, context: &ContextId, endpoint: Endpoint, limits: &Limits) -> CallQuotas {
+        let mut quotas = CallQuotas::new(&self.process.pacing, context, endpoint, limits);
+        let own = &mut quotas.own;
         if context.as_str() == UNKNOWN_CONTEXT && own.group != Group::Anonymous {
             own.windows.iter_mut().for_each(|window| *window = window.with_headroom(UNKNOWN_HEADROOM));
         }
@@ -108,7 +108,7 @@ impl ProxyQuotas {
         let (Process { store, ksef, .. }, quotas) = (&*self.process, self.of(context, call.operation().into(), limits));
         let give_up_at = store.now() + MAX_PERMIT_WAIT;
         let permit = loop {
-            match store.acquire(&Quota::claims(&quotas), Ageing::FromReply { timeout: CALL_TIMEOUT }).await? {
+            match store.acquire(&quotas.claims(), Ageing::FromReply { timeout: CALL_TIMEOUT }).await? {
                 Decision::Granted(permit) => break permit,
                 Decision::Refused(refusal) if store.now() + refusal.retry_after > give_up_at => return Ok(Err(None)),
                 Decision::Refused(refusal) => tokio::time::sleep(refusal.retry_after).await,
@@ -116,7 +116,7 @@ impl ProxyQuotas {
         };
         let reply = ksef.call(call, token).await;
         self.note(context, &quotas, reply.result.as_ref().err(), &reply.notices).await?;
-        store.settle(&Quota::claims(&quotas), permit).await?;
+        store.settle(&quotas.claims(), permit).await?;
         Ok(reply.result.map_err(Some))
     }
 
@@ -124,18 +124,15 @@ impl ProxyQuotas {
     pub async fn note(
         &self,
         context: &ContextId,
-        quotas: &[Quota],
+        quotas: &CallQuotas,
         failure: Option<&Failure>,
         notices: &Notices,
     ) -> Result<(), StoreError> {
         let Process { store, meter, pauses, .. } = &*self.process;
-        meter.add_call(Called { at: store.now(), context, egress_ip: None, group: quotas[0].group, failure });
+        meter.add_call(Called { at: store.now(), context, egress_ip: None, group: quotas.own.group, failure });
         notices.warnings.iter().for_each(|warning| meter.add_warning(context, warning));
         let Some(Failure::Throttled { retry_after }) = failure else { return Ok(()) };
-        let timing = self.process.timing();
-        for key in Quota::keys_to_pause(quotas) {
-            pauses.begin(key, *retry_after, timing);
-        }
+        pauses.begin_for(quotas, *retry_after, self.process.timing());
         if let Ok(mut known) = self.known(context).try_lock() {
             known.is_outdated = true;
         }
@@ -143,8 +140,8 @@ impl ProxyQuotas {
     }
 
     /// Starts the permit's ageing, or gives it back if its call never left.
-    pub async fn settle(&self, quotas: &[Quota], permit: Permit, has_left: bool) -> Result<(), StoreError> {
-        let (store, claims) = (&self.process.store, Quota::claims(quotas));
+    pub async fn settle(&self, quotas: &CallQuotas, permit: Permit, has_left: bool) -> Result<(), StoreError> {
+        let (store, claims) = (&self.process.store, quotas.claims());
         if has_left { store.settle(&claims, permit).await } else { store.refund(&claims, permit).await }
     }
 

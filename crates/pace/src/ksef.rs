@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
 use sluza_domain::{ContextId, Directory};
-use sluza_engine::{ProxyQuotas, Quota, UNKNOWN_CONTEXT};
+use sluza_engine::{ProxyQuotas, UNKNOWN_CONTEXT};
 use sluza_http::HttpError;
 use sluza_http::headers::{bearer_token, retry_after_seconds};
 use sluza_invoice::{Hash, Nip};
@@ -74,8 +74,8 @@ impl Ksef {
         let quotas = tokio::spawn(async move { own.proxy_quotas.quotas(&own_context, endpoint, token.as_ref()).await });
         let quotas = quotas.await.expect("it does not panic").map_err(HttpError::database_unavailable)?;
         let admitted = async {
-            let turn = proxy.queues.turn(store, quotas[0].claim(), call.arrived_at + proxy.max_wait).await?;
-            turn.permit(store, &Quota::claims(&quotas)).await
+            let turn = proxy.queues.turn(store, quotas.own_claim(), call.arrived_at + proxy.max_wait).await?;
+            turn.permit(store, &quotas.claims()).await
         };
         let admitted = admitted.await;
         proxy.count(&context, &call, &admitted);

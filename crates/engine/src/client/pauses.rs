@@ -8,6 +8,7 @@ use sluza_domain::Timing;
 use sluza_limiter::{Moment, Store as _};
 use sluza_store::{Store, StoreError};
 
+use crate::CallQuotas;
 use crate::process::lock;
 
 const FIRST_GUESS: Duration = Duration::from_secs(5);
@@ -26,8 +27,20 @@ struct Pause {
 }
 
 impl Pauses {
+    /// Pauses the counters of a call that drew a 429.
+    pub(crate) fn begin_for(&self, quotas: &CallQuotas, retry_after: Option<Duration>, timing: Timing) {
+        for key in quotas.keys_to_pause() {
+            self.begin(key, retry_after, timing);
+        }
+    }
+
+    /// When the last of the pauses that hold a call up ends.
+    pub(super) fn end_for(&self, quotas: &CallQuotas) -> Moment {
+        quotas.keys_to_pause().map(|key| self.end_of(key)).max().unwrap_or_default()
+    }
+
     /// Starts or extends a pause, and returns its length.
-    pub(crate) fn begin(&self, key: &str, retry_after: Option<Duration>, timing: Timing) -> Duration {
+    fn begin(&self, key: &str, retry_after: Option<Duration>, timing: Timing) -> Duration {
         let mut pauses = lock(&self.0);
         let pause = pauses.entry(key.to_owned()).or_default();
         let is_repeat = timing.now.since(pause.until) < LONGEST_GUESS;
@@ -44,7 +57,7 @@ impl Pauses {
         length
     }
 
-    pub(super) fn end_of(&self, key: &str) -> Moment {
+    fn end_of(&self, key: &str) -> Moment {
         lock(&self.0).get(key).map(|pause| pause.until).unwrap_or_default()
     }
 

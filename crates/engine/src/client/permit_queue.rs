@@ -12,7 +12,7 @@ use sluza_ksef::Group;
 use sluza_limiter::Moment;
 use tokio::sync::oneshot;
 
-use super::Quota;
+use super::{CallQuotas, Quota};
 use crate::process::lock;
 
 const REQUESTS_AT_ONCE: usize = 8;
@@ -83,8 +83,8 @@ impl Drop for Turn {
 }
 
 /// Narrows the shared windows to what a background call may use.
-pub(super) fn leave_room_for_filing(quotas: &mut [Quota]) {
-    let shared = quotas.iter_mut().filter(|quota| matches!(quota.group, Group::Anonymous | Group::Global));
+pub(super) fn leave_room_for_filing(CallQuotas { own, global, .. }: &mut CallQuotas) {
+    let shared = [own, global].into_iter().filter(|quota| matches!(quota.group, Group::Anonymous | Group::Global));
     for window in shared.flat_map(|quota| &mut quota.windows) {
         window.limit = window.limit.saturating_sub(KEPT_FOR_FILING).max(1);
     }

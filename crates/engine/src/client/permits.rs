@@ -12,7 +12,7 @@ use super::permit_queue::{leave_room_for_filing, next_background_call};
 use crate::client::{ContextClient, Halt};
 use crate::meter::Called;
 use crate::process::{Process, lock};
-use crate::{Limits, Quota};
+use crate::{CallQuotas, Limits};
 
 /// A permit that is not spent within this time is given back: its holder has stalled, and a pause
 /// or another worker may have come in the meantime.
@@ -30,8 +30,7 @@ const MAX_HEAD_START: Duration = Duration::from_secs(30);
 #[must_use]
 pub(crate) struct Permit<'a> {
     client: &'a ContextClient,
-    /// As [`Quota::of_call`] gives them.
-    quotas: Vec<Quota>,
+    quotas: CallQuotas,
     permit: sluza_limiter::Permit,
     deadline: Moment,
     token: Option<SecretString>,
@@ -51,7 +50,7 @@ impl ContextClient {
         if self.stopping.is_cancelled() {
             return Err(Halt::Stopping);
         }
-        let mut quotas = Quota::of_call(&process.pacing, self.context_id(), operation.into(), limits);
+        let mut quotas = CallQuotas::new(&process.pacing, self.context_id(), operation.into(), limits);
         let (queue, earliest) = (&process.permit_queue, process.store.now() - MAX_HEAD_START);
         let decision = if let Some(tenure) = self.tenure() {
             let _turn = queue.turn_for_filing(tenure.began_at.max(earliest)).await;
@@ -67,12 +66,12 @@ impl ContextClient {
             let decision = self.acquire_in_turn(&quotas).await?;
             if matches!(decision, Decision::Granted(_)) {
                 let now = process.store.now();
-                *lock(&queue.background_due_at) = next_background_call(due_at.min(now), now, &quotas[1]);
+                *lock(&queue.background_due_at) = next_background_call(due_at.min(now), now, &quotas.global);
             }
             decision
         };
         if let Decision::Refused(Refusal { paused, .. }) = decision {
-            let labels = [quotas[0].group.name(), if paused { "pause" } else { "quota" }];
+            let labels = [quotas.own.group.name(), if paused { "pause" } else { "quota" }];
             process.meter.add(Measure::HeldBackCalls, self.context_id(), &labels);
         }
         Ok(match decision {
@@ -84,11 +83,12 @@ impl ContextClient {
                 token,
                 has_old_token: false,
             }),
-            Decision::Refused(refusal) if refusal.paused => {
-                Err(Wait { cause: WaitCause::Pause(quotas[0].group), until: process.store.now() + refusal.retry_after })
-            }
+            Decision::Refused(refusal) if refusal.paused => Err(Wait {
+                cause: WaitCause::Pause(quotas.own.group),
+                until: process.store.now() + refusal.retry_after,
+            }),
             Decision::Refused(refusal) => Err(Wait {
-                cause: WaitCause::Quota(quotas[0].group),
+                cause: WaitCause::Quota(quotas.own.group),
                 until: process.store.now() + refusal.retry_after.min(LONGEST_QUOTA_WAIT),
             }),
         })
@@ -96,17 +96,17 @@ impl ContextClient {
 
     /// Keeps its turn while only the limits that all contexts share stand in the way. Otherwise a
     /// thousand contexts would all wake for each permit that comes free, and some would never get one.
-    async fn acquire_in_turn(&self, quotas: &[Quota]) -> Result<Decision, Halt> {
+    async fn acquire_in_turn(&self, quotas: &CallQuotas) -> Result<Decision, Halt> {
         let Process { store, pauses, .. } = &*self.process;
         let ageing = Ageing::FromReply { timeout: PERMIT_DEADLINE + CALL_TIMEOUT };
         loop {
             pauses.save(store).await?;
-            let decision = store.acquire(&Quota::claims(quotas), ageing).await?;
+            let decision = store.acquire(&quotas.claims(), ageing).await?;
             match decision {
                 Decision::Refused(Refusal { retry_after, paused: false })
                     if retry_after <= SHORT_WAIT
-                        && (quotas[0].group == Group::Anonymous
-                            || store.usage(quotas[0].claim()).await?.retry_after.is_zero()) =>
+                        && (quotas.own.group == Group::Anonymous
+                            || store.usage(quotas.own_claim()).await?.retry_after.is_zero()) =>
                 {
                     self.sleep(retry_after).await?;
                 }
@@ -126,8 +126,7 @@ impl Permit<'_> {
         let ContextClient { process, .. } = self.client;
         let started = process.store.now();
         // The final check. Nothing is awaited between here and the request's first byte.
-        if started > self.deadline || Quota::keys_to_pause(&self.quotas).any(|key| started < process.pauses.end_of(key))
-        {
+        if started > self.deadline || started < process.pauses.end_for(&self.quotas) {
             self.refund().await;
             return None;
         }
@@ -162,8 +161,7 @@ impl Permit<'_> {
     }
 
     pub(crate) async fn refund(self) {
-        let claims = Quota::claims(&self.quotas);
-        tolerate(self.client.process.store.refund(&claims, self.permit).await);
+        tolerate(self.client.process.store.refund(&self.quotas.claims(), self.permit).await);
     }
 
     async fn account_for(self, operation: Operation, failure: Option<&Failure>) {
@@ -173,7 +171,7 @@ impl Permit<'_> {
             at: process.store.now(),
             context,
             egress_ip,
-            group: self.quotas[0].group,
+            group: self.quotas.own.group,
             failure,
         });
         // Reading can fail at KSeF while filing works, and must not hold filing up.
@@ -196,18 +194,14 @@ impl Permit<'_> {
                 process.meter.add_incident(context, Incident { id: id.clone(), at: process.store.wall() });
             }
             Some(Failure::Throttled { retry_after }) => {
-                let timing = process.timing();
-                for key in Quota::keys_to_pause(&self.quotas) {
-                    process.pauses.begin(key, *retry_after, timing);
-                }
+                process.pauses.begin_for(&self.quotas, *retry_after, process.timing());
                 process.count(context, Recovery::Paused);
                 self.client.mark_limits_outdated();
                 tolerate(process.pauses.save(&process.store).await);
             }
             _ => {}
         }
-        let claims = Quota::claims(&self.quotas);
-        tolerate(process.store.settle(&claims, self.permit).await);
+        tolerate(process.store.settle(&self.quotas.claims(), self.permit).await);
     }
 }
 

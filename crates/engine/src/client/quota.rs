@@ -11,7 +11,7 @@ use crate::{Limits, Pacing};
 
 /// One of KSeF's counters, as the limiter keeps it.
 #[derive(Clone, Debug)]
-pub struct Quota {
+pub(crate) struct Quota {
     pub(crate) group: Group,
     pub(crate) key: String,
     pub(crate) windows: Vec<Window>,
@@ -36,26 +36,40 @@ impl Quota {
         quota
     }
 
-    /// The counters that a call is charged to: its own, then the one for all calls. A close that counts as an open is
-    /// also charged under its own name, so that its calls and its pause still hold once KSeF reports its limits.
-    pub(crate) fn of_call(pacing: &Pacing, context: &ContextId, endpoint: Endpoint, limits: &Limits) -> Vec<Self> {
-        let charged = Self::of_endpoint(pacing, context, endpoint, limits);
-        let close = (charged.group != endpoint.group)
-            .then(|| Self { key: key(pacing, context, endpoint.group), ..charged.clone() });
-        [charged, Self::of_group(pacing, context, Group::Global, limits)].into_iter().chain(close).collect()
-    }
-
-    /// The keys that a 429 pauses, among those of [`Self::of_call`].
-    pub(crate) fn keys_to_pause(quotas: &[Self]) -> impl Iterator<Item = &str> {
-        quotas.iter().filter(|quota| quota.group != Group::Global).map(|quota| quota.key.as_str())
-    }
-
-    pub fn claims(quotas: &[Self]) -> Vec<Claim<'_>> {
-        quotas.iter().map(Self::claim).collect()
-    }
-
-    pub fn claim(&self) -> Claim<'_> {
+    pub(crate) fn claim(&self) -> Claim<'_> {
         Claim { key: &self.key, windows: &self.windows }
+    }
+}
+
+/// The counters that one call is charged to.
+#[derive(Debug)]
+pub struct CallQuotas {
+    pub(crate) own: Quota,
+    pub(crate) global: Quota,
+    /// A close that counts as an open is also charged under its own name, so that its calls and its pause still hold
+    /// once KSeF reports its limits.
+    close: Option<Quota>,
+}
+
+impl CallQuotas {
+    pub(crate) fn new(pacing: &Pacing, context: &ContextId, endpoint: Endpoint, limits: &Limits) -> Self {
+        let own = Quota::of_endpoint(pacing, context, endpoint, limits);
+        let close =
+            (own.group != endpoint.group).then(|| Quota { key: key(pacing, context, endpoint.group), ..own.clone() });
+        Self { own, global: Quota::of_group(pacing, context, Group::Global, limits), close }
+    }
+
+    /// The keys that a 429 pauses.
+    pub(super) fn keys_to_pause(&self) -> impl Iterator<Item = &str> {
+        [&self.own].into_iter().chain(&self.close).map(|quota| quota.key.as_str())
+    }
+
+    pub fn own_claim(&self) -> Claim<'_> {
+        self.own.claim()
+    }
+
+    pub fn claims(&self) -> Vec<Claim<'_>> {
+        [&self.own, &self.global].into_iter().chain(&self.close).map(Quota::claim).collect()
     }
 }
 
