@@ -7,22 +7,22 @@ use std::time::Duration;
 use arc_swap::ArcSwap;
 use jiff::Timestamp;
 use sluza_domain::alerts::DiskSpace;
-use sluza_domain::{ContextId, Directory};
+use sluza_domain::{ApiKey, ContextId, Directory};
 use sluza_engine::Engine;
-use sluza_invoice::Checker;
-use sluza_ksef::Environment;
+use sluza_invoice::{Checker, Hash};
+use sluza_ksef::{Environment, SessionSizes};
 use sluza_limiter::Moment;
 use sluza_store::{Store, StoreError};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::alerts::UnstoredAlerts;
-use crate::contexts::{ContextCredentials, CredentialReader, Registry, SizeCache};
+use crate::contexts::{ContextCredentials, CredentialReader, Registry};
 use crate::copy_on_write::CopyOnWrite;
 use crate::error::Result;
 use crate::inbox::InboxHealth;
 use crate::invoices::Waiters;
-use crate::keys::KeyCache;
+use crate::recent_reads::RecentReads;
 use crate::stripe::Stripe;
 use crate::webhooks::WebhookClient;
 use crate::{KeySource, Nbp};
@@ -43,8 +43,8 @@ pub struct App {
     pub(crate) checker: ArcSwap<Checker>,
     pub(crate) stripe: CopyOnWrite<Stripe>,
     pub(crate) nbp: Nbp,
-    pub(crate) keys: KeyCache,
-    pub(crate) sizes: SizeCache,
+    pub(crate) keys: RecentReads<Hash, Arc<ApiKey>>,
+    pub(crate) sizes: RecentReads<ContextId, SessionSizes>,
     pub(crate) waiters: Waiters,
     pub(crate) unstored_alerts: UnstoredAlerts,
     pub(crate) inbox_health: ArcSwap<InboxHealth>,
@@ -69,8 +69,8 @@ impl App {
             checker: ArcSwap::default(),
             stripe: CopyOnWrite::default(),
             nbp,
-            keys: KeyCache::default(),
-            sizes: SizeCache::default(),
+            keys: RecentReads::new(),
+            sizes: RecentReads::new(),
             waiters: Waiters::default(),
             unstored_alerts: UnstoredAlerts::default(),
             inbox_health: ArcSwap::default(),

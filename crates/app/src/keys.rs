@@ -1,14 +1,14 @@
 //! API keys and dashboard logins: making them, and turning them into a [`Caller`].
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use base64::prelude::*;
 use sluza_domain::tenants::{Action, is_fit_name};
 use sluza_domain::{ApiKey, KeyRights, ReasonCode, RequestMessage, TenantMessage};
 use sluza_invoice::Hash;
 use sluza_store::KeyAddition;
+use tokio::time::Instant;
 
 use crate::app::App;
 use crate::caller::Caller;
@@ -16,8 +16,6 @@ use crate::error::{AppError, Result};
 use crate::messages::Channel;
 use crate::reports::KeyReport;
 
-/// A revoked key works for at most this long.
-const CACHE_TIME: Duration = Duration::from_secs(1);
 const MAX_NAME_CHARS: usize = 64;
 pub const LOGIN_LIFE: Duration = Duration::from_secs(12 * 3600);
 
@@ -27,10 +25,6 @@ pub struct NewKey {
     pub contexts: Option<Vec<String>>,
     pub rights: KeyRights,
 }
-
-/// Only keys that exist are cached, so wrong keys cannot fill it.
-#[derive(Default)]
-pub(crate) struct KeyCache(Mutex<BTreeMap<Hash, (Arc<ApiKey>, Instant)>>);
 
 /// The prefix lets secret scanners find it.
 pub(crate) fn new_secret() -> String {
@@ -43,13 +37,14 @@ pub(crate) fn digest(secret: &str) -> Hash {
 
 impl App {
     async fn key(&self, digest: Hash) -> Result<Option<Arc<ApiKey>>> {
-        let cache = || self.keys.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((key, _)) = cache().get(&digest).filter(|(_, read_at)| read_at.elapsed() < CACHE_TIME) {
-            return Ok(Some(key.clone()));
+        if let Some(key) = self.keys.get(&digest) {
+            return Ok(Some(key));
         }
         let read_at = Instant::now();
         let key = self.store.key(digest).await?.map(Arc::new);
-        cache().extend(key.clone().map(|key| (digest, (key, read_at))));
+        if let Some(key) = &key {
+            self.keys.insert(digest, key.clone(), read_at);
+        }
         Ok(key)
     }
 
@@ -142,12 +137,5 @@ impl App {
         let was_in_use = self.store.revoke_key(name.trim(), caller.did(Action::KeyRevoked).about(name.trim())).await?;
         self.keys.forget_all();
         was_in_use.then_some(()).ok_or_else(|| AppError::not_found(RequestMessage::NoSuchKey { name: name.into() }))
-    }
-}
-
-impl KeyCache {
-    /// Makes a change that this node has made take effect here at once.
-    pub(crate) fn forget_all(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
     }
 }

@@ -33,7 +33,7 @@ pub(crate) use self::quotas::group_traffic;
 pub(crate) use self::registry::Registry;
 pub use self::rereading::CredentialReader;
 pub use self::saving::{Intent, Saved};
-pub(crate) use self::sizes::{KnownSizes, SizeCache};
+pub(crate) use self::sizes::KnownSizes;
 
 impl App {
     /// The contexts that the caller sees.

@@ -1,7 +1,7 @@
 //! The contexts of the settings file and of the store as one registry, which every node follows.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use sluza_store::StoreError;
 
 use super::credentials::{ContextCredentials, SharedCredentials};
 use super::opening::{CertificateCache, Opener};
+use crate::shared_refresh::SharedRefresh;
 use crate::{App, Audience, KeySource, Stripe, Wording};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -32,9 +33,7 @@ pub(crate) struct Registry {
     /// The latest revision that has been applied.
     revision: AtomicI64,
     sources: Mutex<RegistryState>,
-    /// Shared refreshes are numbered: the last that has begun, and the last that has succeeded.
-    last_begun: AtomicU64,
-    last_succeeded: tokio::sync::Mutex<u64>,
+    shared_refresh: SharedRefresh,
 }
 
 /// What the directory, the engine's contexts and Stripe's accounts are made from.
@@ -196,21 +195,9 @@ impl App {
         });
     }
 
-    /// The same as [`Self::refresh_contexts`], but callers who wait together share one read. It begins after they
-    /// have all asked, so none misses a change that was made before it asked.
+    /// The same as [`Self::refresh_contexts`], but callers who wait together share one read.
     pub(crate) async fn refresh_contexts_together(&self) -> crate::error::Result<()> {
-        let Registry { last_begun, last_succeeded, .. } = &self.registry;
-        let begun_before = last_begun.load(Ordering::SeqCst);
-        self.within_timeout(Duration::ZERO, async {
-            let mut last_succeeded = last_succeeded.lock().await;
-            if *last_succeeded <= begun_before {
-                let number = last_begun.fetch_add(1, Ordering::SeqCst) + 1;
-                self.refresh_contexts().await?;
-                *last_succeeded = number;
-            }
-            Ok(())
-        })
-        .await
+        self.within_timeout(Duration::ZERO, self.registry.shared_refresh.run(self.refresh_contexts())).await
     }
 
     /// Applies the changes that any process has made to the contexts in the store.

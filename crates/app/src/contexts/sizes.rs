@@ -1,9 +1,5 @@
 //! How large a context's invoices may be. KSeF is asked only if an invoice does not fit what is known.
 
-use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
-
 use sluza_domain::invoice::size;
 use sluza_domain::{ContextId, Mode};
 use sluza_engine::Limits;
@@ -16,18 +12,6 @@ use crate::{App, Caller};
 
 /// With more contexts than this, a body is read first, and its own context's limit decides.
 const CONTEXTS_ASKED: usize = 3;
-/// KSeF is asked for its limits far less often, so this adds little to their age.
-const CACHE_TIME: Duration = Duration::from_secs(1);
-
-/// It spares each submission a read of the store.
-#[derive(Default)]
-pub(crate) struct SizeCache(Mutex<BTreeMap<ContextId, (SessionSizes, Instant)>>);
-
-impl SizeCache {
-    fn lock(&self) -> MutexGuard<'_, BTreeMap<ContextId, (SessionSizes, Instant)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
 
 impl App {
     /// As KSeF last reported them, or else its defaults.
@@ -35,16 +19,15 @@ impl App {
         caller.check_sees(context)?;
         let read_at = Instant::now();
         let sizes = Limits::cached(&self.store, context).await?.sizes;
-        self.sizes.lock().insert(context.clone(), (sizes, read_at));
+        self.sizes.insert(context.clone(), sizes, read_at);
         Ok(sizes)
     }
 
     pub(crate) async fn known_sizes(&self, caller: &Caller, context: &ContextId) -> Result<KnownSizes> {
         caller.check_sees(context)?;
-        let cached = self.sizes.lock().get(context).copied();
-        let sizes = match cached {
-            Some((sizes, read_at)) if read_at.elapsed() < CACHE_TIME => sizes,
-            _ => self.session_sizes(caller, context).await?,
+        let sizes = match self.sizes.get(context) {
+            Some(sizes) => sizes,
+            None => self.session_sizes(caller, context).await?,
         };
         Ok(KnownSizes { sizes, was_refreshed: false })
     }

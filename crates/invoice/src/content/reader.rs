@@ -85,7 +85,7 @@ impl ReadElements {
         info: &FieldInfo,
         field: &mut dyn Field,
     ) {
-        let marker = |path: Option<&str>| at_path(parent, path?);
+        let marker = |path: Option<&str>| path?.split('/').try_fold(parent, |outer, name| xml::first(outer, &[name]));
         if let Some(absence) = marker(info.spec.otherwise) {
             return self.add(absence);
         }
@@ -102,7 +102,7 @@ impl ReadElements {
                 break;
             }
         }
-        if info.spec.marker.is_some() && field.item(0).is_some() {
+        if field.item(0).is_some() {
             marker(info.spec.marker).into_iter().for_each(|element| self.add(element));
         }
     }
@@ -131,10 +131,7 @@ impl ReadElements {
     fn sum(&mut self, children: &Children<'_, '_>, rate: SumRate) -> Option<RateSum> {
         let code = (rate == rate.current()).then(|| rate.code().xml)?;
         let mut amount = |start: &str, end: &str| {
-            let is_wanted = |name: &str| {
-                name.len() == start.len() + code.len() + end.len()
-                    && name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end)) == Some(code)
-            };
+            let is_wanted = |name: &str| name.strip_prefix(start).and_then(|rest| rest.strip_suffix(end)) == Some(code);
             let (_, element) = children.0.iter().find(|child| is_wanted(child.0))?;
             number(xml::text(*element).trim_ascii()).inspect(|_| self.add(*element))
         };
@@ -146,13 +143,6 @@ impl ReadElements {
 /// For paths this short it is quicker than `split_once`, and it runs for every field of every invoice.
 fn split_path(path: &str) -> Option<(&str, &str)> {
     path.bytes().position(|byte| byte == b'/').map(|slash| (&path[..slash], &path[slash + 1..]))
-}
-
-fn at_path<'a, 'i>(parent: Node<'a, 'i>, path: &str) -> Option<Node<'a, 'i>> {
-    match split_path(path) {
-        Some((name, rest)) => at_path(xml::first(parent, &[name])?, rest),
-        None => xml::first(parent, &[path]),
-    }
 }
 
 /// Larger numbers are not valid, and could make a sum overflow.
