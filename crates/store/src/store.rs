@@ -17,6 +17,7 @@ use crate::db::sql::Db;
 use crate::db::{migrations, moving, postgres, sqlite};
 use crate::disk::Disk;
 use crate::error::Result;
+use crate::filing::admission_groups::AdmissionGroups;
 use crate::{DatabaseUrl, HostClock, InlineDatabase, Lease, Moved, StoreError};
 
 /// A handle to the database. Clones share its connections.
@@ -25,6 +26,7 @@ pub struct Store {
     executor: Arc<Executor>,
     pub(crate) clock: Arc<SteadyClock>,
     pub(crate) disk: Arc<Disk>,
+    pub(crate) admission_groups: Arc<AdmissionGroups>,
     lane: Lane,
     time_limit: Option<Duration>,
 }
@@ -104,8 +106,14 @@ impl Store {
     }
 
     async fn prepare(executor: Executor, clock: Arc<SteadyClock>, environment: &str) -> Result<Self> {
-        let store =
-            Self { executor: Arc::new(executor), clock, disk: Arc::default(), lane: Lane::Engine, time_limit: None };
+        let store = Self {
+            executor: Arc::new(executor),
+            clock,
+            disk: Arc::default(),
+            admission_groups: Arc::default(),
+            lane: Lane::Engine,
+            time_limit: None,
+        };
         let wanted = environment.to_owned();
         let prepared = store.run(Access::Write([Lock::HOUSEKEEPING].into()), false, move |db, _| {
             migrations::migrate(db)?;

@@ -37,7 +37,7 @@ use crate::tenants::audit;
 use crate::tenants::contexts::has_left;
 
 /// Other taxpayers' writes wait for no more than this many invoices.
-const ADMITTED_AT_ONCE: usize = 250;
+pub(super) const ADMITTED_AT_ONCE: usize = 250;
 
 impl Store {
     /// Admits the submissions with few synced commits, each short enough for other writers to wait for.
@@ -49,7 +49,12 @@ impl Store {
             let left: Vec<usize> = (0..submissions.len()).filter(|index| admissions[*index].is_none()).collect();
             for indexes in left.chunks(ADMITTED_AT_ONCE) {
                 let chunk: Vec<Arc<Submission>> = indexes.iter().map(|index| submissions[*index].clone()).collect();
-                let admitted = match self.enqueue_together(chunk.clone(), may_resubmit).await {
+                let admitted = if may_resubmit {
+                    self.enqueue_together(chunk.clone(), true).await
+                } else {
+                    self.enqueue_in_group(&chunk).await
+                };
+                let admitted = match admitted {
                     Err(StoreError::Refused(_)) => self.enqueue_apart(chunk, may_resubmit).await?,
                     admitted => admitted?,
                 };
@@ -83,32 +88,40 @@ impl Store {
         submissions: Vec<Arc<Submission>>,
         may_resubmit: bool,
     ) -> Result<Vec<Option<Admission>>> {
-        let locks = |new: &Arc<Submission>| [Lock::of(&new.options.context), Lock::of(new.invoice.seller.as_str())];
-        let locks: BTreeSet<Lock> = submissions.iter().flat_map(locks).collect();
-        self.write(locks, move |db, now| {
-            let round = Round { db, now, outages: &outages(db, now)?, may_resubmit };
-            let removed = removed_contexts(db, &submissions)?;
-            let admit = |new: &Arc<Submission>| match removed.get(&new.options.context).cloned() {
-                Some(context) => {
-                    Ok(Some(Admission::Refused(Reason::new(ReasonCode::NoContext, TenantMessage::Removed { context }))))
-                }
-                None => round.admit_once(new),
-            };
-            let admissions: Vec<Option<Admission>> = submissions.iter().map(admit).collect::<Result<_>>()?;
-            let queued = || {
-                admissions.iter().zip(&submissions).filter_map(|(admission, submission)| match admission {
-                    Some(Admission::Queued(invoice)) => Some((&**invoice, &**submission)),
-                    _ => None,
-                })
-            };
-            note_replacements(db, queued())?;
-            number_index::note_written(db, Table::Invoices, queued().map(|(invoice, _)| invoice.key.0))?;
-            let contexts: BTreeSet<&ContextId> = queued().map(|(invoice, _)| &invoice.context).collect();
-            contexts.into_iter().try_for_each(|context| announce_work(db, now, context))?;
-            Ok(admissions)
-        })
-        .await
+        self.write(locks_for(&submissions), move |db, now| admit(db, now, &submissions, may_resubmit)).await
     }
+}
+
+pub(super) fn locks_for(submissions: &[Arc<Submission>]) -> BTreeSet<Lock> {
+    submissions.iter().flat_map(|new| [Lock::of(&new.options.context), Lock::of(new.invoice.seller.as_str())]).collect()
+}
+
+pub(super) fn admit(
+    db: &Db<'_>,
+    now: Now,
+    submissions: &[Arc<Submission>],
+    may_resubmit: bool,
+) -> Result<Vec<Option<Admission>>> {
+    let round = Round { db, now, outages: &outages(db, now)?, may_resubmit };
+    let removed = removed_contexts(db, submissions)?;
+    let admit_one = |new: &Arc<Submission>| match removed.get(&new.options.context).cloned() {
+        Some(context) => {
+            Ok(Some(Admission::Refused(Reason::new(ReasonCode::NoContext, TenantMessage::Removed { context }))))
+        }
+        None => round.admit_once(new),
+    };
+    let admissions: Vec<Option<Admission>> = submissions.iter().map(admit_one).collect::<Result<_>>()?;
+    let queued = || {
+        admissions.iter().zip(submissions).filter_map(|(admission, submission)| match admission {
+            Some(Admission::Queued(invoice)) => Some((&**invoice, &**submission)),
+            _ => None,
+        })
+    };
+    note_replacements(db, queued())?;
+    number_index::note_written(db, Table::Invoices, queued().map(|(invoice, _)| invoice.key.0))?;
+    let contexts: BTreeSet<&ContextId> = queued().map(|(invoice, _)| &invoice.context).collect();
+    contexts.into_iter().try_for_each(|context| announce_work(db, now, context))?;
+    Ok(admissions)
 }
 
 fn removed_contexts(db: &Db<'_>, submissions: &[Arc<Submission>]) -> Result<BTreeSet<ContextId>> {

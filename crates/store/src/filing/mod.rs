@@ -1,6 +1,7 @@
 //! The tables that follow an invoice from its submission to its UPO.
 
 pub(crate) mod admission;
+pub(crate) mod admission_groups;
 pub(crate) mod attempts;
 pub(crate) mod cancellation;
 pub(crate) mod corrections;

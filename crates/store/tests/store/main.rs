@@ -2,9 +2,11 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod admission_groups;
 mod archive;
 mod database;
 mod formats;
+mod full_store;
 mod moving;
 mod offline;
 mod overview;
@@ -54,6 +56,8 @@ on_both_databases! {
     suite::processes_that_see_one_condition_fire_one_alert,
     suite::a_change_that_the_table_of_transitions_lacks_is_refused,
     suite::a_newer_format_stops_a_running_node_and_refuses_a_new_one,
+    admission_groups::callers_who_submit_together_each_get_their_own_answers,
+    admission_groups::a_caller_who_hangs_up_or_is_refused_stops_no_other,
     offline::a_batch_that_is_not_open_is_dissolved_to_issue_offline,
     offline::a_rejected_one_keeps_its_deadline_until_it_is_replaced_or_cancelled,
     stalls::steady_time_goes_on_from_where_it_was_after_the_clock_has_gone_back,

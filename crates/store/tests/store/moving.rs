@@ -6,7 +6,8 @@ use std::time::Duration;
 use sluza_store::{DatabaseUrl, Moved, Store, StoreError};
 
 use crate::database::{CONTEXT, Database, Place, queue};
-use crate::formats::{FIXTURES, check, folder_with, open};
+use crate::formats::{FIXTURES, folder_with, open};
+use crate::full_store::check;
 use crate::postgres_server::Postgres;
 
 /// The connections of a store that was dropped close a moment later.

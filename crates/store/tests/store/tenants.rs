@@ -9,7 +9,7 @@ use sluza_ksef::certificates::CertificateType;
 use sluza_store::{ContextWrite, NewDelivery, NewDraft, Store, StoreError};
 
 use crate::database::{CONTEXT, Database, Place};
-use crate::formats;
+use crate::{formats, full_store};
 
 pub(crate) fn entry(action: Action) -> AuditEntry {
     Actor::new("admin", "api").did(action).in_context(&CONTEXT.into())
@@ -71,7 +71,7 @@ pub(crate) async fn fill(store: &Store) -> Result<(), StoreError> {
 
 pub(crate) async fn a_context_is_erased_only_when_nothing_is_left_to_do(database: Database) {
     let (store, id) = (database.open().await, ContextId::from(CONTEXT));
-    formats::fill(&store).await.unwrap();
+    full_store::fill(&store).await.unwrap();
     let erase = async || store.erase_context(&id, entry(Action::ContextErased)).await.unwrap().map(|why| why.code);
     assert_eq!(erase().await, Some(ReasonCode::NotErasable));
     store.remove_context(&id, entry(Action::ContextRemoved)).await.unwrap();
@@ -106,7 +106,7 @@ async fn erasing_empties_every_table_that_is_not_known_to_hold_no_content() {
         api_keys changes purchases upgrades";
     let folder = tempfile::tempdir().unwrap();
     let (store, id) = (formats::open(Place::Folder(folder.path().into())).await, ContextId::from(CONTEXT));
-    formats::fill(&store).await.unwrap();
+    full_store::fill(&store).await.unwrap();
     store.remove_context(&id, entry(Action::ContextRemoved)).await.unwrap();
     let file = folder.path().join(Store::FILE_NAME);
     let accept = |condition: &str| {
