@@ -158,7 +158,7 @@ impl Store {
     /// A handle for callers who cannot wait: after `time_limit` a transaction is given up, though it may yet commit.
     /// Its reads never wait in front of the engine's.
     pub fn with_timeout(&self, time_limit: Duration) -> Self {
-        Self { time_limit: Some(time_limit), lane: Lane::Callers, ..self.clone() }
+        Self { time_limit: Some(time_limit), lane: Lane::Callers, admission_groups: Arc::default(), ..self.clone() }
     }
 
     /// Steady time, as every process that shares the store sees it.

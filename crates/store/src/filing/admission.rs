@@ -83,7 +83,7 @@ impl Store {
         Ok(admissions)
     }
 
-    async fn enqueue_together(
+    pub(super) async fn enqueue_together(
         &self,
         submissions: Vec<Arc<Submission>>,
         may_resubmit: bool,
@@ -105,10 +105,10 @@ pub(super) fn admit(
     let round = Round { db, now, outages: &outages(db, now)?, may_resubmit };
     let removed = removed_contexts(db, submissions)?;
     let admit_one = |new: &Arc<Submission>| match removed.get(&new.options.context).cloned() {
-        Some(context) => {
+        Some(context) if new.options.has_stored_context => {
             Ok(Some(Admission::Refused(Reason::new(ReasonCode::NoContext, TenantMessage::Removed { context }))))
         }
-        None => round.admit_once(new),
+        _ => round.admit_once(new),
     };
     let admissions: Vec<Option<Admission>> = submissions.iter().map(admit_one).collect::<Result<_>>()?;
     let queued = || {

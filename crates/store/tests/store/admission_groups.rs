@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use sluza_domain::{Admission, Filter, Page};
 use sluza_invoice::Hash;
 
-use crate::database::{CONTEXT, Database, OTHER_CONTEXT, Place, submission};
+use crate::database::{CONTEXT, Database, OTHER_CONTEXT, Place, queue, submission};
 
 fn describe(admission: &Admission) -> String {
     match admission {
@@ -30,20 +30,28 @@ pub(crate) async fn callers_who_submit_together_each_get_their_own_answers(datab
         assert_eq!(Vec::from_iter(admissions.unwrap().iter().map(describe)), [format!("new {caller}"), same]);
     }
     assert_eq!(store.list(&Filter::default(), Page::ALL).await.unwrap().len(), 402);
-    assert!(database.count("SELECT count(*) FROM blocks_to_index").await < 200, "the callers share writes");
+    assert!(database.count("SELECT count(*) FROM blocks_to_index").await < 20, "the callers share writes");
 }
 
 pub(crate) async fn a_caller_who_hangs_up_or_is_refused_stops_no_other(database: Database) {
     let store = database.open().await;
     let mut submissions: Vec<_> = (0..20).map(|id| submission(CONTEXT, &id.to_string(), &id.to_string())).collect();
     submissions[15].invoice.number = (0..200_u8).map(|serial| Hash::of(&[serial]).to_string()).collect();
-    let mut calls: Vec<_> = submissions.into_iter().map(|new| store.enqueue(vec![new]).boxed().fuse()).collect();
-    let early: Vec<_> = calls.iter_mut().map(|call| call.now_or_never()).collect();
-    let staying: Vec<_> = calls.into_iter().zip(early).enumerate().skip(10).collect();
-    for (id, (call, early)) in staying {
-        let admissions = if let Some(early) = early { early } else { call.await };
+    let mut calls: Vec<_> = submissions.into_iter().map(|new| store.enqueue(vec![new]).boxed()).collect();
+    assert!(calls.iter_mut().all(|call| call.now_or_never().is_none()));
+    let staying: Vec<_> = calls.into_iter().enumerate().skip(10).collect();
+    for (id, call) in staying {
         let is_too_long = id == 15 && matches!(database.place, Place::Url(_));
         let expected = if is_too_long { "NotStorable".into() } else { format!("new {id}") };
-        assert_eq!(describe(&admissions.unwrap()[0]), expected);
+        assert_eq!(describe(&call.await.unwrap()[0]), expected);
     }
+}
+
+pub(crate) async fn a_fault_in_one_callers_submission_fails_no_other_caller(database: Database) {
+    let store = database.open().await;
+    queue(&store, CONTEXT, "damaged").await;
+    database.execute("UPDATE invoices SET hash = ''").await;
+    let calls = ["1", "damaged", "2"].map(|number| store.enqueue(vec![submission(CONTEXT, number, number)]));
+    let answers = join_all(calls).await.into_iter().map(|answer| answer.ok().map(|admitted| describe(&admitted[0])));
+    assert_eq!(Vec::from_iter(answers), [Some("new 1".into()), None, Some("new 2".into())]);
 }

@@ -58,6 +58,7 @@ on_both_databases! {
     suite::a_newer_format_stops_a_running_node_and_refuses_a_new_one,
     admission_groups::callers_who_submit_together_each_get_their_own_answers,
     admission_groups::a_caller_who_hangs_up_or_is_refused_stops_no_other,
+    admission_groups::a_fault_in_one_callers_submission_fails_no_other_caller,
     offline::a_batch_that_is_not_open_is_dissolved_to_issue_offline,
     offline::a_rejected_one_keeps_its_deadline_until_it_is_replaced_or_cancelled,
     stalls::steady_time_goes_on_from_where_it_was_after_the_clock_has_gone_back,
