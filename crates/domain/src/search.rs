@@ -37,8 +37,8 @@ pub struct NumberSearch {
     pub is_partial: bool,
 }
 
-/// What is typed to find a name or a tax id. Each word must be there, in one of its two spellings.
-pub struct NameSearch(Vec<[String; 2]>);
+/// What is typed to find a name or a tax id. Each word must be there, in one of its spellings.
+pub struct NameSearch(Vec<Vec<String>>);
 
 pub fn without_accents(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
@@ -78,12 +78,13 @@ impl NameSearch {
         let spellings = |word: &str| {
             let digits = word.strip_prefix("pl").unwrap_or(word).replace('-', "");
             let is_part_of_nip = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
-            [word.to_owned(), if is_part_of_nip { digits } else { word.to_owned() }]
+            let other = Some(digits).filter(|digits| is_part_of_nip && digits != word);
+            [word.to_owned()].into_iter().chain(other).collect()
         };
         Self(folded.split_whitespace().take(MAX_WORDS).map(spellings).collect())
     }
 
-    pub fn words(&self) -> &[[String; 2]] {
+    pub fn words(&self) -> &[Vec<String>] {
         &self.0
     }
 

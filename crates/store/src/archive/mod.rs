@@ -27,9 +27,9 @@ use crate::error::Result;
 use crate::store::Now;
 
 const COLUMNS: &str =
-    "a.seq, a.context, roles, synced_at, ksef_number, number, kind, issued_on, accepted_at, seller_id,
+    "facts, a.seq, a.context, roles, synced_at, ksef_number, number, kind, issued_on, accepted_at, seller_id,
     seller_name, buyer_id, buyer_name, currency, net, vat, gross, hash, flaw, needs_repair, is_offline,
-    facts, due_on, amount_due";
+    due_on, amount_due";
 
 /// Says also whether the row has its facts.
 fn read(row: &Row<'_>) -> Result<(Archived, bool)> {

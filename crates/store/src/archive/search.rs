@@ -78,7 +78,8 @@ fn search<T: Default>(db: &Db<'_>, filter: &ArchiveFilter, read: impl Fn(&Condit
         search.add(Term("gross BETWEEN ? AND ?".into(), vec![&amounts[0], &amounts[1]]));
     }
     if !spellings.is_empty() {
-        let words = vec![r"(words LIKE ? ESCAPE '\' OR words LIKE ? ESCAPE '\')"; name.words().len()].join(" AND ");
+        let any_of = |word: &Vec<String>| format!("({})", vec![r"words LIKE ? ESCAPE '\'"; word.len()].join(" OR "));
+        let words = name.words().iter().map(any_of).collect::<Vec<String>>().join(" AND ");
         let params = spellings.iter().map(|part| part as &dyn Param).collect();
         search.add(Term(format!("party IN (SELECT party FROM parties WHERE {words})"), params));
     }

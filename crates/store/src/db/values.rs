@@ -120,8 +120,8 @@ pub(crate) fn names(states: &[State]) -> String {
 
 impl Row<'_> {
     pub(crate) fn reason(&self, code: &str, message: &str) -> Result<Option<Reason>> {
-        let message: Option<Message> = self.get(message)?;
-        Ok(Option::zip(self.get(code)?, message).map(|(code, message)| Reason::new(code, message)))
+        Ok(Option::zip(self.get(code)?, self.get::<Option<Message>>(message)?)
+            .map(|(code, message)| Reason::new(code, message)))
     }
 
     pub(crate) fn schedule(&self) -> Result<Schedule> {

@@ -23,13 +23,14 @@ pub(crate) const SELECT_INVOICE: &str = concat!(
         THEN (SELECT r.id FROM invoices r WHERE r.replaces = invoices.id ORDER BY r.seq DESC LIMIT 1)
         ELSE successor
     END AS replaced_by,
-    CASE WHEN is_offline = 1 AND state = 'rejected'
-        THEN EXISTS (SELECT 1 FROM invoices r WHERE r.replaces = invoices.id AND r.released = 0)
-    END AS has_correction_in_force,
     dismissed_by, dismissed_at,
     cancel_asked_by IS NOT NULL AS is_to_be_cancelled, ",
     failure_since!(),
-    " AS failure_since FROM invoices"
+    " AS failure_since,
+    CASE WHEN is_offline = 1 AND state = 'rejected'
+        THEN EXISTS (SELECT 1 FROM invoices r WHERE r.replaces = invoices.id AND r.released = 0)
+    END AS has_correction_in_force
+    FROM invoices"
 );
 
 pub(crate) fn failure_since(db: &Db<'_>, invoice: InvoiceKey) -> Result<Option<jiff::Timestamp>> {
