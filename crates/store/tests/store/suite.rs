@@ -40,12 +40,14 @@ pub(crate) async fn a_new_holder_inherits_an_unknown_outcome_and_the_old_one_can
 pub(crate) async fn a_write_that_fails_is_undone_alone(database: Database) {
     let store = database.open().await;
     let new = |id: &str, number: &str| submission(CONTEXT, id, number);
-    // The first write holds the thread up, so that the others share a commit.
+    // Each handle makes a write of its own. The first write holds the thread up, so that the others share a commit.
+    let [one, two, three] = [(); 3].map(|()| store.with_timeout(Duration::from_secs(60)));
+    queue(&store, CONTEXT, "taken").await;
     let (_, before, clashing, after) = tokio::join!(
         store.enqueue((0..500).map(|serial| new(&serial.to_string(), &format!("bulk {serial}"))).collect()),
-        store.enqueue(vec![new("a", "before")]),
-        store.enqueue(vec![new("b", "undone"), new("a", "its id is taken")]),
-        store.enqueue(vec![new("c", "after")]),
+        one.enqueue(vec![new("a", "before")]),
+        two.enqueue(vec![new("b", "undone"), new("taken", "its id is taken")]),
+        three.enqueue(vec![new("c", "after")]),
     );
     assert!(before.is_ok() && clashing.is_err() && after.is_ok());
     for (number, count) in [("before", 1), ("undone", 0), ("after", 1)] {
