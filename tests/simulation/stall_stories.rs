@@ -265,15 +265,18 @@ fn a_pause_of_closes_still_holds_once_they_have_a_counter_of_their_own() {
 }
 
 #[test]
-fn a_stall_during_a_login_does_not_put_ksefs_clock_back() {
+fn stalls_during_a_login_do_not_put_ksefs_clock_back() {
     in_virtual_time(async {
         let world = new_world();
         let (engine, context) = (world.engine("token").await, CONTEXTS[0].into());
         let mut login = std::pin::pin!(engine.try_login(&context, Duration::from_secs(HOUR)));
-        while world.sandbox.calls().is_empty() {
-            assert!(timeout(Duration::from_millis(1), &mut login).await.is_err());
+        // Seed 222934: the challenge that was asked for after a stall met a stall too.
+        for challenges in 1..=3 {
+            while world.sandbox.calls().len() < challenges {
+                assert!(timeout(Duration::from_millis(1), &mut login).await.is_err());
+            }
+            seconds(5 * MINUTE).await;
         }
-        seconds(5 * MINUTE).await;
         assert_eq!(login.await.clock_error.unwrap().as_secs(), 0);
     });
 }

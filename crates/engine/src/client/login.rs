@@ -7,7 +7,9 @@ use jiff::{SignedDuration, Timestamp};
 use secrecy::{ExposeSecret, SecretString};
 use sluza_domain::{CallFailure, CallMessage, CredentialMessage, Message};
 use sluza_ksef::auth::{PendingLogin, Token};
-use sluza_ksef::{CALL_TIMEOUT, Call, ErrorCode, Failure, KeyUse, PublicKey, PublicKeys, SessionKey, WrappedKey, auth};
+use sluza_ksef::{
+    CALL_TIMEOUT, Call, ErrorCode, Failure, KeyUse, Operation, PublicKey, PublicKeys, SessionKey, WrappedKey, auth,
+};
 use sluza_limiter::Moment;
 
 use super::Halt;
@@ -206,12 +208,7 @@ impl ContextClient {
     }
 
     async fn start_login(&self) -> Result<PendingLogin, CallError> {
-        let asked_at = self.process.store.now();
-        let mut challenge = self.call_anonymous(&auth::challenge(), None).await?;
-        // If this process stalled before it read the reply, the time in it is old, and sync would lag by that much.
-        if self.process.store.now().since(asked_at) > CALL_TIMEOUT {
-            challenge = self.call_anonymous(&auth::challenge(), None).await?;
-        }
+        let challenge = self.call_anonymous(&auth::challenge(), None).await?;
         {
             let mut state = lock(&self.login.state);
             state.ksef_clock = (challenge.timestamp, self.process.store.now());
@@ -278,10 +275,15 @@ impl ContextClient {
         loop {
             self.pass_breaker(call.operation().group()).await?;
             let limits = Limits::cached(&self.process.store, self.context_id()).await?;
-            match self.try_permit(call.operation(), &limits, token.cloned()).await? {
+            let permit = self.try_permit(call.operation(), &limits, token.cloned()).await?;
+            let asked_at = self.process.store.now();
+            let has_stalled = || self.process.store.now().since(asked_at) > CALL_TIMEOUT;
+            match permit {
                 Err(wait) => self.wait(wait).await?,
                 Ok(permit) => match permit.spend(call).await {
                     None | Some(Err(CallFailure::Reply { failure: Failure::Throttled { .. }, .. })) => {}
+                    // After a stall the time in a challenge is old, and sync would lag by that much.
+                    Some(Ok(_)) if call.operation() == Operation::Challenge && has_stalled() => {}
                     Some(result) => return Ok(result?),
                 },
             }
