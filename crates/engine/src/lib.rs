@@ -21,7 +21,6 @@ mod waits;
 mod worker;
 
 pub use checks::{Login, LoginCheck};
-use client::Quota;
 pub use client::{CallQuotas, GroupUsage, Limits, WindowUsage, quota_report};
 pub use engine::{Engine, FoundUpo, NewInvoice, UpoError};
 pub use filing::form_code;

@@ -7,9 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use secrecy::{ExposeSecret, SecretString};
 use sluza_domain::{CallFailure, CallMessage, CredentialMessage, Message};
 use sluza_ksef::auth::{PendingLogin, Token};
-use sluza_ksef::{
-    CALL_TIMEOUT, Call, ErrorCode, Failure, KeyUse, Operation, PublicKey, PublicKeys, SessionKey, WrappedKey, auth,
-};
+use sluza_ksef::{CALL_TIMEOUT, Call, ErrorCode, Failure, KeyUse, PublicKey, PublicKeys, SessionKey, WrappedKey, auth};
 use sluza_limiter::Moment;
 
 use super::Halt;
@@ -208,7 +206,13 @@ impl ContextClient {
     }
 
     async fn start_login(&self) -> Result<PendingLogin, CallError> {
-        let challenge = self.call_anonymous(&auth::challenge(), None).await?;
+        let challenge = loop {
+            let (challenge, took) = self.call_anonymous_timed(&auth::challenge(), None).await?;
+            // After a stall the time in a challenge is old, and sync would lag by that much.
+            if took <= CALL_TIMEOUT {
+                break challenge;
+            }
+        };
         {
             let mut state = lock(&self.login.state);
             state.ksef_clock = (challenge.timestamp, self.process.store.now());
@@ -272,19 +276,25 @@ impl ContextClient {
 
     /// A call that needs no access token, repeated only after a 429.
     pub(super) async fn call_anonymous<T>(&self, call: &Call<T>, token: Option<&SecretString>) -> Result<T, CallError> {
+        Ok(self.call_anonymous_timed(call, token).await?.0)
+    }
+
+    /// The same, with the time that the call took once it had its permit.
+    async fn call_anonymous_timed<T>(
+        &self,
+        call: &Call<T>,
+        token: Option<&SecretString>,
+    ) -> Result<(T, Duration), CallError> {
         loop {
             self.pass_breaker(call.operation().group()).await?;
             let limits = Limits::cached(&self.process.store, self.context_id()).await?;
             let permit = self.try_permit(call.operation(), &limits, token.cloned()).await?;
             let asked_at = self.process.store.now();
-            let has_stalled = || self.process.store.now().since(asked_at) > CALL_TIMEOUT;
             match permit {
                 Err(wait) => self.wait(wait).await?,
                 Ok(permit) => match permit.spend(call).await {
                     None | Some(Err(CallFailure::Reply { failure: Failure::Throttled { .. }, .. })) => {}
-                    // After a stall the time in a challenge is old, and sync would lag by that much.
-                    Some(Ok(_)) if call.operation() == Operation::Challenge && has_stalled() => {}
-                    Some(result) => return Ok(result?),
+                    Some(result) => return Ok((result?, self.process.store.now().since(asked_at))),
                 },
             }
         }

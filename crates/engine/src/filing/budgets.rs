@@ -9,8 +9,8 @@ use sluza_ksef::Group;
 use sluza_limiter::{Store as _, Window};
 use sluza_store::StoreError;
 
+use crate::client::{Limits, Quota};
 use crate::filing::Filing;
-use crate::{Limits, Quota};
 
 const HOUR: Duration = Window::per_hour(0).period;
 

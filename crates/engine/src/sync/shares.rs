@@ -9,7 +9,7 @@ use sluza_limiter::{Ageing, Claim, Store as _, Window};
 use sluza_store::StoreError;
 
 use super::SyncStep;
-use crate::{Limits, Quota};
+use crate::client::{Limits, Quota};
 
 /// A full window of one second is waited for.
 const SHORT_WAIT: Duration = Duration::from_secs(1);
