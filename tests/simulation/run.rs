@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use jiff::Timestamp;
 use rand::RngExt;
 use sluza_domain::tenants::{Action, Actor, StoredContext};
@@ -79,9 +80,12 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
         match happening {
             Happening::Submit(wave) => {
                 let is_removed = removed.contains(wave[0].0.options.context.as_str());
-                let admissions = front_desk.submit(wave.iter().map(|(new, _)| new.clone()).collect()).await.unwrap();
+                let invoices = wave.iter().map(|(new, _)| new.clone()).collect();
+                let admissions = submit(&front_desk, invoices, scenario.has_many_callers).await;
                 let is_turned_away = |admission: &Admission| matches!(admission, Admission::Refused(why) if why.code == ReasonCode::NoContext);
                 assert!(admissions.iter().all(|admission| is_turned_away(admission) == is_removed));
+                let queued = admissions.iter().filter(|admission| matches!(admission, Admission::Queued(_))).count();
+                assert_eq!(queued, if is_removed { 0 } else { wave.len() }, "each invoice is queued once");
                 acknowledged.extend(wave.into_iter().filter(|_| !is_removed));
             }
             Happening::RemoveContext(context) => {
@@ -153,6 +157,14 @@ async fn play(scenario: Scenario, log: Arc<Mutex<Log>>) -> History {
         resumed_by_operator,
         length,
     }
+}
+
+async fn submit(engine: &Engine, invoices: Vec<NewInvoice>, has_many_callers: bool) -> Vec<Admission> {
+    if !has_many_callers {
+        return engine.submit(invoices).await.unwrap();
+    }
+    let calls = invoices.iter().chain(&invoices).map(|new| engine.submit(vec![new.clone()]));
+    join_all(calls).await.into_iter().flat_map(Result::unwrap).collect()
 }
 
 async fn cancel_some(

@@ -123,6 +123,8 @@ pub(crate) struct Scenario {
     /// One more worker runs, which has no credential.
     pub(crate) has_unable_worker: bool,
     pub(crate) auto_offline: bool,
+    /// Each invoice is submitted by two callers of its own, all at the same time, so that they share writes.
+    pub(crate) has_many_callers: bool,
     pub(crate) rates: FaultRates,
     pub(crate) faults: Vec<Fault>,
     /// Filed by another program before the run.
@@ -148,6 +150,7 @@ impl Scenario {
             syncs: false,
             has_unable_worker: false,
             auto_offline: false,
+            has_many_callers: false,
             rates: FaultRates { scripted, ..FaultRates::default() },
             faults: Vec::new(),
             filed_by_others: Vec::new(),
@@ -179,6 +182,7 @@ impl Scenario {
             syncs: rng.random_bool(0.25),
             auto_offline: seed % 2 == 1,
             has_unable_worker: seed % 5 == 4,
+            has_many_callers: seed % 7 >= 4,
             rates: FaultRates {
                 crash: *[0.0, 0.01, 0.04].choose(rng).unwrap(),
                 stall: *[0.0, 0.01, 0.04].choose(rng).unwrap(),
