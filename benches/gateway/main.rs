@@ -108,11 +108,14 @@ fn cost(bench: &Bench) {
             *file != "fresh" || runs.iter().all(|run| run.requests < FRESH_TOKENS as f64),
             "this machine needs more fresh tokens"
         );
-        let Load { requests, cpu_micros, p99_millis } = runs[ROUNDS / 2];
+        let Load { requests, cpu_micros, .. } = runs[ROUNDS / 2];
         let spread = format!("{:.1} to {:.1}", runs[0].cpu_micros, runs[ROUNDS - 1].cpu_micros);
+        runs.sort_by(|one, other| one.p99_millis.total_cmp(&other.p99_millis));
         println!(
-            "  {name:<30}{cpu_micros:>5.1} µs ({spread}), {:>6.0} a second, p99 {p99_millis:.1} ms",
-            requests / SECONDS as f64
+            "  {name:<30}{cpu_micros:>5.1} µs ({spread}), {:>6.0} a second, p99 {:.1} ms (at most {:.1})",
+            requests / SECONDS as f64,
+            runs[ROUNDS / 2].p99_millis,
+            runs[ROUNDS - 1].p99_millis
         );
     }
 }
