@@ -12,8 +12,8 @@ use crate::scenario::Destiny;
 
 /// A permit is good for this long after its final check, so a shorter stall can delay a request past it.
 const PERMIT_DEADLINE: Duration = Duration::from_secs(5);
-/// From reading new limits to sharing them there is one more call, which may time out.
-const TIME_TO_SHARE_LIMITS: Duration = Duration::from_secs(40);
+/// A call may take its permit under limits that it read 5 s before, and may leave 5 s after that.
+const TIME_TO_APPLY_LIMITS: Duration = Duration::from_secs(10);
 
 /// Every breach of a promise, each starting with the promise's name.
 pub(crate) fn check(history: &History) -> Vec<String> {
@@ -116,8 +116,15 @@ fn same_counter(one: &CallRecord, other: &CallRecord) -> bool {
     one.context == other.context && one.counter == other.counter
 }
 
-fn is_undisturbed(history: &History, process: usize, from: Timestamp, length: Duration) -> bool {
-    !history.log.process_faults.iter().any(|(victim, at, _)| *victim == process && (from..=from + length).contains(at))
+fn is_undisturbed(history: &History, process: usize, instant: Timestamp) -> bool {
+    !history.log.process_faults.iter().any(|(victim, at, _)| *victim == process && *at == instant)
+}
+
+/// A process that wakes may find its lease gone, and then drops its work as a crash would.
+fn is_end_of_stall(history: &History, process: usize, instant: Timestamp) -> bool {
+    history.log.process_faults.iter().any(|(victim, at, process_fault)| {
+        *victim == process && matches!(process_fault, ProcessFault::Stall(length) if *at + *length == instant)
+    })
 }
 
 fn was_delayed_after_its_check(history: &History, call: &CallRecord, sent: &Sent) -> bool {
@@ -133,7 +140,7 @@ fn no_call_during_a_known_pause(history: &History) -> Vec<String> {
     let mut breaches = Vec::new();
     for (refused, receiver) in our_calls(history) {
         let (Some(seconds), Some((known_at, 429))) = (refused.retry_after, receiver.answer) else { continue };
-        let is_shared = is_undisturbed(history, receiver.process, known_at, Duration::ZERO);
+        let is_shared = is_undisturbed(history, receiver.process, known_at);
         for (call, sent) in our_calls(history).filter(|(call, _)| same_counter(call, refused)) {
             let is_during = sent.at > known_at && sent.at < known_at + Duration::from_secs(seconds);
             if is_during
@@ -180,8 +187,9 @@ fn known_rate(history: &History, call: &CallRecord, at: Timestamp) -> Rate {
         (reading.operation, reading.status, &reading.context) == (Operation::RateLimits, 200, &call.context)
             && sent.answer.is_some_and(|(read_at, status)| {
                 status == 200
-                    && read_at + TIME_TO_SHARE_LIMITS < at
-                    && is_undisturbed(history, sent.process, read_at, TIME_TO_SHARE_LIMITS)
+                    && read_at + TIME_TO_APPLY_LIMITS < at
+                    && is_undisturbed(history, sent.process, read_at)
+                    && !is_end_of_stall(history, sent.process, read_at)
             })
     };
     let read_at = our_calls(history).filter(is_shared_reading).map(|(reading, _)| reading.at).last();

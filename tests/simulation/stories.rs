@@ -207,6 +207,22 @@ fn limits_are_learnt_before_the_first_send_and_again_after_a_429() {
 }
 
 #[test]
+fn rates_are_kept_when_a_worker_stops_before_it_has_read_the_sizes() {
+    in_virtual_time(async {
+        let faults = ["slow_reply,on=context_limits,seconds=20", "server_error,on=rate_limits,skip=1"];
+        let invoices = (0..30).map(|serial| invoice(&serial.to_string(), Mode::Online)).collect();
+        let story = Story::begin("token", &faults, invoices).await;
+        story.world.sandbox.set_rate(CONTEXTS[0], "invoiceSend", Rate { per_second: 1, per_minute: 10, per_hour: -1 });
+        story.after(10).await;
+        assert_eq!((story.calls(Operation::ContextLimits), story.calls(Operation::Send)), (1, 0));
+
+        let successor = Story { engine: story.world.engine("token").await, world: story.world };
+        assert_eq!(successor.after(10 * MINUTE).await, ["accepted"; 30]);
+        assert_eq!(successor.world.sandbox.ledger().throttled, 0);
+    });
+}
+
+#[test]
 fn a_worker_that_stalls_at_any_step_keeps_to_the_limits_that_another_learnt_meanwhile() {
     let is_done_by = |stall_at: usize| {
         in_virtual_time(async {

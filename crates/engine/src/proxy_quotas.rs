@@ -70,12 +70,15 @@ impl ProxyQuotas {
                 && token.is_some()
                 && (known.is_outdated || !known.limits.is_fresh(store.now()))
             {
-                let fetched_at = Some(store.now());
+                let asked_at = store.now();
                 match self.fetch(context, &RateLimits::fetch(), &known.limits, token).await? {
                     Ok(rates) => {
-                        let mut limits = Limits { rates, fetched_at, has_old_sizes: false, ..known.limits.clone() };
+                        let mut limits = known.limits.clone().with_rates(rates, asked_at);
+                        // The rates are stored at once, since the caller may hang up during the next call.
+                        known.limits = limits.clone().share(store, context).await?;
                         limits.sizes =
                             self.fetch(context, &SessionSizes::fetch(), &limits, token).await?.unwrap_or(limits.sizes);
+                        limits.has_old_sizes = false;
                         (known.limits, known.is_outdated) = (limits.share(store, context).await?, false);
                     }
                     // The next caller's token may be good.

@@ -30,7 +30,7 @@ const RECHECK_AFTER: Duration = Duration::from_secs(5);
 pub struct Limits {
     pub(crate) rates: RateLimits,
     pub sizes: SessionSizes,
-    /// Only the rates were fetched last time, since sync needs no sizes.
+    /// Only the rates were fetched last time: sync needs no sizes, and a refresh can be stopped halfway.
     #[serde(default)]
     pub(crate) has_old_sizes: bool,
     /// When KSeF was asked for them; `None` for the built-in table.
@@ -51,6 +51,11 @@ impl Limits {
     pub fn hourly_budget(&self, pacing: &Pacing, group: Group) -> Option<u32> {
         let limit = self.rates.rate(group).per_hour.try_into().ok()?;
         Some(Window::per_hour(limit).with_headroom(pacing.headroom).limit)
+    }
+
+    /// These limits with new rates, before the sizes have been fetched too.
+    pub(crate) fn with_rates(self, rates: RateLimits, asked_at: Moment) -> Self {
+        Self { rates, has_old_sizes: true, fetched_at: Some(asked_at), ..self }
     }
 
     /// Stores them unless newer ones are there, as after a stall, and returns the newest.
@@ -121,20 +126,19 @@ impl ContextClient {
         *last_try = Some(store.now());
         let Some((rates, asked_at)) = fetched else { return Ok(cached) };
 
-        let mut limits = Limits {
-            rates,
-            has_old_sizes: is_for_sync,
-            fetched_at: Some(asked_at),
-            egress_ip: self.login.egress_ip(),
-            ..cached
-        };
         if is_for_sync {
             *last_try = Some(asked_at);
-            return Ok(limits.share(store, self.context_id()).await?);
+        }
+        let mut limits = Limits { egress_ip: self.login.egress_ip(), ..cached.with_rates(rates, asked_at) };
+        // The rates are stored at once, since this work may be stopped during the next call.
+        let newest = limits.clone().share(store, self.context_id()).await?;
+        if is_for_sync {
+            return Ok(newest);
         }
         if let Some((sizes, _)) = self.call_once(&SessionSizes::fetch(), &limits).await? {
             limits.sizes = sizes;
         }
+        limits.has_old_sizes = false;
         let limits = limits.share(store, self.context_id()).await?;
         self.learn_token_expiry(&limits).await?;
         Ok(limits)
