@@ -66,8 +66,9 @@ fn identify(id: &TaxId, value: &str) -> Result<(Identity, Option<String>), Hold>
             Ok((Identity::EuVat(prefix.into(), rest.into()), Some(country.into())))
         }
         (kind, _) => {
-            let country =
-                kind.get(..2).filter(|start| *start != "eu" && kind != "unknown").map(str::to_ascii_uppercase);
+            let is_country = |start: &&str| *start != "eu" && start.bytes().all(|byte| byte.is_ascii_alphabetic());
+            let country = kind.get(..2).filter(|start| is_country(start) && kind != "unknown");
+            let country = country.map(str::to_ascii_uppercase);
             Ok((Identity::Other(value.trim().to_owned(), country.clone()), country))
         }
     }

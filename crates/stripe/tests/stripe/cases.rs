@@ -84,6 +84,16 @@ fn the_reason_and_the_buyer_decide_the_rate() {
 }
 
 #[test]
+fn a_tax_id_whose_type_names_no_country_gets_the_country_of_the_address() {
+    for kind in ["unknown", "eu_oss_vat", "e\u{7f}_vat", "12_vat"] {
+        let object = invoice(&format!("US {kind} 123456789"), vec![line(true, 10_000, None)], 10_000);
+        let found = fields(&convert(&object, None, "").unwrap());
+        let countries = found.iter().filter(|(name, _)| name == "KodKraju").map(|(_, code)| code);
+        assert_eq!(Vec::from_iter(countries), ["PL", "US", "US"], "{kind:?}");
+    }
+}
+
+#[test]
 fn amounts_dates_and_currencies() {
     for is_basil in [false, true] {
         let taxed = |amount: i64, vat: i64| line(is_basil, amount, Some(("23", vat, false, None)));
